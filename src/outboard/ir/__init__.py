@@ -1,0 +1,24 @@
+"""Symbolic dims, tensor types, and graphs with regions."""
+
+from outboard.ir.builder import Builder, current_builder
+from outboard.ir.dims import Dim, Shape, Symbol
+from outboard.ir.graph import Graph, Node, Operand, Origin, Primitive, Requirement, Value
+from outboard.ir.types import Array, DType, TensorType
+
+__all__ = [
+    "Array",
+    "Builder",
+    "DType",
+    "Dim",
+    "Graph",
+    "Node",
+    "Operand",
+    "Origin",
+    "Primitive",
+    "Requirement",
+    "Shape",
+    "Symbol",
+    "TensorType",
+    "Value",
+    "current_builder",
+]

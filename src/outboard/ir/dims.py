@@ -1,0 +1,434 @@
+"""Symbolic sizes: integer polynomials over symbols and a few opaque calls.
+
+Expressions are canonical, so `==` means "provably equal"; False means different *or unknown*.
+There is no `<`. A condition is a `Dim` that holds when it is not negative: build one with
+`at_most`, `equal`, `all_of` and `any_of`, then ask `proven`, `choose` on it, or guard it.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, TypeAlias
+
+from outboard.errors import OperandError
+
+Bounds: TypeAlias = tuple[float, float]
+Function: TypeAlias = Literal["floordiv", "max", "min", "choose", "stretch"]
+UNBOUNDED: Bounds = (-math.inf, math.inf)
+SIZE: Bounds = (0, math.inf)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+
+
+class Atom:
+    """A factor that the algebra cannot look into. `key` identifies and orders it."""
+
+    key: str
+    bounds: Bounds
+    symbols: frozenset[Symbol]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Atom) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    @property
+    def dim(self) -> Expr:
+        return Expr({(self,): 1})
+
+
+class Symbol(Atom):
+    """An integer that is known only at run time."""
+
+    def __init__(self, name: str, bounds: Bounds = SIZE) -> None:
+        self.name, self.bounds = name, bounds
+        self.key = f"${name}"
+        self.symbols = frozenset([self])
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Call(Atom):
+    def __init__(self, function: Function, arguments: tuple[Dim, ...], bounds: Bounds) -> None:
+        self.function, self.arguments, self.bounds = function, arguments, bounds
+        # A digest, not the text: nested calls share arguments, so text can grow exponentially.
+        self.key = _digest(function, *map(key, arguments))
+        self.symbols = frozenset().union(*map(symbols, arguments))
+
+    def __repr__(self) -> str:
+        return describe(self.dim)
+
+
+Monomial: TypeAlias = tuple[Atom, ...]
+
+
+class Expr:
+    """A polynomial that is not a constant. Arithmetic returns a plain int wherever it can."""
+
+    def __init__(self, terms: Mapping[Monomial, int]) -> None:
+        self.terms = dict(sorted(terms.items(), key=lambda term: _order(term[0])))
+        self._hash = hash(tuple(self.terms.items()))
+
+    @functools.cached_property
+    def symbols(self) -> frozenset[Symbol]:
+        return frozenset().union(*(atom.symbols for atoms in self.terms for atom in atoms))
+
+    @functools.cached_property
+    def bounds(self) -> Bounds:
+        ranges = [
+            functools.reduce(_product_bounds, (atom.bounds for atom in atoms), bounds(factor))
+            for atoms, factor in self.terms.items()
+        ]
+        return sum(low for low, _ in ranges), sum(high for _, high in ranges)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expr) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"the size {self} has no truth value before run time")
+
+    def __repr__(self) -> str:
+        return describe(self)
+
+    def __add__(self, other: Dim) -> Dim:
+        if not isinstance(other, int | Expr):
+            return NotImplemented
+        total = dict(self.terms)
+        for atoms, factor in terms(other).items():
+            total[atoms] = total.get(atoms, 0) + factor
+        return _polynomial(total)
+
+    def __mul__(self, other: Dim) -> Dim:
+        if not isinstance(other, int | Expr):
+            return NotImplemented
+        total: dict[Monomial, int] = {}
+        for left, left_factor in self.terms.items():
+            for right, right_factor in terms(other).items():
+                atoms = tuple(sorted(left + right, key=lambda atom: atom.key))
+                total[atoms] = total.get(atoms, 0) + left_factor * right_factor
+        return _polynomial(total)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Dim:
+        return self * -1
+
+    def __sub__(self, other: Dim) -> Dim:
+        return self + -other if isinstance(other, int | Expr) else NotImplemented
+
+    def __rsub__(self, other: Dim) -> Dim:
+        return -self + other
+
+    def __floordiv__(self, other: Dim) -> Dim:
+        return floordiv(self, other) if isinstance(other, int | Expr) else NotImplemented
+
+    def __rfloordiv__(self, other: Dim) -> Dim:
+        return floordiv(other, self)
+
+    def __mod__(self, other: Dim) -> Dim:
+        return self - other * floordiv(self, other)
+
+    def __rmod__(self, other: Dim) -> Dim:
+        return other - self * floordiv(other, self)
+
+
+Dim: TypeAlias = int | Expr
+Shape: TypeAlias = tuple[Dim, ...]
+
+
+def _order(atoms: Monomial) -> tuple[int, list[str]]:
+    return -len(atoms), [atom.key for atom in atoms]
+
+
+def _polynomial(candidates: Mapping[Monomial, int]) -> Dim:
+    kept = {atoms: factor for atoms, factor in candidates.items() if factor}
+    return Expr(kept) if any(kept) else kept.get((), 0)
+
+
+def _product_bounds(left: Bounds, right: Bounds) -> Bounds:
+    corners = [a * b if a and b else 0 for a in left for b in right]
+    return min(corners), max(corners)
+
+
+def terms(dim: Dim) -> Mapping[Monomial, int]:
+    return dim.terms if isinstance(dim, Expr) else {(): dim}
+
+
+def bounds(dim: Dim) -> Bounds:
+    return dim.bounds if isinstance(dim, Expr) else (dim, dim)
+
+
+def symbols(dim: Dim) -> frozenset[Symbol]:
+    return dim.symbols if isinstance(dim, Expr) else frozenset()
+
+
+def key(dim: Dim) -> str:
+    """Text that is equal for equal dims, in any process."""
+    return repr([([atom.key for atom in atoms], factor) for atoms, factor in terms(dim).items()])
+
+
+def as_atom(dim: Dim) -> Atom | None:
+    match list(terms(dim).items()):
+        case [((atom,), 1)]:
+            return atom
+    return None
+
+
+def as_symbol(dim: Dim) -> Symbol | None:
+    atom = as_atom(dim)
+    return atom if isinstance(atom, Symbol) else None
+
+
+def _arguments_of(function: Function, dim: Dim) -> tuple[Dim, ...] | None:
+    atom = as_atom(dim)
+    return atom.arguments if isinstance(atom, Call) and atom.function == function else None
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    total: Dim = 1
+    for dim in dims:
+        total = total * dim
+    return total
+
+
+def floordiv(numerator: Dim, divisor: Dim) -> Dim:
+    """Division that rounds down. By zero it gives 0, and leaves the complaint to a guard."""
+    if divisor == 0 or numerator == 0:
+        return 0
+    if isinstance(divisor, Expr):
+        if (quotient := exact_quotient(numerator, divisor)) is not None:
+            return quotient
+        positive = bounds(numerator)[0] >= 0 and divisor.bounds[0] >= 0
+        limits = (0, bounds(numerator)[1]) if positive else UNBOUNDED
+        return Call("floordiv", (numerator, divisor), limits).dim
+    if isinstance(numerator, int):
+        return numerator // divisor
+    if divisor < 0:
+        return floordiv(-numerator, -divisor)
+    whole = _polynomial(
+        {a: f // divisor for a, f in numerator.terms.items() if not a or f % divisor == 0}
+    )
+    return whole + _divide_remainder(numerator - whole * divisor, divisor)
+
+
+def _divide_remainder(rest: Dim, divisor: int) -> Dim:
+    low, high = (end if math.isinf(end) else end // divisor for end in bounds(rest))
+    if low == high:
+        return int(low)
+    constant = terms(rest).get((), 0)
+    match _arguments_of("floordiv", rest - constant):
+        case (inner, int(inner_divisor)):
+            return floordiv(inner + constant * inner_divisor, inner_divisor * divisor)
+    # (g*a + r) // (g*d) is a // d when 0 <= r < g.
+    for common in sorted({math.gcd(f, divisor) for f in terms(rest).values()} - {1}, reverse=True):
+        coarse = _polynomial({a: f // common for a, f in terms(rest).items() if f % common == 0})
+        fine_low, fine_high = bounds(rest - coarse * common)
+        if fine_low >= 0 and fine_high < common:
+            return floordiv(coarse, divisor // common)
+    return Call("floordiv", (rest, divisor), (low, high)).dim
+
+
+def exact_quotient(numerator: Dim, divisor: Dim) -> Dim | None:
+    """The polynomial that gives `numerator` when multiplied by `divisor`, if there is one."""
+    lead_atoms, lead_factor = next(iter(terms(divisor).items()))
+    quotient: Dim = 0
+    while numerator != 0:
+        atoms, factor = next(iter(terms(numerator).items()))
+        rest = list(atoms)
+        for atom in lead_atoms:
+            if atom not in rest:
+                return None
+            rest.remove(atom)
+        if lead_factor == 0 or factor % lead_factor:
+            return None
+        step = _polynomial({tuple(rest): factor // lead_factor})
+        quotient, numerator = quotient + step, numerator - step * divisor
+    return quotient
+
+
+def ceildiv(numerator: Dim, divisor: Dim) -> Dim:
+    """Division by a positive divisor that rounds up."""
+    return floordiv(numerator + divisor - 1, divisor)
+
+
+def proven(condition: Dim) -> bool:
+    """Whether the condition holds for every value of its symbols. False includes "unknown"."""
+    return bounds(condition)[0] >= 0
+
+
+def refuted(condition: Dim) -> bool:
+    return bounds(condition)[1] < 0
+
+
+def _ordered(a: Dim, b: Dim) -> bool:
+    """Whether a <= b is certain."""
+    return (
+        proven(b - a)
+        or any(_ordered(part, b) for part in _arguments_of("min", a) or ())
+        or any(_ordered(a, part) for part in _arguments_of("max", b) or ())
+    )
+
+
+def _extreme(function: Literal["max", "min"], a: Dim, b: Dim) -> Dim:
+    for small, large in ((a, b), (b, a)):
+        if _ordered(small, large):
+            return large if function == "max" else small
+    pick = max if function == "max" else min
+    (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
+    limits = pick(a_low, b_low), pick(a_high, b_high)
+    return Call(function, tuple(sorted((a, b), key=key)), limits).dim
+
+
+def maximum(a: Dim, b: Dim) -> Dim:
+    return _extreme("max", a, b)
+
+
+def minimum(a: Dim, b: Dim) -> Dim:
+    return _extreme("min", a, b)
+
+
+def clamp(dim: Dim, low: Dim, high: Dim) -> Dim:
+    return minimum(maximum(dim, low), high)
+
+
+def at_most(a: Dim, b: Dim) -> Dim:
+    return 0 if _ordered(a, b) else b - a
+
+
+def equal(a: Dim, b: Dim) -> Dim:
+    return minimum(a - b, b - a)
+
+
+def negate(condition: Dim) -> Dim:
+    return -1 - condition
+
+
+def all_of(*conditions: Dim) -> Dim:
+    open_ones = [condition for condition in conditions if not proven(condition)]
+    return functools.reduce(minimum, open_ones) if open_ones else 0
+
+
+def any_of(*conditions: Dim) -> Dim:
+    open_ones = [condition for condition in conditions if not refuted(condition)]
+    return functools.reduce(maximum, open_ones) if open_ones else -1
+
+
+def _hull(dims: Iterable[Dim]) -> Bounds:
+    lows, highs = zip(*map(bounds, dims), strict=True)
+    return min(lows), max(highs)
+
+
+def choose(condition: Dim, then: Dim, otherwise: Dim) -> Dim:
+    if proven(condition) or then == otherwise:
+        return then
+    if refuted(condition):
+        return otherwise
+    return Call("choose", (condition, then, otherwise), _hull([then, otherwise])).dim
+
+
+def can_be_one(dim: Dim) -> bool:
+    low, high = bounds(dim)
+    rest = terms(dim - 1)
+    common = math.gcd(*(factor for atoms, factor in rest.items() if atoms))
+    return low <= 1 <= high and (common == 0 or rest.get((), 0) % common == 0)
+
+
+def stretch(*dims: Dim) -> Dim:
+    """The size that `dims` broadcast to, given that they do: any one of them that is not 1."""
+    parts = {part for dim in dims for part in _arguments_of("stretch", dim) or (dim,)} - {1}
+    ranked = sorted(parts, key=lambda part: (isinstance(part, Expr), key(part)))
+    for part in ranked:
+        if not can_be_one(part):
+            return part
+    if len(ranked) <= 1:
+        return ranked[0] if ranked else 1
+    return Call("stretch", tuple(ranked), _hull(ranked)).dim
+
+
+_FUNCTIONS: Mapping[Function, Callable[..., Dim]] = {
+    "floordiv": floordiv,
+    "max": maximum,
+    "min": minimum,
+    "choose": choose,
+    "stretch": stretch,
+}
+
+
+class Substitution:
+    """Replaces symbols, and remembers what each call became."""
+
+    def __init__(self, values: Mapping[Symbol, Dim] | None = None) -> None:
+        self._symbols = dict(values or {})
+        self._calls: dict[Atom, Dim] = {}
+
+    def bind(self, symbol: Symbol, value: Dim) -> None:
+        if self._symbols.get(symbol, symbol.dim) != value:
+            self._symbols[symbol] = value
+            self._calls.clear()
+
+    def __call__(self, dim: Dim) -> Dim:
+        if isinstance(dim, int) or dim.symbols.isdisjoint(self._symbols):
+            return dim
+        return sum(factor * product(map(self._atom, atoms)) for atoms, factor in dim.terms.items())
+
+    def _atom(self, atom: Atom) -> Dim:
+        if isinstance(atom, Symbol):
+            return self._symbols.get(atom, atom.dim)
+        assert isinstance(atom, Call)
+        if atom not in self._calls:
+            self._calls[atom] = _FUNCTIONS[atom.function](*map(self, atom.arguments))
+        return self._calls[atom]
+
+
+def static(dim: Dim, what: str = "a size") -> int:
+    if isinstance(dim, Expr):
+        raise OperandError(
+            f"{what} must be known before the model runs, but is {dim}. "
+            "Export the model with that size fixed."
+        )
+    return dim
+
+
+def static_shape(dims: Iterable[Dim], what: str = "a size") -> tuple[int, ...]:
+    return tuple(static(dim, what) for dim in dims)
+
+
+def is_static(dims: Iterable[Dim]) -> bool:
+    return all(isinstance(dim, int) for dim in dims)
+
+
+def describe(dim: Dim, depth: int = 4) -> str:
+    """Text for people. Calls nested deeper than `depth` are elided."""
+
+    def show(atom: Atom) -> str:
+        if not isinstance(atom, Call):
+            return repr(atom)
+        if depth == 0:
+            return "…"
+        parts = [describe(argument, depth - 1) for argument in atom.arguments]
+        if atom.function != "floordiv":
+            return f"{atom.function}({', '.join(parts)})"
+        grouped = (f"({part})" if set(part) & set(" */") else part for part in parts)
+        return "//".join(grouped)
+
+    def show_term(atoms: Monomial, factor: int) -> str:
+        parts = [show(atom) for atom in atoms]
+        if abs(factor) != 1 or not parts:
+            parts.insert(0, str(abs(factor)))
+        if len(parts) > 1 or factor < 0:
+            parts = [f"({part})" if "//" in part else part for part in parts]
+        return ("- " if factor < 0 else "+ ") + "*".join(parts)
+
+    text = " ".join(show_term(atoms, factor) for atoms, factor in terms(dim).items())
+    return text[2:] if text.startswith("+") else "-" + text[2:]

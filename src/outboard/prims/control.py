@@ -1,0 +1,161 @@
+"""Branches and loops. Their bodies are regions, which take outer values as extra inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from outboard.errors import OperandError
+from outboard.ir import Builder, Dim, Graph, Primitive, Symbol, TensorType, Value, dims
+from outboard.ir import current_builder as builder
+from outboard.ir.types import BOOL, INT64
+from outboard.prims.core import constant, emit_all, known
+from outboard.prims.elementwise import cast
+from outboard.prims.movement import reshape
+
+_FLAG = TensorType(BOOL, ())
+
+
+@dataclass(frozen=True)
+class Control(Primitive):
+    """A result size that depends on the path taken is one of the `fresh` symbols."""
+
+    pure: ClassVar[bool] = False
+    types: tuple[TensorType, ...]
+    fresh: tuple[Symbol, ...]
+
+    @property
+    def binds(self) -> tuple[Symbol, ...]:
+        return self.fresh
+
+    def infer(self, condition: TensorType, *operands: TensorType) -> tuple[TensorType, ...]:
+        assert condition == _FLAG
+        assert all(len(region.inputs) == len(operands) for region in self.regions)
+        return self.types
+
+
+@dataclass(frozen=True)
+class If(Control):
+    """Operands: the condition, then the captures, which both regions take."""
+
+    then: Graph
+    otherwise: Graph
+
+    @property
+    def regions(self) -> tuple[Graph, ...]:
+        return self.then, self.otherwise
+
+
+@dataclass(frozen=True)
+class While(Control):
+    """Operands: the first condition, the loop values, then the captures.
+
+    The body takes loop values and captures, and returns the next condition and loop values.
+    Where a result's size is fresh, the body's input has a symbol of its own, bound on each trip.
+    """
+
+    body: Graph
+
+    @property
+    def regions(self) -> tuple[Graph, ...]:
+        return (self.body,)
+
+
+def varying_sizes(control: Control, values: Sequence[Value]) -> list[tuple[Symbol, int, int]]:
+    """(symbol, index, axis) for each size that varies, among results or a body's inputs."""
+    return [
+        (symbol, index, axis)
+        for index, type in enumerate(control.types)
+        for axis, size in enumerate(type.shape)
+        if dims.as_symbol(size) in control.fresh
+        and (symbol := dims.as_symbol(values[index].shape[axis]))
+    ]
+
+
+def _flag(condition: Value) -> Value:
+    return reshape(cast(condition, BOOL), ())
+
+
+def _differences(a: Sequence[Value], b: Sequence[Value], what: str) -> set[tuple[int, int]]:
+    if len(a) != len(b):
+        raise OperandError(f"{what} give {len(a)} and {len(b)} values.")
+    for x, y in zip(a, b, strict=True):
+        if (x.dtype, x.rank) != (y.dtype, y.rank):
+            raise OperandError(
+                f"{what} give {x.type} and {y.type}. Sizes may differ, but not dtype or rank: "
+                "reshape or cast one of them and export again."
+            )
+    return {
+        (index, axis)
+        for index, (x, y) in enumerate(zip(a, b, strict=True))
+        for axis in range(x.rank)
+        if x.shape[axis] != y.shape[axis]
+    }
+
+
+def _generalized(
+    values: Iterable[Value], varying: set[tuple[int, int]]
+) -> tuple[tuple[TensorType, ...], tuple[Symbol, ...]]:
+    fresh = {place: builder().symbol("n") for place in sorted(varying)}
+
+    def size(index: int, axis: int, old: Dim) -> Dim:
+        return fresh[index, axis].dim if (index, axis) in fresh else old
+
+    types = (
+        value.type.with_shape(size(index, axis, old) for axis, old in enumerate(value.shape))
+        for index, value in enumerate(values)
+    )
+    return tuple(types), tuple(fresh.values())
+
+
+def cond(
+    condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
+) -> tuple[Value, ...]:
+    """Run one of two functions, which may use any value of the open graph."""
+    condition = _flag(condition)
+    if (decided := known(condition)) is not None:
+        return tuple(then() if decided else otherwise())
+    regions, results = [Builder(builder()), Builder(builder())], []
+    for region, function in zip(regions, (then, otherwise), strict=True):
+        with region.open():
+            results.append([region.local(value) for value in function()])
+    varying = _differences(results[0], results[1], "the two branches")
+    captures = list(regions[0].captures | regions[1].captures)
+    graphs = [region.finish(out, captures) for region, out in zip(regions, results, strict=True)]
+    return emit_all(If(*_generalized(results[0], varying), *graphs), condition, *captures)
+
+
+def while_loop(
+    condition: Value, initial: Sequence[Value], body: Callable[..., Sequence[Value]]
+) -> tuple[Value, ...]:
+    """Repeat `body(*values)`, which returns the next condition and then the next values.
+
+    The body is traced again until it is known which sizes change from trip to trip.
+    """
+    condition = _flag(condition)
+    varying: set[tuple[int, int]] = set()
+    while True:
+        with Builder(builder()).open() as region:
+            current = [region.input(type) for type in _generalized(initial, varying)[0]]
+            again, *following = map(region.local, body(*current))
+            outputs = [_flag(again), *following]
+        changed = _differences(current, following, "two trips of the loop")
+        if changed <= varying:
+            break
+        varying |= changed
+    captures = list(region.captures)
+    loop = While(*_generalized(initial, varying), region.finish(outputs, captures))
+    return emit_all(loop, condition, *initial, *captures)
+
+
+def repeat(
+    count: Dim | Value, initial: Sequence[Value], body: Callable[..., Sequence[Value]]
+) -> tuple[Value, ...]:
+    """Apply `body(index, *values)` for each int64 scalar `index` below `count`."""
+
+    def step(index: Value, *values: Value) -> list[Value]:
+        return [index + 1 < count, index + 1, *body(index, *values)]
+
+    start = constant(0, INT64)
+    return while_loop(start < count, [start, *initial], step)[1:]

@@ -1,0 +1,77 @@
+"""Uniform random numbers, from the 64-bit Mersenne Twister that Paddle uses on a CPU."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from outboard.ir import Array, Dim, DType, Primitive, Requirement, Shape, TensorType, Value
+from outboard.ir.dims import static_shape
+from outboard.prims.core import emit, require_kind
+from outboard.prims.movement import not_negative
+
+# The parameters of std::mt19937_64.
+STATE_WORDS, MIDDLE_WORD = 312, 156
+SEED_MULTIPLIER, TWIST = 6364136223846793005, 0xB5026F5AA96619E9
+LOWER_BITS, ALL_BITS = 2**31 - 1, 2**64 - 1
+# (shift, mask): a positive shift is to the left.
+TEMPERING = (
+    (-29, 0x5555555555555555),
+    (17, 0x71D67FFFEDA60000),
+    (37, 0xFFF7EEE000000000),
+    (-43, ALL_BITS),
+)
+
+
+def _twister_words(seed: int, count: int) -> Array:
+    first = [seed & ALL_BITS]
+    for index in range(1, STATE_WORDS):
+        first.append((SEED_MULTIPLIER * (first[-1] ^ first[-1] >> 62) + index) & ALL_BITS)
+    words = np.empty(STATE_WORDS + count, np.uint64)
+    words[:STATE_WORDS] = first
+    # A word depends on none of the MIDDLE_WORD - 1 before it, so that many are made at once.
+    for start in range(0, count, MIDDLE_WORD):
+        at = np.arange(start, min(start + MIDDLE_WORD, count))
+        mixed = words[at] & (ALL_BITS ^ LOWER_BITS) | words[at + 1] & LOWER_BITS
+        words[at + STATE_WORDS] = words[at + MIDDLE_WORD] ^ mixed >> 1 ^ (mixed & 1) * TWIST
+    words = words[STATE_WORDS:]
+    for shift, mask in TEMPERING:
+        words ^= (words << shift if shift > 0 else words >> -shift) & mask
+    return words
+
+
+@dataclass(frozen=True)
+class Uniform(Primitive):
+    """Numbers in [0, 1). A seed restarts the stream on each run; seed 0 draws a fresh one."""
+
+    pure: ClassVar[bool] = False
+    shape: Shape
+    dtype: DType
+    seed: int
+
+    def infer(self) -> TensorType:
+        require_kind(result := TensorType(self.dtype, self.shape), "f")
+        return result
+
+    def requirements(self) -> Iterable[Requirement]:
+        return not_negative(self.shape)
+
+    @property
+    def largest(self) -> float:
+        """What a draw that rounds up to 1 becomes."""
+        return 1 - float(np.finfo(self.dtype).epsneg)
+
+    def evaluate(self) -> Array:
+        shape = static_shape(self.shape)
+        words = _twister_words(self.seed or secrets.randbits(64), math.prod(shape))
+        fractions = words.astype(np.promote_types(self.dtype, np.float32)) * 2.0**-64
+        return np.asarray(np.minimum(fractions, self.largest).reshape(shape), self.dtype)
+
+
+def uniform(shape: Iterable[Dim], dtype: DType, seed: int = 0) -> Value:
+    return emit(Uniform(tuple(shape), dtype, seed))

@@ -1,0 +1,99 @@
+"""Resampling, one axis after another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from outboard.ir import Dim, Requirement, Shape, TensorType, Value
+from outboard.ir.types import FLOAT32, FLOAT64, INT64, replaced
+from outboard.prims.core import Composite, constant, from_sizes, require_kind
+from outboard.prims.elementwise import apply, as_value, cast, clip, maximum, select
+from outboard.prims.indexing import gather
+from outboard.prims.movement import along, iota
+
+Method: TypeAlias = Literal["nearest", "linear", "cubic"]
+# What lines up between input and output: the first and last samples, cell centres, or origins.
+Alignment: TypeAlias = Literal["corners", "centres", "origins"]
+
+_CUBIC = -0.75  # The free parameter of the cubic convolution kernel.
+
+
+@dataclass(frozen=True)
+class Resize(Composite):
+    """`scales` are the factors that the sizes came from, or None where a size was given."""
+
+    method: Method
+    alignment: Alignment
+    axes: tuple[int, ...]
+    sizes: Shape
+    scales: tuple[float | None, ...]
+
+    def infer(self, x: TensorType) -> TensorType:
+        require_kind(x, "fi" if self.method == "nearest" else "f")
+        shape = x.shape
+        for axis, size in zip(self.axes, self.sizes, strict=True):
+            shape = replaced(shape, axis, size)
+        return x.with_shape(shape)
+
+    def requirements(self, x: TensorType) -> Iterator[Requirement]:
+        for axis, size in zip(self.axes, self.sizes, strict=True):
+            for end in (x.shape[axis], size):
+                message = "an axis cannot be resized from {} to {}: both must be positive."
+                yield Requirement(end - 1, message, (x.shape[axis], size))
+
+    def decompose(self, x: Value) -> Value:
+        for axis, size, scale in zip(self.axes, self.sizes, self.scales, strict=True):
+            x = resample(x, axis, size, scale, self.method, self.alignment)
+        return x
+
+
+def _step(old: Dim, new: Dim, scale: Value | float | None, alignment: Alignment) -> Value:
+    """The distance between output samples, in float32 as Paddle has it: it decides ties."""
+    if alignment == "corners":
+        step = as_value(old - 1, FLOAT32) / as_value(new - 1, FLOAT32)
+    elif scale is None:
+        step = as_value(old, FLOAT32) / as_value(new, FLOAT32)
+    else:
+        step = 1 / as_value(scale, FLOAT32)
+    return select(from_sizes(new) > 1, step, constant(0, FLOAT32))
+
+
+def _cubic_weights(t: Value) -> list[Value]:
+    def near(d: Value) -> Value:
+        return ((_CUBIC + 2) * d - (_CUBIC + 3)) * d * d + 1
+
+    def far(d: Value) -> Value:
+        return ((_CUBIC * d - 5 * _CUBIC) * d + 8 * _CUBIC) * d - 4 * _CUBIC
+
+    return [far(t + 1), near(t), near(1 - t), far(2 - t)]
+
+
+def resample(
+    x: Value, axis: int, size: Dim, scale: Value | float | None, method: Method, align: Alignment
+) -> Value:
+    """Resize one axis with gathers. `scale` may be a float32 scalar that is computed."""
+    old = x.shape[axis]
+
+    def take(positions: Value) -> Value:
+        return gather(x, clip(positions, 0, old - 1), axis=axis)
+
+    if size == old and (scale is None or scale == 1):
+        return x
+    if method == "nearest" and align != "corners":
+        for factor in (2, 4, 8, 16, 32):  # Their steps are exact in float32.
+            if size == old * factor and (scale is None or scale == factor):
+                return gather(x, apply("floor_divide", iota(size), factor), axis=axis)
+    step, outputs = _step(old, size, scale, align), cast(iota(size), FLOAT32)
+    if method == "nearest":
+        return take(cast(cast(outputs * step, FLOAT64) + 0.5 * (align == "corners"), INT64))
+    places = (outputs + 0.5) * step - 0.5 if align == "centres" else outputs * step
+    if method == "linear":
+        places = maximum(places, 0)
+    below = apply("floor", places)
+    first, fraction = cast(below, INT64), along(cast(places - below, x.dtype), axis, x.rank)
+    if method == "linear":
+        return take(first) * (1 - fraction) + take(first + 1) * fraction
+    terms = [take(first + (k - 1)) * w for k, w in enumerate(_cubic_weights(fraction))]
+    return sum(terms[1:], terms[0])

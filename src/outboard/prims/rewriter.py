@@ -1,0 +1,112 @@
+"""Copies a graph into the open one, node by node. Passes override `rewrite`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from outboard.errors import OperandError
+from outboard.ir import Builder, Graph, Node, Origin, Primitive, Symbol, Value, dims
+from outboard.ir import current_builder as builder
+from outboard.prims.control import Control, If, While, cond, varying_sizes, while_loop
+from outboard.prims.core import Guard, ReadSizes, emit_all, require
+from outboard.prims.elementwise import to_sizes
+from outboard.prims.movement import Broadcast, Reshape, broadcast_to, reshape
+
+
+class LocatedError(OperandError):
+    """An operand error whose text already names the operator."""
+
+    def __init__(self, origin: Origin | None, cause: object) -> None:
+        super().__init__(f"{origin}: {cause}" if origin else str(cause))
+
+
+class Rewriter:
+    def __init__(self) -> None:
+        self.sizes = dims.Substitution()
+        self.users: dict[Value, list[Node | None]] = {}
+
+    def run(self, graph: Graph, fixed: Mapping[Symbol, int] | None = None) -> Graph:
+        """A new graph with the same inputs, in which the `fixed` symbols are numbers."""
+        with Builder().open() as target:
+            for symbol in graph.input_symbols:
+                size = (fixed or {}).get(symbol)
+                self.sizes.bind(symbol, target.symbol(symbol.name).dim if size is None else size)
+            types = (x.type.with_shape(map(self.sizes, x.shape)) for x in graph.inputs)
+            return target.finish(self.inline(graph, [target.input(type) for type in types]))
+
+    def inline(self, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
+        """The outputs of `graph` on `arguments`. The symbols of its inputs are already bound."""
+        self.users.update(graph.users())
+        values = dict(zip(graph.inputs, arguments, strict=True))
+        for node in graph.nodes:
+            with builder().originating(node.origin):
+                try:
+                    results = self._visit(node, [values[operand] for operand in node.operands])
+                except LocatedError:
+                    raise
+                except OperandError as error:
+                    raise LocatedError(node.origin, error) from None
+            values.update(zip(node.results, results, strict=True))
+        return [values[output] for output in graph.outputs]
+
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        """What replaces a node of one result, or None to copy it. `node` is of the old graph."""
+        return None
+
+    def _visit(self, node: Node, operands: list[Value]) -> Sequence[Value]:
+        primitive = node.primitive.map_dims(self.sizes)
+        match primitive:
+            case Guard(condition, message, sizes):
+                require(condition, message, *sizes)
+                return ()
+            case ReadSizes(symbols):
+                counts = all(dims.proven(symbol.dim) for symbol in symbols)
+                hint = symbols[0].name if symbols else ""
+                for symbol, size in zip(
+                    symbols, to_sizes(operands[0], hint, counts=counts), strict=True
+                ):
+                    self.sizes.bind(symbol, size)
+                return ()
+            case Control():
+                results = self._control(primitive, operands)
+                self._bind(primitive, node.results, results)
+            case _:
+                results = [self.rewrite(node, primitive, operands) or copy(primitive, operands)]
+        # Equal sizes can be spelled differently once symbols are replaced; later nodes expect
+        # the old spelling.
+        return [
+            reshape(new, map(self.sizes, old.shape))
+            for old, new in zip(node.results, results, strict=True)
+        ]
+
+    def _control(self, primitive: Control, operands: list[Value]) -> Sequence[Value]:
+        condition, *rest = operands
+        if isinstance(primitive, If):
+            return cond(
+                condition,
+                lambda: self.inline(primitive.then, rest),
+                lambda: self.inline(primitive.otherwise, rest),
+            )
+        assert isinstance(primitive, While)
+        body, count = primitive.body, len(primitive.types)
+
+        def trip(*current: Value) -> list[Value]:
+            self._bind(primitive, body.inputs, current)
+            return self.inline(body, [*current, *rest[count:]])
+
+        return while_loop(condition, rest[:count], trip)
+
+    def _bind(self, control: Control, old: Sequence[Value], new: Sequence[Value]) -> None:
+        for symbol, index, axis in varying_sizes(control, old):
+            self.sizes.bind(symbol, new[index].shape[axis])
+
+
+def copy(primitive: Primitive, operands: Sequence[Value]) -> Value:
+    """Emit a primitive of one result, unless it turns out to do nothing."""
+    match primitive:
+        case Reshape(shape):
+            return reshape(operands[0], shape)
+        case Broadcast(shape):
+            return broadcast_to(operands[0], shape)
+    (result,) = emit_all(primitive, *operands)
+    return result

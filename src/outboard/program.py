@@ -1,0 +1,160 @@
+"""A model as users hold it: a primitive graph with named inputs and outputs."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from outboard.errors import InputError, printable
+from outboard.ir import Array, DType, Graph, Symbol, Value, dims
+from outboard.ir.printer import format_graph
+from outboard.prims import Rewriter
+
+Feeds = Mapping[str, npt.ArrayLike]
+Shapes = Mapping[str, Sequence[int | None]]
+
+
+@dataclass(frozen=True, init=False)
+class TensorSpec:
+    """An input or output. A size is a number, or text for one that varies from call to call.
+
+    Inputs whose sizes have the same text must agree on them. None and -1 vary on their own.
+    """
+
+    name: str
+    dtype: DType
+    shape: tuple[int | str, ...]
+
+    def __init__(self, name: str, dtype: npt.DTypeLike, shape: Sequence[int | str | None]) -> None:
+        sizes = (
+            f"{name}.{axis}" if size is None or size == -1 else size
+            for axis, size in enumerate(shape)
+        )
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "dtype", np.dtype(dtype))
+        object.__setattr__(self, "shape", tuple(sizes))
+
+    def __str__(self) -> str:
+        return printable(f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]")
+
+
+class Program:
+    """What `load` and `trace` return. `str(program)` lists its primitives."""
+
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+
+    def __init__(self, graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        self._graph = graph
+        self.inputs = tuple(map(_spec, inputs, graph.inputs))
+        self.outputs = tuple(map(_spec, outputs, graph.outputs))
+
+    def __str__(self) -> str:
+        return format_graph(self._graph)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, specs)) for specs in (self.inputs, self.outputs))
+        return f"<Program ({inputs}) -> ({outputs})>"
+
+
+def _spec(name: str, value: Value) -> TensorSpec:
+    return TensorSpec(name, value.dtype, [n if isinstance(n, int) else str(n) for n in value.shape])
+
+
+def graph_of(program: Program) -> Graph:
+    return program._graph
+
+
+def with_graph(program: Program, graph: Graph) -> Program:
+    return Program(graph, *([spec.name for spec in s] for s in (program.inputs, program.outputs)))
+
+
+def check_names(specs: Sequence[TensorSpec], given: Sequence[str], *, complete: bool) -> None:
+    names = [spec.name for spec in specs]
+    unknown = [name for name in given if name not in names]
+    missing = [name for name in names if name not in given] if complete else []
+    if unknown or missing:
+        fault = f"there is no input {unknown[0]!r}" if unknown else f"{missing[0]!r} is missing"
+        raise InputError(f"{fault}. The model takes {'; '.join(map(str, specs)) or 'nothing'}.")
+
+
+def check_shape(spec: TensorSpec, shape: Sequence[int], sizes: dict[str, int]) -> None:
+    """Refuse a shape that `spec` rules out, and note its varying sizes in `sizes`."""
+    if len(shape) != len(spec.shape):
+        fault = f"its rank must be {len(spec.shape)}"
+    else:
+        for axis, (actual, declared) in enumerate(zip(shape, spec.shape, strict=True)):
+            expected = sizes.setdefault(declared, actual) if isinstance(declared, str) else declared
+            if actual != expected:
+                fault = f"axis {axis} must be {expected}"
+                break
+        else:
+            return
+    raise InputError(
+        f"input {spec.name!r} has shape {list(shape)}, but {fault}. The model takes {spec}."
+    )
+
+
+def _convert(spec: TensorSpec, feed: npt.ArrayLike) -> Array:
+    try:
+        foreign = hasattr(feed, "__dlpack__") and not isinstance(feed, np.ndarray)
+        array = np.from_dlpack(feed) if foreign else np.asarray(feed)  # type: ignore[arg-type]
+    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        raise InputError(f"input {spec.name!r} is not an array on the CPU: {error}") from None
+    if array.dtype != spec.dtype and array.size:
+        fits = np.can_cast(array.dtype, spec.dtype, "same_kind")
+        if array.dtype.kind in "iu" and spec.dtype.kind in "iu":
+            limits = np.iinfo(spec.dtype)
+            fits = limits.min <= int(array.min()) and int(array.max()) <= limits.max
+        if not fits:
+            raise InputError(
+                f"input {spec.name!r} holds {array.dtype} values that do not convert safely. "
+                f"The model takes {spec}."
+            )
+    return np.require(array, spec.dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+
+
+def bind_feeds(specs: Sequence[TensorSpec], feeds: Feeds) -> list[Array]:
+    """The feeds as checked, contiguous arrays, in the order of `specs`."""
+    if not isinstance(feeds, Mapping):
+        raise InputError(f"inputs are a dict of arrays by name, not a {type(feeds).__name__}.")
+    check_names(specs, list(feeds), complete=True)
+    arrays = [_convert(spec, feeds[spec.name]) for spec in specs]
+    sizes: dict[str, int] = {}
+    for spec, array in zip(specs, arrays, strict=True):
+        check_shape(spec, array.shape, sizes)
+    return arrays
+
+
+def specialize(program: Program, shapes: Shapes) -> Program:
+    """`program` for inputs of the given shapes only. A size of None or -1 stays as it is."""
+    check_names(program.inputs, list(shapes), complete=False)
+    graph = graph_of(program)
+    fixed: dict[Symbol, int] = {}
+    for spec, value in zip(program.inputs, graph.inputs, strict=True):
+        shape = as_shape(spec, shapes.get(spec.name, [None] * value.rank))
+        for axis, size in enumerate(value.shape):
+            if shape[axis] == -1:
+                continue
+            symbol = dims.as_symbol(size)
+            expected = fixed.setdefault(symbol, shape[axis]) if symbol else size
+            if shape[axis] != expected:
+                raise InputError(
+                    f"axis {axis} of input {spec.name!r} cannot be {shape[axis]}: it must be "
+                    f"{expected}. The model takes {spec}."
+                )
+    return with_graph(program, Rewriter().run(graph, fixed)) if fixed else program
+
+
+def as_shape(spec: TensorSpec, sizes: Sequence[int | None]) -> list[int]:
+    try:
+        shape = [-1 if size is None else operator.index(size) for size in sizes]
+    except TypeError:
+        shape = None
+    if shape is None or len(shape) != len(spec.shape) or min(shape, default=0) < -1:
+        raise InputError(f"{sizes!r} is no shape for input {spec.name!r}. The model takes {spec}.")
+    return shape
