@@ -1,0 +1,24 @@
+"""Outboard compiles PaddlePaddle models to fast native code, with no Paddle installed.
+
+The names in `__all__` are public. Every submodule but `ops` is private.
+"""
+
+from outboard import ops
+from outboard._version import __version__
+from outboard.api import interpret, load
+from outboard.errors import OutboardError
+from outboard.ir import Value as Tensor
+from outboard.lowering import trace
+from outboard.program import Program, TensorSpec
+
+__all__ = [
+    "OutboardError",
+    "Program",
+    "Tensor",
+    "TensorSpec",
+    "__version__",
+    "interpret",
+    "load",
+    "ops",
+    "trace",
+]

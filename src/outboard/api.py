@@ -1,0 +1,32 @@
+"""The public functions. `outboard` exports them."""
+
+from __future__ import annotations
+
+import os
+
+from outboard import interpreter
+from outboard.errors import InputError
+from outboard.formats import read_model
+from outboard.ir import Array
+from outboard.lowering import lower_model
+from outboard.program import Feeds, Program, Shapes, bind_feeds, graph_of
+
+PathLike = str | os.PathLike[str]
+
+
+def load(path: PathLike, *, shapes: Shapes | None = None) -> Program:
+    """Read a Paddle inference model: a folder, a graph file, a path prefix or an archive.
+
+    `shapes` replaces what the file declares for the named inputs; None or -1 is a size that
+    varies from call to call.
+    """
+    return lower_model(read_model(path), shapes)
+
+
+def interpret(program: Program, feeds: Feeds) -> list[Array]:
+    """Run `program` with NumPy alone: slowly, but with nothing to compile."""
+    if not isinstance(program, Program):
+        raise InputError("`interpret` takes a Program. Call outboard.load on the path first.")
+    results = interpreter.evaluate(graph_of(program), bind_feeds(program.inputs, feeds))
+    # A result may be a view of an input or a weight.
+    return [result.copy() for result in results]

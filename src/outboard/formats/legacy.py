@@ -1,0 +1,135 @@
+"""Reads the protobuf format of Paddle 1.8 to 2.6."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+from outboard.formats.dtypes import DTYPES
+from outboard.formats.limits import DEEPEST_NESTING, MalformedError
+from outboard.formats.locate import ModelFiles
+from outboard.formats.matching import LEGACY_SCHEMAS, match_operator
+from outboard.formats.operator_graph import (
+    Block,
+    Branch,
+    Declaration,
+    Loop,
+    OperatorGraph,
+    Port,
+    Step,
+    Unsupported,
+    Variable,
+)
+from outboard.formats.parameters import read_parameters
+from outboard.formats.protos import message_class
+from outboard.ir import Origin
+from outboard.ops.schema import Version
+
+_DENSE, _ARRAY = 7, 13  # Kinds of variable.
+_LAST_LEGACY_RELEASE = (2, 6)
+# The field that holds an attribute, by the attribute's type code.
+_PAYLOADS = (
+    *("int", "float", "string", "ints", "floats", "strings", "bool", "bools", "block"),
+    *("long", "blocks", "longs", "doubles", "var", "vars", "double", "scalar", "scalars"),
+)
+_SCALAR_PAYLOADS = {1: "bool", 2: "long", 3: "double"}
+
+
+def _text(raw: bytes) -> str:
+    return raw.decode(errors="backslashreplace")
+
+
+def _attribute(attr: Any) -> object:
+    if not 0 <= attr.type < len(_PAYLOADS):
+        raise MalformedError(f"attribute {_text(attr.name)!r} has the unknown type {attr.type}")
+    payload = _PAYLOADS[attr.type]
+
+    def decode(item: Any) -> object:
+        if payload.startswith("var"):
+            return Variable(_text(item))
+        if payload.startswith("scalar"):
+            return getattr(item, _SCALAR_PAYLOADS[item.type])
+        return _text(item) if isinstance(item, bytes) else item
+
+    value = getattr(attr, payload)
+    return list(map(decode, value)) if payload.endswith("s") else decode(value)
+
+
+def _slots(slots: Iterable[Any]) -> dict[str, list[str]]:
+    return {_text(s.name): list(map(_text, s.variables)) for s in slots if s.variables}
+
+
+def _writer(number: int) -> Version:
+    # Development builds write 0, and Paddle 3 can still write this format.
+    return (number // 1_000_000, number // 1000 % 1000) if number > 0 else _LAST_LEGACY_RELEASE
+
+
+class _Reader:
+    def __init__(self, program: Any, source: str) -> None:
+        self._blocks, self._source = program.blocks, source
+        self._entered: set[int] = set()
+        self._positions = itertools.count()
+        self.ports: dict[str, dict[int, Port]] = {"feed": {}, "fetch": {}}
+
+    def block(self, index: int, depth: int = 0) -> Block:
+        if index in self._entered or not 0 <= index < len(self._blocks):
+            raise MalformedError(f"block {index} is missing or is used twice")
+        if depth > DEEPEST_NESTING:
+            raise MalformedError(f"its blocks nest more than {DEEPEST_NESTING} deep")
+        self._entered.add(index)
+        return [step for op in self._blocks[index].ops if (step := self._step(op, depth))]
+
+    def _step(self, op: Any, depth: int) -> Step | None:
+        name, inputs, outputs = _text(op.type), _slots(op.inputs), _slots(op.outputs)
+        attrs: dict[str, Any] = {
+            _text(attr.name): _attribute(attr) for attr in op.attrs if attr.name != b"op_callstack"
+        }
+        position = next(self._positions)
+        if name in self.ports:
+            (variable,) = outputs["Out"] if name == "feed" else inputs["X"]
+            self.ports[name][int(attrs["col"])] = Port(variable, variable)
+            return None
+        schema = LEGACY_SCHEMAS.get(name)
+        if schema is None or schema.legacy is None:
+            origin = Origin(name, "", position, self._source)
+            if name not in ("while", "conditional_block", "conditional_block_infer"):
+                return Unsupported(origin)
+            body = self.block(attrs["sub_block"], depth + 1)
+            if name == "while":
+                return Loop(origin, inputs["Condition"][0], body)
+            if not attrs.get("is_scalar_condition"):
+                return Unsupported(origin, "with is_scalar_condition=False")
+            return Branch(origin, inputs["Cond"][0], body)
+        sources = schema.legacy.sources
+        results = {
+            field.name: [v for slot in sources[field.name] for v in outputs.get(slot, ())]
+            for field in schema.results
+        }
+        first = next((names[0] for names in results.values() if names), "")
+        given = attrs | {slot: list(map(Variable, names)) for slot, names in inputs.items()}
+        origin = Origin(name, first, position, self._source)
+        return match_operator(origin, schema, schema.legacy, given, {}, results)
+
+
+def read_legacy(files: ModelFiles, data: bytes) -> OperatorGraph:
+    program = message_class("Program").FromString(data)
+    declarations: dict[str, Declaration] = {}
+    persistent: dict[str, Declaration] = {}
+    for var in (var for block in program.blocks for var in block.vars):
+        if var.type.kind in (_DENSE, _ARRAY):
+            is_array = var.type.kind == _ARRAY
+            tensor = (var.type.array if is_array else var.type.dense).tensor
+            declared = Declaration(DTYPES.get(tensor.dtype), tuple(tensor.dims), is_array)
+            declarations.setdefault(_text(var.name), declared)
+            if var.persistable and not is_array:
+                persistent.setdefault(_text(var.name), declared)
+    reader = _Reader(program, files.graph.name)
+    steps = reader.block(0)
+    inputs, outputs = ([ports[col] for col in sorted(ports)] for ports in reader.ports.values())
+    arrays = read_parameters(files, persistent) if outputs else {}
+    parameters = {name: (name, array) for name, array in arrays.items()}
+    writer = _writer(program.version.number)
+    return OperatorGraph(
+        files.label, "legacy", writer, inputs, outputs, parameters, declarations, steps
+    )

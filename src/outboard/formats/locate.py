@@ -1,0 +1,94 @@
+"""Finds the one model that a path means."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from outboard.errors import ModelFileError, printable
+from outboard.formats.storage import ARCHIVE_SUFFIXES, Archive, Folder, Storage
+
+_EXPECTED = "Give the folder that holds inference.json or inference.pdmodel."
+_PARAMETERS_OF = {"__model__": "__params__", "model": "params"}  # Paddle 1.x's usual names.
+_EXPORT = "Export it for inference first, with paddle.jit.save."
+_OTHER_KINDS = {
+    ".pdparams": f"a training checkpoint, which holds no graph. {_EXPORT}",
+    ".pdopt": f"an optimiser's state, which holds no graph. {_EXPORT}",
+    ".onnx": "an ONNX model. Give the Paddle model that it was made from.",
+    ".nb": "a Paddle Lite model. Give the Paddle model that it was made from.",
+}
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    storage: Storage
+    graph: PurePosixPath
+
+    @property
+    def label(self) -> str:
+        return self.storage.label(self.graph)
+
+    @property
+    def combined_parameters(self) -> PurePosixPath:
+        """Where the parameters are if they share one file."""
+        usual = self.graph.with_suffix(".pdiparams")
+        older = self.graph.with_name(_PARAMETERS_OF.get(self.graph.stem, usual.name))
+        return older if self.storage.has(older) and not self.storage.has(usual) else usual
+
+
+def _is_graph(storage: Storage, name: PurePosixPath) -> bool:
+    if any(part.startswith(".") or part == "__MACOSX" for part in name.parts):
+        return False
+    if name.suffix != ".json":
+        return name.suffix == ".pdmodel" or name.name in _PARAMETERS_OF
+    # Models come with other JSON files, such as config.json.
+    return (
+        name.stem in ("inference", "__model__")
+        or storage.has(name.with_suffix(".pdiparams"))
+        or b'"base_code"' in bytes(storage.read(name)[:4096])
+    )
+
+
+def _refuse_other_kind(label: str, suffix: str) -> None:
+    if suffix in _OTHER_KINDS:
+        raise ModelFileError(f"{label} is {_OTHER_KINDS[suffix]}")
+
+
+def _search(storage: Storage) -> ModelFiles:
+    seen: list[PurePosixPath] = []
+    for names in storage.levels():
+        seen += names
+        # A model saved in both formats counts once, and PIR wins, as it does in Paddle 3.
+        ranked = sorted(names, key=lambda name: (name.suffix == ".json", name))
+        graphs = {name.parent / name.stem: name for name in ranked if _is_graph(storage, name)}
+        if len(graphs) > 1:
+            found = printable(", ".join(sorted(map(str, graphs.values()))[:8]))
+            raise ModelFileError(
+                f"{storage.label()} holds several models ({found}). Give the path of one."
+            )
+        if graphs:
+            return ModelFiles(storage, *graphs.values())
+    for name in seen:
+        _refuse_other_kind(storage.label(name), name.suffix)
+    raise ModelFileError(f"{storage.label()} holds no Paddle model. {_EXPECTED}")
+
+
+def locate(path: Path) -> ModelFiles:
+    """`path` is a folder, an archive, a graph or parameter file, or their common prefix."""
+    label = printable(str(path))
+    try:
+        if path.is_file() and path.name.lower().endswith(ARCHIVE_SUFFIXES):
+            return _search(Archive(path))
+        if path.is_file() and path.suffix != ".pdiparams":
+            _refuse_other_kind(label, path.suffix)
+            return ModelFiles(Folder(path.parent), PurePosixPath(path.name))
+        if path.is_dir():
+            return _search(Folder(path))
+        prefix = path.name.removesuffix(".pdiparams")
+        for name in (f"{prefix}.json", f"{prefix}.pdmodel"):
+            if (path.parent / name).is_file():
+                return ModelFiles(Folder(path.parent), PurePosixPath(name))
+        fault = "has no graph file beside it" if path.exists() else "does not exist"
+    except (OSError, ValueError) as error:
+        fault = f"cannot be read ({getattr(error, 'strerror', error)})"
+    raise ModelFileError(f"{label} {fault}. {_EXPECTED}")

@@ -1,0 +1,153 @@
+"""What both readers yield: Paddle operators over named variables, which may be reassigned."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from outboard.errors import UnsupportedError, printable
+from outboard.ir import Array, DType, Origin
+from outboard.ops.schema import Schema, Version
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Operation:
+    origin: Origin
+    schema: Schema
+    # By field name: a Variable, a list of them, or an attribute's value.
+    arguments: Mapping[str, object]
+    results: Mapping[str, tuple[str, ...]]
+    # A variable that also receives the first result, when the operator works in place.
+    overwrites: str | None = None
+
+
+@dataclass(frozen=True)
+class Unsupported:
+    origin: Origin
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Move:
+    """Assigns all the targets at once."""
+
+    origin: Origin
+    targets: tuple[str, ...]
+    sources: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Branch:
+    origin: Origin
+    condition: str
+    then: Block
+    otherwise: Block = ()
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Runs `body` while the variable `condition` is true."""
+
+    origin: Origin
+    condition: str
+    body: Block
+
+
+Step: TypeAlias = Operation | Unsupported | Move | Branch | Loop
+Block: TypeAlias = Sequence[Step]
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A variable's type as the file states it; -1 is an unknown size."""
+
+    dtype: DType | None
+    shape: tuple[int, ...]
+    is_array: bool = False
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output: the name that users know, and the variable behind it."""
+
+    name: str
+    variable: str
+
+
+@dataclass(frozen=True)
+class OperatorGraph:
+    source: str
+    format: str
+    writer: Version
+    inputs: Sequence[Port]
+    outputs: Sequence[Port]
+    # By variable: the parameter's name and its values.
+    parameters: Mapping[str, tuple[str, Array]]
+    declarations: Mapping[str, Declaration]
+    steps: Block
+
+    @property
+    def is_legacy(self) -> bool:
+        return self.format == "legacy"
+
+    def operator_counts(self) -> Counter[str]:
+        return Counter(s.origin.operator for s in walk(self.steps) if not isinstance(s, Move))
+
+    def unsupported(self) -> Counter[str]:
+        """How often each operator that Outboard cannot run occurs, with any particular cause."""
+        steps = (step for step in walk(self.steps) if isinstance(step, Unsupported))
+        return Counter(f"{step.origin.operator} {step.reason}".strip() for step in steps)
+
+    def require_supported(self) -> None:
+        if found := self.unsupported():
+            lines = "".join(f"\n  {printable(what)} ({count}×)" for what, count in found.items())
+            raise UnsupportedError(
+                f"{printable(self.source)} uses operators that Outboard cannot run:{lines}\n"
+                "Export the model without them. docs/operators.md lists what is supported."
+            )
+
+    def __str__(self) -> str:
+        inputs, outputs = (", ".join(p.variable for p in s) for s in (self.inputs, self.outputs))
+        lines = [f"graph({inputs}):", *_lines(self.steps), f"  return {outputs}"]
+        return "\n".join(map(printable, lines))
+
+
+def blocks_of(step: Step) -> tuple[Block, ...]:
+    if isinstance(step, Branch):
+        return step.then, step.otherwise
+    return (step.body,) if isinstance(step, Loop) else ()
+
+
+def walk(block: Block) -> Iterator[Step]:
+    for step in block:
+        yield step
+        for inner in blocks_of(step):
+            yield from walk(inner)
+
+
+def _lines(block: Block) -> Iterator[str]:
+    for step in block:
+        match step:
+            case Operation(origin, _, arguments, results):
+                targets = ", ".join(name for names in results.values() for name in names)
+                given = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
+                yield f"  {targets} = {origin.operator}({given})"
+            case Unsupported(origin, reason):
+                yield f"  unsupported: {origin.operator} {reason}".rstrip()
+            case Move(_, targets_moved, sources):
+                yield f"  {', '.join(targets_moved)} = {', '.join(sources)}"
+            case Branch() | Loop():
+                heading = f"{'if' if isinstance(step, Branch) else 'while'} {step.condition}:"
+                for inner, label in zip(blocks_of(step), (heading, "else:"), strict=False):
+                    if inner:
+                        yield from (f"  {line}" for line in (label, *_lines(inner)))

@@ -1,0 +1,107 @@
+"""Reads parameter files. The arrays are views of the mapped file."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from outboard.errors import ModelFileError, UnsupportedError
+from outboard.formats.dtypes import DTYPES
+from outboard.formats.locate import ModelFiles
+from outboard.formats.operator_graph import Declaration
+from outboard.formats.protos import message_class
+from outboard.ir import Array
+
+_MISMATCH = "Use the parameter file that was exported with this graph."
+
+
+class _Records:
+    """A cursor over a file of tensor records, which carry no names."""
+
+    def __init__(self, files: ModelFiles, name: PurePosixPath) -> None:
+        self._data, self._label = files.storage.read(name), files.storage.label(name)
+        self._position = 0
+
+    def _take(self, count: int, name: str) -> memoryview:
+        start, self._position = self._position, self._position + count
+        if self._position > len(self._data):
+            raise ModelFileError(
+                f"{self._label} ends before parameter {name!r} does. It is cut short, or belongs "
+                "to another model: download or export it again."
+            )
+        return self._data[start : self._position]
+
+    def _number(self, size: int, name: str) -> int:
+        return int.from_bytes(self._take(size, name), "little")
+
+    def _not_a_record(self, name: str) -> ModelFileError:
+        return ModelFileError(
+            f"{self._label} holds no tensor where parameter {name!r} should be. It is damaged, "
+            f"or is a training checkpoint. {_MISMATCH}"
+        )
+
+    def read(self, name: str, declared: Declaration) -> Array:
+        if self._number(4, name) != 0 or (levels := self._number(8, name)) > 8:
+            raise self._not_a_record(name)
+        for _ in range(levels):
+            self._take(self._number(8, name), name)
+        if self._number(4, name) != 0:
+            raise self._not_a_record(name)
+        try:
+            header = bytes(self._take(self._number(4, name), name))
+            tensor = message_class("Tensor").FromString(header)
+        except DecodeError:
+            raise self._not_a_record(name) from None
+        dtype, shape = DTYPES.get(tensor.dtype), tuple(tensor.dims)
+        if dtype is None:
+            raise UnsupportedError(
+                f"{self._label}: parameter {name!r} has a dtype that Outboard lacks (Paddle's "
+                f"code {tensor.dtype}). Export the model in float32."
+            )
+        if min(shape, default=0) < 0 or len(shape) > 32:
+            raise self._not_a_record(name)
+        # Scalars were vectors before Paddle 2.5, and re-saved files mix the two.
+        sizes, wanted = shape or (1,), declared.shape or (1,)
+        if len(sizes) != len(wanted) or any(
+            w not in (-1, n) for n, w in zip(sizes, wanted, strict=True)
+        ):
+            raise ModelFileError(
+                f"{self._label} gives parameter {name!r} the shape {list(shape)}, but the graph "
+                f"declares {list(declared.shape)}. {_MISMATCH}"
+            )
+        data = self._take(math.prod(shape) * dtype.itemsize, name)
+        array: Array = np.frombuffer(data, dtype).reshape(shape)
+        return array.view(np.uint8) != 0 if dtype.kind == "b" else array
+
+    def finish(self) -> None:
+        if extra := len(self._data) - self._position:
+            raise ModelFileError(
+                f"{self._label} has {extra} bytes more than the graph's parameters. {_MISMATCH}"
+            )
+
+
+def read_parameters(files: ModelFiles, declared: Mapping[str, Declaration]) -> dict[str, Array]:
+    if not declared:
+        return {}
+    combined = files.combined_parameters
+    if files.storage.has(combined):
+        records = _Records(files, combined)
+        arrays = {name: records.read(name, declared[name]) for name in sorted(declared)}
+        records.finish()
+        return arrays
+    arrays = {}
+    for name in declared:
+        if not files.storage.has(path := files.graph.parent / name):
+            missing = f"parameter {name!r}" if arrays else "its parameters"
+            raise ModelFileError(
+                f"{files.label} lacks {missing}: there is neither {combined.name} nor a file "
+                f"named {name!r} beside it. Copy the model's whole folder."
+            )
+        records = _Records(files, path)
+        arrays[name] = records.read(name, declared[name])
+        records.finish()
+    return arrays

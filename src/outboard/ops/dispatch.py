@@ -1,0 +1,65 @@
+"""Connects each operator to the rule that lowers it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from outboard import prims
+from outboard.errors import OperandError, OutboardError
+from outboard.ir import Origin, Value, current_builder
+from outboard.ops.arguments import make_record
+from outboard.ops.schema import Context, Record, Schema
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+RULES: dict[type[Record], Callable[..., Any]] = {}
+
+
+def lowers(*records: type[Record]) -> Callable[[Rule], Rule]:
+    """Make a function the meaning of these operators.
+
+    It takes a record and returns the result, or a tuple if the schema has several.
+    """
+
+    def register(rule: Rule) -> Rule:
+        for record in records:
+            assert record not in RULES, f"{record.__name__} has two rules"
+            RULES[record] = rule
+        return rule
+
+    return register
+
+
+def lower(schema: Schema, arguments: Mapping[str, Any], context: Context, origin: Origin) -> Any:
+    """Add an operator's primitives to the open graph. Any fault names the operator."""
+    with current_builder().originating(origin):
+        try:
+            return RULES[schema.record](make_record(schema, arguments, context))
+        except prims.LocatedError:
+            raise
+        except OutboardError as error:
+            raise prims.LocatedError(origin, error) from None
+        except (ArithmeticError, AssertionError, LookupError, MemoryError, ValueError) as error:
+            # A damaged file can hold any mix of ranks and attributes; rules check the likely ones.
+            shapes = ", ".join(str(x.type) for x in arguments.values() if isinstance(x, Value))
+            cause = f"its attributes do not fit its operands ({shapes}). Export the model again."
+            raise prims.LocatedError(origin, cause) from error
+
+
+def call(schema: Schema, /, **arguments: Any) -> Any:
+    """What the functions of `outboard.ops` do."""
+    return lower(schema, arguments, Context(), Origin(schema.name))
+
+
+def activate(x: Value, act: str | None) -> Value:
+    """Apply the operator named `act`, as an operator of its own."""
+    from outboard.ops.records import SCHEMAS  # Those modules import this one.
+
+    if act is None:
+        return x
+    for schema in SCHEMAS:
+        if schema.name == act:
+            result: Value = call(schema, x=x)
+            return result
+    raise OperandError(f"`act` is {act!r}, but must name an operator such as 'relu'.")

@@ -1,0 +1,1 @@
+"""Turns the operator definitions into typed Python and docs/operators.md."""
