@@ -1,0 +1,26 @@
+"""Every engine gives real Paddle's answers on the recorded cases."""
+
+import pytest
+
+from outboard.formats import read_model
+from outboard.formats.operator_graph import Operation, walk
+from outboard.ops.dispatch import RULES
+from outboard.ops.records import SCHEMAS
+from recordings import ENGINES, case_names, check_case, unpack
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("name", case_names())
+def test_case(name, engine, tmp_path):
+    check_case(unpack(name, tmp_path), engine)
+
+
+def test_every_operator_has_a_rule():
+    assert [schema.name for schema in SCHEMAS if schema.record not in RULES] == []
+
+
+def test_every_operator_has_a_recorded_case(tmp_path):
+    models = (read_model(unpack(name, tmp_path) / "model") for name in case_names())
+    steps = (step for model in models for step in walk(model.steps))
+    tested = {step.schema.name for step in steps if isinstance(step, Operation)}
+    assert [schema.name for schema in SCHEMAS if schema.name not in tested] == []
