@@ -35,6 +35,7 @@
       quantization_type: is read by quantising back ends only
       activation_bits: is read by quantising back ends only
       weight_bits: is read by quantising back ends only
+      bit_length: is read by quantising back ends only
       force_fp32_output: is read by quantising back ends only
       Scale_in: is read by quantising back ends only
       Scale_in_eltwise: is read by quantising back ends only
