@@ -1,13 +1,106 @@
-"""Elementwise arithmetic, comparisons and logic."""
+"""Elementwise arithmetic."""
 
 from outboard import prims
+from outboard.errors import OperandError
 from outboard.ir import Value
-from outboard.ir.types import FLOAT64
+from outboard.ir.types import BOOL, FLOAT64, INT32
+from outboard.lowering.numeric import power, promoted, scalar
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import elementwise as ops
 
 
+def _starting_at(x: Value, axis: int, rank: int) -> Value:
+    """`x` with axes of size 1 added behind, so that broadcasting to `rank` starts it at `axis`."""
+    if x.rank in (0, rank):
+        return x
+    start = axis if axis >= 0 else rank - x.rank + axis + 1
+    if not 0 <= start < rank:
+        raise OperandError(f"`axis` is {axis}, but the larger operand has rank {rank}.")
+    # Axes that would overhang are dropped, which needs them to be of size 1.
+    return prims.reshape(x, (x.shape + (1,) * rank)[: rank - start])
+
+
+def aligned(x: Value, y: Value, axis: int) -> tuple[Value, Value]:
+    """The operands in one float type, and shaped so that NumPy's broadcasting honours `axis`."""
+    rank = max(x.rank, y.rank)
+    return promoted(_starting_at(x, axis, rank), _starting_at(y, axis, rank))
+
+
+_ARITHMETIC: dict[type[ops.Binary], str] = {
+    ops.Add: "add",
+    ops.Subtract: "subtract",
+    ops.Multiply: "multiply",
+    ops.Divide: "divide",
+    ops.Remainder: "modulo",
+}
+
+
+@lowers(*_ARITHMETIC)
+def arithmetic(op: ops.Binary) -> Value:
+    x, y = aligned(op.x, op.y, op.axis)
+    function = _ARITHMETIC[type(op)]
+    if x.dtype == y.dtype == BOOL:
+        return prims.cast(prims.apply(function, prims.cast(x, INT32), prims.cast(y, INT32)), BOOL)
+    return prims.apply(function, x, y)
+
+
+@lowers(ops.FloorDivide)
+def floor_divide(op: ops.FloorDivide) -> Value:
+    x, y = aligned(op.x, op.y, op.axis)
+    if x.dtype.kind != "f":
+        return x / y if op.context.writer < (2, 6) else prims.apply("floor_divide", x, y)
+    # floor(x / y) is one too many where the quotient rounds up to a whole number, as in 1 / 0.1.
+    exact = prims.apply("rint", (x - prims.apply("modulo", x, y)) / y)
+    return prims.select(prims.equal(y, 0), x / y, exact)
+
+
+@lowers(ops.ElementwisePow)
+def elementwise_pow(op: ops.ElementwisePow) -> Value:
+    return power(*aligned(op.x, op.y, op.axis))
+
+
+@lowers(ops.Maximum, ops.Minimum)
+def extreme(op: ops.Maximum | ops.Minimum) -> Value:
+    x, y = aligned(op.x, op.y, op.axis)
+    largest = isinstance(op, ops.Maximum)
+    if x.dtype.kind == "f" and op.context.writer < (3, 0):
+        return prims.select(x > y if largest else x < y, x, y)
+    return prims.maximum(x, y) if largest else prims.minimum(x, y)
+
+
+@lowers(ops.Fmax, ops.Fmin)
+def extreme_number(op: ops.Fmax | ops.Fmin) -> Value:
+    x, y = aligned(op.x, op.y, op.axis)
+    wins = x >= y if isinstance(op, ops.Fmax) else x <= y
+    return prims.select(wins | prims.is_nan(y), x, y)
+
+
+@lowers(ops.Heaviside)
+def heaviside(op: ops.Heaviside) -> Value:
+    x, y = aligned(op.x, op.y, op.axis)
+    return prims.select(prims.equal(x, 0), y, prims.cast(x > 0, x.dtype))
+
+
+@lowers(ops.Atan2)
+def atan2(op: ops.Atan2) -> Value:
+    x, y = (v if v.dtype.kind == "f" else prims.cast(v, FLOAT64) for v in (op.x, op.y))
+    return prims.apply("atan2", *promoted(x, y))
+
+
+@lowers(ops.Lerp)
+def lerp(op: ops.Lerp) -> Value:
+    return op.x + op.weight * (op.y - op.x)
+
+
+@lowers(ops.AddN)
+def add_n(op: ops.AddN) -> Value:
+    first, *others = op.inputs
+    return sum((prims.conform(x, first.shape) for x in others), first)
+
+
 @lowers(ops.Scale)
 def scale(op: ops.Scale) -> Value:
-    factor, bias = (prims.cast(prims.as_value(n, FLOAT64), op.x.dtype) for n in (op.scale, op.bias))
+    if op.x.dtype == BOOL and (op.scale, op.bias) == (1, 0):
+        return op.x  # Paddle 2 puts this before every output, whatever its dtype.
+    factor, bias = scalar(op.scale, op.x.dtype), scalar(op.bias, op.x.dtype)
     return op.x * factor + bias if op.bias_after_scale else (op.x + bias) * factor

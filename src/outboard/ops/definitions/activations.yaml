@@ -3,6 +3,134 @@
 - op: relu
   family: Unary
   doc: max(x, 0).
+  notes: NaN stays NaN; Paddle's CPU kernel turns it into 0.
+
+- op: relu6
+  family: Unary
+  doc: x clipped to [0, 6].
+  ignored: {threshold: Paddle 2.6 and later do not read it}
+
+- op: leaky_relu
+  family: Unary
+  doc: x where it is positive, otherwise negative_slope * x.
+  attrs:
+    negative_slope: {type: float, default: 0.01}
+  legacy: {negative_slope: alpha, defaults: {negative_slope: 0.02}}
+
+- op: prelu
+  doc: A leaky ReLU with one slope for all elements, for each channel or for each element.
+  operands: {x: Tensor, alpha: Tensor}
+  attrs:
+    data_format:
+      {type: str, default: NCHW, choices: [NC, NCL, NCHW, NCDHW, NLC, NHWC, NDHWC]}
+    mode: {type: str, default: all, choices: [all, channel, element]}
+
+- op: rrelu
+  family: Unary
+  doc: A leaky ReLU whose slope is the mean of lower and upper.
+  attrs:
+    lower: {type: float, default: 0.125}
+    upper: {type: float, default: 0.3333333333333333}
+
+- op: thresholded_relu
+  family: Unary
+  doc: x where it exceeds the threshold, otherwise value.
+  attrs:
+    threshold: {type: float, default: 1.0}
+    value: {type: float, default: 0.0}
+
+- op: elu
+  family: Unary
+  doc: x where it is positive, otherwise alpha * (exp(x) - 1).
+  attrs:
+    alpha: {type: float, default: 1.0}
+
+- op: celu
+  family: Unary
+  doc: x where it is positive, otherwise alpha * (exp(x / alpha) - 1).
+  attrs:
+    alpha: {type: float, default: 1.0}
+
+- op: selu
+  family: Unary
+  doc: scale * elu(x, alpha).
+  attrs:
+    scale: {type: float, default: 1.0507009873554805}
+    alpha: {type: float, default: 1.6732632423543772}
+
+- op: gelu
+  family: Unary
+  doc: x times the normal distribution function of x, or its approximation by tanh.
+  attrs:
+    approximate: {type: bool, default: false}
+
+- op: sigmoid
+  family: Unary
+  doc: 1 / (1 + exp(-x)).
+
+- op: logsigmoid
+  family: Unary
+  doc: log(sigmoid(x)).
+
+- op: silu
+  family: Unary
+  doc: x * sigmoid(x).
+
+- op: swish
+  family: Unary
+  doc: x * sigmoid(x).
+  ignored: {beta: Paddle 2.6 and later do not read it}
+
+- op: softplus
+  family: Unary
+  doc: log(1 + exp(beta * x)) / beta, or x where beta * x exceeds the threshold.
+  attrs:
+    beta: {type: float, default: 1.0}
+    threshold: {type: float, default: 20.0}
+
+- op: soft_relu
+  family: Unary
+  doc: log(1 + exp(x)), after clipping x to [-threshold, threshold].
+  attrs:
+    threshold: {type: float, default: 40.0}
+  pir: false
+
+- op: mish
+  family: Unary
+  doc: x * tanh(softplus(x)).
+  attrs:
+    threshold: {type: float, default: 20.0}
+  pir: {threshold: lambda}
+
+- op: softsign
+  family: Unary
+  doc: x / (1 + abs(x)).
+
+- op: stanh
+  family: Unary
+  doc: scale_b * tanh(scale_a * x).
+  attrs:
+    scale_a: {type: float, default: 0.67}
+    scale_b: {type: float, default: 1.7159}
+
+- op: tanh_shrink
+  family: Unary
+  doc: x - tanh(x).
+
+- op: hardshrink
+  family: Unary
+  doc: 0 where abs(x) is below the threshold, otherwise x.
+  attrs:
+    threshold: {type: float, default: 0.5}
+  legacy: {op: hard_shrink}
+  notes: At the threshold itself, a file from before Paddle 3.2 gives 0 and a later one gives x.
+
+- op: softshrink
+  family: Unary
+  doc: x moved towards 0 by the threshold, stopping at 0.
+  attrs:
+    threshold: {type: float, default: 0.5}
+  legacy: {threshold: lambda}
 
 - op: hardsigmoid
   family: Unary
@@ -11,3 +139,42 @@
     slope: {type: float, default: 0.1666667}
     offset: {type: float, default: 0.5}
   legacy: {op: hard_sigmoid, defaults: {slope: 0.2}}
+
+- op: hardswish
+  family: Unary
+  doc: x * relu6(x + 3) / 6.
+  legacy: {op: hard_swish}
+  ignored:
+    threshold: Paddle 2.6 and later do not read it
+    scale: Paddle 2.6 and later do not read it
+    offset: Paddle 2.6 and later do not read it
+
+- op: hardtanh
+  family: Unary
+  doc: x clipped to [min, max].
+  attrs:
+    min: {type: float, default: -1.0}
+    max: {type: float, default: 1.0}
+  legacy: {op: brelu, min: t_min, max: t_max, defaults: {min: 0.0, max: 24.0}}
+  pir: {min: t_min, max: t_max}
+
+- op: maxout
+  family: Unary
+  doc: The largest of each run of `groups` channels.
+  attrs:
+    groups: int
+    axis: {type: int, default: 1}
+
+- op: softmax
+  family: Unary
+  doc: exp(x) divided by its sum along an axis.
+  attrs:
+    axis: {type: int, default: -1}
+  ignored: {data_format: selects a device or kernel only}
+
+- op: log_softmax
+  family: Unary
+  doc: log(softmax(x)).
+  attrs:
+    axis: {type: int, default: -1}
+  notes: As in Paddle's CPU kernel, no element counts as more than 64 below the largest.

@@ -1,12 +1,101 @@
-# Elementwise arithmetic, comparisons and logic
+# Elementwise arithmetic
+
+- family: Binary
+  operands: {x: Tensor, y: Tensor}
+  attrs:
+    axis: {type: int, default: -1}
+  ignored:
+    x_data_format: selects a device or kernel only
+    y_data_format: selects a device or kernel only
+
+- op: add
+  family: Binary
+  doc: x + y.
+  legacy: {op: [elementwise_add, grad_add]}
+  notes: >-
+    In every operator with two operands and an `axis`, that is where the axes of the operand of
+    lower rank start among those of the other. The default aligns their last axes, as NumPy does.
+    Floats of two widths give the wider.
+
+- op: subtract
+  family: Binary
+  doc: x - y.
+  legacy: {op: elementwise_sub}
+
+- op: multiply
+  family: Binary
+  doc: x * y.
+  legacy: {op: elementwise_mul}
+
+- op: divide
+  family: Binary
+  doc: x / y. Integers round towards 0.
+  legacy: {op: elementwise_div}
+
+- op: floor_divide
+  family: Binary
+  doc: x / y, rounded down.
+  legacy: {op: elementwise_floordiv}
+  notes: A file from before Paddle 2.6 rounds towards 0 instead.
+
+- op: remainder
+  family: Binary
+  doc: What is left of x after rounding x / y down. It has the sign of y.
+  legacy: {op: elementwise_mod}
+
+- op: elementwise_pow
+  family: Binary
+  doc: x to the power y.
+
+- op: maximum
+  family: Binary
+  doc: The larger of x and y.
+  legacy: {op: elementwise_max}
+  notes: NaN on either side gives NaN, but a file from before Paddle 3 gives y where x is NaN.
+
+- op: minimum
+  family: Binary
+  doc: The smaller of x and y.
+  legacy: {op: elementwise_min}
+  notes: NaN is treated as in `maximum`.
+
+- op: fmax
+  family: Binary
+  doc: The larger of x and y, passing over NaN.
+  legacy: {op: elementwise_fmax}
+
+- op: fmin
+  family: Binary
+  doc: The smaller of x and y, passing over NaN.
+  legacy: {op: elementwise_fmin}
+
+- op: heaviside
+  family: Binary
+  doc: 0 where x is negative, y where it is 0, and 1 where it is positive.
+  legacy: {op: elementwise_heaviside}
+
+- op: atan2
+  doc: The angle whose tangent is x / y, in [-pi, pi]. Integers give float64.
+  operands: {x: Tensor, y: Tensor}
+  legacy: {x: X1, y: X2}
+
+- op: lerp
+  doc: x + weight * (y - x).
+  operands: {x: Tensor, y: Tensor, weight: Tensor}
+
+- op: add_n
+  doc: The sum of several tensors of one shape.
+  operands: {inputs: Tensors}
+  legacy: {op: sum, inputs: X}
 
 - op: scale
   doc: x * scale + bias, or (x + bias) * scale.
   operands: {x: Tensor}
   attrs:
     scale: {type: float, default: 1.0, or_tensor: true}
-    bias: {type: float, default: 0.0}
+    bias: {type: float, default: 0.0, or_tensor: true}
     bias_after_scale: {type: bool, default: true}
   act: true
-  legacy: {scale: [ScaleTensor, scale]}
+  legacy: {scale: [ScaleTensor, scale], bias: [BiasTensor, bias]}
+  pir: {operands: [x, scale]}
   notes: For an integer tensor, scale and bias are truncated first.

@@ -10,7 +10,7 @@ from outboard.ir import Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.records.common import Unary
-from outboard.ops.schema import Field, Schema, Spelling
+from outboard.ops.schema import Field, Record, Schema, Spelling
 
 
 class Relu(Unary):
@@ -30,6 +30,490 @@ _RELU = Schema(
 def relu(x: TensorLike) -> Value:
     """max(x, 0)."""
     return typing.cast("Value", call(_RELU, x=x))
+
+
+class Relu6(Unary):
+    pass
+
+
+_RELU6 = Schema(
+    "relu6",
+    Relu6,
+    (Field("x", "Tensor"),),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("relu6",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("relu6",), {}, operands=("x",)),
+    ignored=("threshold",),
+)
+
+
+def relu6(x: TensorLike) -> Value:
+    """x clipped to [0, 6]."""
+    return typing.cast("Value", call(_RELU6, x=x))
+
+
+@dataclass(eq=False, repr=False)
+class LeakyRelu(Unary):
+    negative_slope: float
+
+
+_LEAKY_RELU = Schema(
+    "leaky_relu",
+    LeakyRelu,
+    (Field("x", "Tensor"), Field("negative_slope", "float", default=0.01)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("leaky_relu",),
+        {"x": ("X",), "negative_slope": ("alpha",), "out": ("Out",)},
+        defaults={"negative_slope": 0.02},
+    ),
+    pir=Spelling(("leaky_relu",), {"negative_slope": ("negative_slope",)}, operands=("x",)),
+)
+
+
+def leaky_relu(x: TensorLike, negative_slope: float = 0.01) -> Value:
+    """x where it is positive, otherwise negative_slope * x."""
+    return typing.cast("Value", call(_LEAKY_RELU, x=x, negative_slope=negative_slope))
+
+
+@dataclass(eq=False, repr=False)
+class Prelu(Record):
+    x: Value
+    alpha: Value
+    data_format: str
+    mode: str
+
+
+_PRELU = Schema(
+    "prelu",
+    Prelu,
+    (
+        Field("x", "Tensor"),
+        Field("alpha", "Tensor"),
+        Field(
+            "data_format",
+            "str",
+            default="NCHW",
+            choices=("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"),
+        ),
+        Field("mode", "str", default="all", choices=("all", "channel", "element")),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("prelu",),
+        {
+            "x": ("X",),
+            "alpha": ("Alpha",),
+            "data_format": ("data_format",),
+            "mode": ("mode",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("prelu",), {"data_format": ("data_format",), "mode": ("mode",)}, operands=("x", "alpha")
+    ),
+)
+
+
+def prelu(x: TensorLike, alpha: TensorLike, data_format: str = "NCHW", mode: str = "all") -> Value:
+    """A leaky ReLU with one slope for all elements, for each channel or for each element."""
+    return typing.cast("Value", call(_PRELU, x=x, alpha=alpha, data_format=data_format, mode=mode))
+
+
+@dataclass(eq=False, repr=False)
+class Rrelu(Unary):
+    lower: float
+    upper: float
+
+
+_RRELU = Schema(
+    "rrelu",
+    Rrelu,
+    (
+        Field("x", "Tensor"),
+        Field("lower", "float", default=0.125),
+        Field("upper", "float", default=0.3333333333333333),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("rrelu",), {"x": ("X",), "lower": ("lower",), "upper": ("upper",), "out": ("Out",)}
+    ),
+    pir=Spelling(("rrelu",), {"lower": ("lower",), "upper": ("upper",)}, operands=("x",)),
+)
+
+
+def rrelu(x: TensorLike, lower: float = 0.125, upper: float = 0.3333333333333333) -> Value:
+    """A leaky ReLU whose slope is the mean of lower and upper."""
+    return typing.cast("Value", call(_RRELU, x=x, lower=lower, upper=upper))
+
+
+@dataclass(eq=False, repr=False)
+class ThresholdedRelu(Unary):
+    threshold: float
+    value: float
+
+
+_THRESHOLDED_RELU = Schema(
+    "thresholded_relu",
+    ThresholdedRelu,
+    (
+        Field("x", "Tensor"),
+        Field("threshold", "float", default=1.0),
+        Field("value", "float", default=0.0),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("thresholded_relu",),
+        {"x": ("X",), "threshold": ("threshold",), "value": ("value",), "out": ("Out",)},
+    ),
+    pir=Spelling(
+        ("thresholded_relu",), {"threshold": ("threshold",), "value": ("value",)}, operands=("x",)
+    ),
+)
+
+
+def thresholded_relu(x: TensorLike, threshold: float = 1.0, value: float = 0.0) -> Value:
+    """x where it exceeds the threshold, otherwise value."""
+    return typing.cast("Value", call(_THRESHOLDED_RELU, x=x, threshold=threshold, value=value))
+
+
+@dataclass(eq=False, repr=False)
+class Elu(Unary):
+    alpha: float
+
+
+_ELU = Schema(
+    "elu",
+    Elu,
+    (Field("x", "Tensor"), Field("alpha", "float", default=1.0)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("elu",), {"x": ("X",), "alpha": ("alpha",), "out": ("Out",)}),
+    pir=Spelling(("elu",), {"alpha": ("alpha",)}, operands=("x",)),
+)
+
+
+def elu(x: TensorLike, alpha: float = 1.0) -> Value:
+    """x where it is positive, otherwise alpha * (exp(x) - 1)."""
+    return typing.cast("Value", call(_ELU, x=x, alpha=alpha))
+
+
+@dataclass(eq=False, repr=False)
+class Celu(Unary):
+    alpha: float
+
+
+_CELU = Schema(
+    "celu",
+    Celu,
+    (Field("x", "Tensor"), Field("alpha", "float", default=1.0)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("celu",), {"x": ("X",), "alpha": ("alpha",), "out": ("Out",)}),
+    pir=Spelling(("celu",), {"alpha": ("alpha",)}, operands=("x",)),
+)
+
+
+def celu(x: TensorLike, alpha: float = 1.0) -> Value:
+    """x where it is positive, otherwise alpha * (exp(x / alpha) - 1)."""
+    return typing.cast("Value", call(_CELU, x=x, alpha=alpha))
+
+
+@dataclass(eq=False, repr=False)
+class Selu(Unary):
+    scale: float
+    alpha: float
+
+
+_SELU = Schema(
+    "selu",
+    Selu,
+    (
+        Field("x", "Tensor"),
+        Field("scale", "float", default=1.0507009873554805),
+        Field("alpha", "float", default=1.6732632423543772),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("selu",), {"x": ("X",), "scale": ("scale",), "alpha": ("alpha",), "out": ("Out",)}
+    ),
+    pir=Spelling(("selu",), {"scale": ("scale",), "alpha": ("alpha",)}, operands=("x",)),
+)
+
+
+def selu(
+    x: TensorLike, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772
+) -> Value:
+    """scale * elu(x, alpha)."""
+    return typing.cast("Value", call(_SELU, x=x, scale=scale, alpha=alpha))
+
+
+@dataclass(eq=False, repr=False)
+class Gelu(Unary):
+    approximate: bool
+
+
+_GELU = Schema(
+    "gelu",
+    Gelu,
+    (Field("x", "Tensor"), Field("approximate", "bool", default=False)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("gelu",), {"x": ("X",), "approximate": ("approximate",), "out": ("Out",)}),
+    pir=Spelling(("gelu",), {"approximate": ("approximate",)}, operands=("x",)),
+)
+
+
+def gelu(x: TensorLike, approximate: bool = False) -> Value:
+    """x times the normal distribution function of x, or its approximation by tanh."""
+    return typing.cast("Value", call(_GELU, x=x, approximate=approximate))
+
+
+class Sigmoid(Unary):
+    pass
+
+
+_SIGMOID = Schema(
+    "sigmoid",
+    Sigmoid,
+    (Field("x", "Tensor"),),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("sigmoid",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("sigmoid",), {}, operands=("x",)),
+)
+
+
+def sigmoid(x: TensorLike) -> Value:
+    """1 / (1 + exp(-x))."""
+    return typing.cast("Value", call(_SIGMOID, x=x))
+
+
+class Logsigmoid(Unary):
+    pass
+
+
+_LOGSIGMOID = Schema(
+    "logsigmoid",
+    Logsigmoid,
+    (Field("x", "Tensor"),),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("logsigmoid",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("logsigmoid",), {}, operands=("x",)),
+)
+
+
+def logsigmoid(x: TensorLike) -> Value:
+    """log(sigmoid(x))."""
+    return typing.cast("Value", call(_LOGSIGMOID, x=x))
+
+
+class Silu(Unary):
+    pass
+
+
+_SILU = Schema(
+    "silu",
+    Silu,
+    (Field("x", "Tensor"),),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("silu",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("silu",), {}, operands=("x",)),
+)
+
+
+def silu(x: TensorLike) -> Value:
+    """x * sigmoid(x)."""
+    return typing.cast("Value", call(_SILU, x=x))
+
+
+class Swish(Unary):
+    pass
+
+
+_SWISH = Schema(
+    "swish",
+    Swish,
+    (Field("x", "Tensor"),),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("swish",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("swish",), {}, operands=("x",)),
+    ignored=("beta",),
+)
+
+
+def swish(x: TensorLike) -> Value:
+    """x * sigmoid(x)."""
+    return typing.cast("Value", call(_SWISH, x=x))
+
+
+@dataclass(eq=False, repr=False)
+class Softplus(Unary):
+    beta: float
+    threshold: float
+
+
+_SOFTPLUS = Schema(
+    "softplus",
+    Softplus,
+    (
+        Field("x", "Tensor"),
+        Field("beta", "float", default=1.0),
+        Field("threshold", "float", default=20.0),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("softplus",),
+        {"x": ("X",), "beta": ("beta",), "threshold": ("threshold",), "out": ("Out",)},
+    ),
+    pir=Spelling(("softplus",), {"beta": ("beta",), "threshold": ("threshold",)}, operands=("x",)),
+)
+
+
+def softplus(x: TensorLike, beta: float = 1.0, threshold: float = 20.0) -> Value:
+    """log(1 + exp(beta * x)) / beta, or x where beta * x exceeds the threshold."""
+    return typing.cast("Value", call(_SOFTPLUS, x=x, beta=beta, threshold=threshold))
+
+
+@dataclass(eq=False, repr=False)
+class SoftRelu(Unary):
+    threshold: float
+
+
+_SOFT_RELU = Schema(
+    "soft_relu",
+    SoftRelu,
+    (Field("x", "Tensor"), Field("threshold", "float", default=40.0)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("soft_relu",), {"x": ("X",), "threshold": ("threshold",), "out": ("Out",)}),
+    pir=None,
+)
+
+
+def soft_relu(x: TensorLike, threshold: float = 40.0) -> Value:
+    """log(1 + exp(x)), after clipping x to [-threshold, threshold]."""
+    return typing.cast("Value", call(_SOFT_RELU, x=x, threshold=threshold))
+
+
+@dataclass(eq=False, repr=False)
+class Mish(Unary):
+    threshold: float
+
+
+_MISH = Schema(
+    "mish",
+    Mish,
+    (Field("x", "Tensor"), Field("threshold", "float", default=20.0)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("mish",), {"x": ("X",), "threshold": ("threshold",), "out": ("Out",)}),
+    pir=Spelling(("mish",), {"threshold": ("lambda",)}, operands=("x",)),
+)
+
+
+def mish(x: TensorLike, threshold: float = 20.0) -> Value:
+    """x * tanh(softplus(x))."""
+    return typing.cast("Value", call(_MISH, x=x, threshold=threshold))
+
+
+class Softsign(Unary):
+    pass
+
+
+_SOFTSIGN = Schema(
+    "softsign",
+    Softsign,
+    (Field("x", "Tensor"),),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("softsign",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("softsign",), {}, operands=("x",)),
+)
+
+
+def softsign(x: TensorLike) -> Value:
+    """x / (1 + abs(x))."""
+    return typing.cast("Value", call(_SOFTSIGN, x=x))
+
+
+@dataclass(eq=False, repr=False)
+class Stanh(Unary):
+    scale_a: float
+    scale_b: float
+
+
+_STANH = Schema(
+    "stanh",
+    Stanh,
+    (
+        Field("x", "Tensor"),
+        Field("scale_a", "float", default=0.67),
+        Field("scale_b", "float", default=1.7159),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("stanh",), {"x": ("X",), "scale_a": ("scale_a",), "scale_b": ("scale_b",), "out": ("Out",)}
+    ),
+    pir=Spelling(("stanh",), {"scale_a": ("scale_a",), "scale_b": ("scale_b",)}, operands=("x",)),
+)
+
+
+def stanh(x: TensorLike, scale_a: float = 0.67, scale_b: float = 1.7159) -> Value:
+    """scale_b * tanh(scale_a * x)."""
+    return typing.cast("Value", call(_STANH, x=x, scale_a=scale_a, scale_b=scale_b))
+
+
+class TanhShrink(Unary):
+    pass
+
+
+_TANH_SHRINK = Schema(
+    "tanh_shrink",
+    TanhShrink,
+    (Field("x", "Tensor"),),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("tanh_shrink",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("tanh_shrink",), {}, operands=("x",)),
+)
+
+
+def tanh_shrink(x: TensorLike) -> Value:
+    """x - tanh(x)."""
+    return typing.cast("Value", call(_TANH_SHRINK, x=x))
+
+
+@dataclass(eq=False, repr=False)
+class Hardshrink(Unary):
+    threshold: float
+
+
+_HARDSHRINK = Schema(
+    "hardshrink",
+    Hardshrink,
+    (Field("x", "Tensor"), Field("threshold", "float", default=0.5)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("hard_shrink",), {"x": ("X",), "threshold": ("threshold",), "out": ("Out",)}),
+    pir=Spelling(("hardshrink",), {"threshold": ("threshold",)}, operands=("x",)),
+)
+
+
+def hardshrink(x: TensorLike, threshold: float = 0.5) -> Value:
+    """0 where abs(x) is below the threshold, otherwise x."""
+    return typing.cast("Value", call(_HARDSHRINK, x=x, threshold=threshold))
+
+
+@dataclass(eq=False, repr=False)
+class Softshrink(Unary):
+    threshold: float
+
+
+_SOFTSHRINK = Schema(
+    "softshrink",
+    Softshrink,
+    (Field("x", "Tensor"), Field("threshold", "float", default=0.5)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("softshrink",), {"x": ("X",), "threshold": ("lambda",), "out": ("Out",)}),
+    pir=Spelling(("softshrink",), {"threshold": ("threshold",)}, operands=("x",)),
+)
+
+
+def softshrink(x: TensorLike, threshold: float = 0.5) -> Value:
+    """x moved towards 0 by the threshold, stopping at 0."""
+    return typing.cast("Value", call(_SOFTSHRINK, x=x, threshold=threshold))
 
 
 @dataclass(eq=False, repr=False)
@@ -61,7 +545,142 @@ def hardsigmoid(x: TensorLike, slope: float = 0.1666667, offset: float = 0.5) ->
     return typing.cast("Value", call(_HARDSIGMOID, x=x, slope=slope, offset=offset))
 
 
+class Hardswish(Unary):
+    pass
+
+
+_HARDSWISH = Schema(
+    "hardswish",
+    Hardswish,
+    (Field("x", "Tensor"),),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("hard_swish",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("hardswish",), {}, operands=("x",)),
+    ignored=("threshold", "scale", "offset"),
+)
+
+
+def hardswish(x: TensorLike) -> Value:
+    """x * relu6(x + 3) / 6."""
+    return typing.cast("Value", call(_HARDSWISH, x=x))
+
+
+@dataclass(eq=False, repr=False)
+class Hardtanh(Unary):
+    min: float
+    max: float
+
+
+_HARDTANH = Schema(
+    "hardtanh",
+    Hardtanh,
+    (Field("x", "Tensor"), Field("min", "float", default=-1.0), Field("max", "float", default=1.0)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("brelu",),
+        {"x": ("X",), "min": ("t_min",), "max": ("t_max",), "out": ("Out",)},
+        defaults={"min": 0.0, "max": 24.0},
+    ),
+    pir=Spelling(("hardtanh",), {"min": ("t_min",), "max": ("t_max",)}, operands=("x",)),
+)
+
+
+def hardtanh(x: TensorLike, min: float = -1.0, max: float = 1.0) -> Value:
+    """x clipped to [min, max]."""
+    return typing.cast("Value", call(_HARDTANH, x=x, min=min, max=max))
+
+
+@dataclass(eq=False, repr=False)
+class Maxout(Unary):
+    groups: int
+    axis: int
+
+
+_MAXOUT = Schema(
+    "maxout",
+    Maxout,
+    (Field("x", "Tensor"), Field("groups", "int"), Field("axis", "int", default=1)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("maxout",), {"x": ("X",), "groups": ("groups",), "axis": ("axis",), "out": ("Out",)}
+    ),
+    pir=Spelling(("maxout",), {"groups": ("groups",), "axis": ("axis",)}, operands=("x",)),
+)
+
+
+def maxout(x: TensorLike, groups: int, axis: int = 1) -> Value:
+    """The largest of each run of `groups` channels."""
+    return typing.cast("Value", call(_MAXOUT, x=x, groups=groups, axis=axis))
+
+
+@dataclass(eq=False, repr=False)
+class Softmax(Unary):
+    axis: int
+
+
+_SOFTMAX = Schema(
+    "softmax",
+    Softmax,
+    (Field("x", "Tensor"), Field("axis", "int", default=-1)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("softmax",), {"x": ("X",), "axis": ("axis",), "out": ("Out",)}),
+    pir=Spelling(("softmax",), {"axis": ("axis",)}, operands=("x",)),
+    ignored=("data_format",),
+)
+
+
+def softmax(x: TensorLike, axis: int = -1) -> Value:
+    """exp(x) divided by its sum along an axis."""
+    return typing.cast("Value", call(_SOFTMAX, x=x, axis=axis))
+
+
+@dataclass(eq=False, repr=False)
+class LogSoftmax(Unary):
+    axis: int
+
+
+_LOG_SOFTMAX = Schema(
+    "log_softmax",
+    LogSoftmax,
+    (Field("x", "Tensor"), Field("axis", "int", default=-1)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("log_softmax",), {"x": ("X",), "axis": ("axis",), "out": ("Out",)}),
+    pir=Spelling(("log_softmax",), {"axis": ("axis",)}, operands=("x",)),
+)
+
+
+def log_softmax(x: TensorLike, axis: int = -1) -> Value:
+    """log(softmax(x))."""
+    return typing.cast("Value", call(_LOG_SOFTMAX, x=x, axis=axis))
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _RELU,
+    _RELU6,
+    _LEAKY_RELU,
+    _PRELU,
+    _RRELU,
+    _THRESHOLDED_RELU,
+    _ELU,
+    _CELU,
+    _SELU,
+    _GELU,
+    _SIGMOID,
+    _LOGSIGMOID,
+    _SILU,
+    _SWISH,
+    _SOFTPLUS,
+    _SOFT_RELU,
+    _MISH,
+    _SOFTSIGN,
+    _STANH,
+    _TANH_SHRINK,
+    _HARDSHRINK,
+    _SOFTSHRINK,
     _HARDSIGMOID,
+    _HARDSWISH,
+    _HARDTANH,
+    _MAXOUT,
+    _SOFTMAX,
+    _LOG_SOFTMAX,
 )

@@ -1,0 +1,95 @@
+"""Comparisons and logic."""
+
+import math
+import operator
+from collections.abc import Callable
+
+from outboard import prims
+from outboard.ir import Value, dims
+from outboard.ir.types import BOOL, FLOAT64
+from outboard.lowering.elementwise import aligned
+from outboard.lowering.numeric import scalar
+from outboard.ops.dispatch import lowers
+from outboard.ops.records import logic as ops
+from outboard.ops.schema import Context
+
+_ORDERS: dict[type[ops.Comparison], Callable[[Value, Value], Value]] = {
+    ops.LessThan: operator.lt,
+    ops.LessEqual: operator.le,
+    ops.GreaterThan: operator.gt,
+    ops.GreaterEqual: operator.ge,
+}
+_LOGICAL: dict[type[ops.Connective], str] = {
+    ops.LogicalAnd: "and",
+    ops.LogicalOr: "or",
+    ops.LogicalXor: "xor",
+}
+_BITWISE: dict[type[ops.Connective], str] = {
+    ops.BitwiseAnd: "and",
+    ops.BitwiseOr: "or",
+    ops.BitwiseXor: "xor",
+}
+
+
+def _equal(x: Value, y: Value, context: Context) -> Value:
+    if x.dtype.kind != "f":
+        return prims.equal(x, y)
+    tolerance = 1e-8 if context.writer < (3, 0) else 1e-15
+    return prims.equal(x, y) | (prims.apply("abs", x - y) < tolerance)
+
+
+def _everywhere(holds: Value) -> Value:
+    return prims.reduce("minimum", holds, range(holds.rank))
+
+
+@lowers(ops.Equal, ops.NotEqual)
+def equality(op: ops.Comparison) -> Value:
+    same = _equal(*aligned(op.x, op.y, op.axis), op.context)
+    return same if isinstance(op, ops.Equal) else ~same
+
+
+@lowers(*_ORDERS)
+def order(op: ops.Comparison) -> Value:
+    return _ORDERS[type(op)](*aligned(op.x, op.y, op.axis))
+
+
+@lowers(ops.EqualAll)
+def equal_all(op: ops.EqualAll) -> Value:
+    if op.x.rank != op.y.rank:
+        return prims.constant(False)
+    x, y, same_shape = op.x, op.y, prims.constant(True)
+    for axis, sizes in enumerate(zip(x.shape, y.shape, strict=True)):
+        same_shape &= prims.equal(*map(prims.from_sizes, sizes))
+        x, y = (prims.narrow(v, axis, 0, dims.minimum(*sizes)) for v in (x, y))
+    return same_shape & _everywhere(_equal(x, y, op.context))
+
+
+@lowers(ops.Isclose, ops.Allclose)
+def closeness(op: ops.Closeness) -> Value:
+    x, y = prims.cast(op.x, FLOAT64), prims.cast(op.y, FLOAT64)
+    gap = prims.apply("abs", x - y)
+    allowed = scalar(op.atol, FLOAT64) + scalar(op.rtol, FLOAT64) * prims.apply("abs", y)
+    close = prims.equal(x, y) | ((gap <= allowed) & (gap < math.inf))
+    if op.equal_nan:
+        close |= prims.is_nan(x) & prims.is_nan(y)
+    return _everywhere(close) if isinstance(op, ops.Allclose) else close
+
+
+@lowers(*_LOGICAL)
+def logical(op: ops.Connective) -> Value:
+    return prims.apply(_LOGICAL[type(op)], prims.cast(op.x, BOOL), prims.cast(op.y, BOOL))
+
+
+@lowers(ops.LogicalNot)
+def logical_not(op: ops.LogicalNot) -> Value:
+    return ~prims.cast(op.x, BOOL)
+
+
+@lowers(*_BITWISE)
+def bitwise(op: ops.Connective) -> Value:
+    return prims.apply(_BITWISE[type(op)], op.x, op.y)
+
+
+@lowers(ops.BitwiseNot)
+def bitwise_not(op: ops.BitwiseNot) -> Value:
+    return ~op.x

@@ -1,0 +1,68 @@
+# Linear algebra
+
+- op: matmul
+  doc: The matrix product as in NumPy, after swapping the last two axes of either operand.
+  operands: {x: Tensor, y: Tensor}
+  attrs:
+    transpose_x: {type: bool, default: false}
+    transpose_y: {type: bool, default: false}
+  legacy: {op: matmul_v2, transpose_x: trans_x, transpose_y: trans_y}
+  fixed: &unfused
+    fused_reshape_X: [[]]
+    fused_reshape_Y: [[]]
+    fused_reshape_Out: [[]]
+    fused_transpose_X: [[]]
+    fused_transpose_Y: [[]]
+    fused_transpose_Out: [[]]
+    head_number: 1
+
+- op: legacy_matmul
+  doc: alpha times a matrix product. A vector becomes a row or a column before it is transposed.
+  operands: {x: Tensor, y: Tensor}
+  attrs:
+    transpose_x: {type: bool, default: false}
+    transpose_y: {type: bool, default: false}
+    alpha: {type: float, default: 1.0}
+  legacy: {op: matmul, transpose_x: transpose_X, transpose_y: transpose_Y}
+  fixed: *unfused
+
+- op: matmul_with_flatten
+  doc: The product of two tensors seen as matrices, whose rows are their first few axes.
+  operands: {x: Tensor, y: Tensor}
+  attrs:
+    x_num_col_dims: {type: int, default: 1}
+    y_num_col_dims: {type: int, default: 1}
+  legacy: {op: mul}
+  ignored:
+    scale_x: is read by quantising back ends only
+    scale_y: is read by quantising back ends only
+    scale_out: is read by quantising back ends only
+
+- op: bmm
+  doc: The products of two batches of matrices.
+  operands: {x: Tensor, y: Tensor}
+
+- op: mv
+  doc: A matrix times a vector.
+  operands: {x: Tensor, vec: Tensor}
+
+- op: dot
+  doc: The inner products of x and y along their last axis.
+  operands: {x: Tensor, y: Tensor}
+  notes: In a file from before Paddle 2.5, that axis stays with size 1.
+
+- op: addmm
+  doc: beta * input + alpha * (x @ y).
+  operands: {input: Tensor, x: Tensor, y: Tensor}
+  attrs:
+    beta: {type: float, default: 1.0}
+    alpha: {type: float, default: 1.0}
+  legacy: {beta: Beta, alpha: Alpha}
+  pir: {op: [addmm, baddbmm]}
+
+- op: linear_v2
+  doc: x @ weight + bias.
+  operands: {x: Tensor, weight: Tensor, bias: Tensor}
+  attrs:
+    transpose_weight: {type: bool, default: false}
+  legacy: false
