@@ -63,7 +63,7 @@ def elementwise_pow(op: ops.ElementwisePow) -> Value:
 def extreme(op: ops.Maximum | ops.Minimum) -> Value:
     x, y = aligned(op.x, op.y, op.axis)
     largest = isinstance(op, ops.Maximum)
-    if x.dtype.kind == "f" and op.context.writer < (3, 0):
+    if x.dtype.kind == "f" and op.context.writer < (3, 1):
         return prims.select(x > y if largest else x < y, x, y)
     return prims.maximum(x, y) if largest else prims.minimum(x, y)
 

@@ -32,6 +32,7 @@ from outboard.ops.records.activations import (
     thresholded_relu,
 )
 from outboard.ops.records.creation import full, full_int_array
+from outboard.ops.records.einstein import einsum
 from outboard.ops.records.elementwise import (
     add,
     add_n,
@@ -78,6 +79,20 @@ from outboard.ops.records.logic import (
     logical_or,
     logical_xor,
     not_equal,
+)
+from outboard.ops.records.quantization import (
+    dequantize_linear,
+    fake_channel_wise_dequantize_max_abs,
+    fake_channel_wise_quantize_abs_max,
+    fake_channel_wise_quantize_dequantize_abs_max,
+    fake_dequantize_max_abs,
+    fake_quantize_abs_max,
+    fake_quantize_dequantize_abs_max,
+    fake_quantize_dequantize_moving_average_abs_max,
+    fake_quantize_moving_average_abs_max,
+    fake_quantize_range_abs_max,
+    moving_average_abs_max_scale,
+    quantize_linear,
 )
 from outboard.ops.records.reductions import (
     all,
@@ -163,9 +178,11 @@ __all__ = [
     "cosh",
     "cumprod",
     "cumsum",
+    "dequantize_linear",
     "dist",
     "divide",
     "dot",
+    "einsum",
     "elementwise_pow",
     "elu",
     "equal",
@@ -173,6 +190,15 @@ __all__ = [
     "erf",
     "exp",
     "expm1",
+    "fake_channel_wise_dequantize_max_abs",
+    "fake_channel_wise_quantize_abs_max",
+    "fake_channel_wise_quantize_dequantize_abs_max",
+    "fake_dequantize_max_abs",
+    "fake_quantize_abs_max",
+    "fake_quantize_dequantize_abs_max",
+    "fake_quantize_dequantize_moving_average_abs_max",
+    "fake_quantize_moving_average_abs_max",
+    "fake_quantize_range_abs_max",
     "floor",
     "floor_divide",
     "fmax",
@@ -220,6 +246,7 @@ __all__ = [
     "min",
     "minimum",
     "mish",
+    "moving_average_abs_max_scale",
     "multiply",
     "mv",
     "norm",
@@ -228,6 +255,7 @@ __all__ = [
     "pow",
     "prelu",
     "prod",
+    "quantize_linear",
     "reciprocal",
     "relu",
     "relu6",

@@ -51,7 +51,7 @@
   family: Binary
   doc: The larger of x and y.
   legacy: {op: elementwise_max}
-  notes: NaN on either side gives NaN, but a file from before Paddle 3 gives y where x is NaN.
+  notes: NaN on either side gives NaN, but a file from before Paddle 3.1 gives y where x is NaN.
 
 - op: minimum
   family: Binary

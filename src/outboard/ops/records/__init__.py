@@ -5,9 +5,11 @@ from outboard.ops.records import (
     activations,
     common,
     creation,
+    einstein,
     elementwise,
     linear_algebra,
     logic,
+    quantization,
     reductions,
     unary,
 )
@@ -16,9 +18,11 @@ SCHEMAS = (
     *common.SCHEMAS,
     *activations.SCHEMAS,
     *creation.SCHEMAS,
+    *einstein.SCHEMAS,
     *elementwise.SCHEMAS,
     *linear_algebra.SCHEMAS,
     *logic.SCHEMAS,
+    *quantization.SCHEMAS,
     *reductions.SCHEMAS,
     *unary.SCHEMAS,
 )
