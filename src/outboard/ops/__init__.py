@@ -31,6 +31,14 @@ from outboard.ops.records.activations import (
     tanh_shrink,
     thresholded_relu,
 )
+from outboard.ops.records.convolution import (
+    conv2d,
+    conv2d_transpose,
+    conv3d,
+    conv3d_transpose,
+    depthwise_conv2d,
+    depthwise_conv2d_transpose,
+)
 from outboard.ops.records.creation import full, full_int_array
 from outboard.ops.records.einstein import einsum
 from outboard.ops.records.elementwise import (
@@ -50,6 +58,14 @@ from outboard.ops.records.elementwise import (
     remainder,
     scale,
     subtract,
+)
+from outboard.ops.records.interpolation import (
+    bicubic_interp,
+    bilinear_interp,
+    interp_v1,
+    linear_interp,
+    nearest_interp,
+    trilinear_interp,
 )
 from outboard.ops.records.linear_algebra import (
     addmm,
@@ -80,6 +96,24 @@ from outboard.ops.records.logic import (
     logical_xor,
     not_equal,
 )
+from outboard.ops.records.losses import cross_entropy_with_softmax
+from outboard.ops.records.normalization import (
+    affine_channel,
+    batch_norm,
+    data_norm,
+    dropout,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    local_response_norm,
+)
+from outboard.ops.records.padding import pad, pad2d, pad3d
+from outboard.ops.records.pooling import (
+    max_pool2d_with_index,
+    max_pool3d_with_index,
+    pool2d,
+    pool3d,
+)
 from outboard.ops.records.quantization import (
     dequantize_linear,
     fake_channel_wise_dequantize_max_abs,
@@ -93,6 +127,13 @@ from outboard.ops.records.quantization import (
     fake_quantize_range_abs_max,
     moving_average_abs_max_scale,
     quantize_linear,
+)
+from outboard.ops.records.rearrangement import (
+    channel_shuffle,
+    pixel_shuffle,
+    pixel_unshuffle,
+    temporal_shift,
+    unfold,
 )
 from outboard.ops.records.reductions import (
     all,
@@ -111,6 +152,7 @@ from outboard.ops.records.reductions import (
     prod,
     sum,
 )
+from outboard.ops.records.sampling import affine_grid, deformable_conv, grid_sample, roi_align
 from outboard.ops.records.unary import (
     abs,
     acos,
@@ -157,6 +199,8 @@ __all__ = [
     "add",
     "add_n",
     "addmm",
+    "affine_channel",
+    "affine_grid",
     "all",
     "allclose",
     "any",
@@ -165,6 +209,9 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "batch_norm",
+    "bicubic_interp",
+    "bilinear_interp",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
@@ -173,15 +220,26 @@ __all__ = [
     "cast",
     "ceil",
     "celu",
+    "channel_shuffle",
     "clip",
+    "conv2d",
+    "conv2d_transpose",
+    "conv3d",
+    "conv3d_transpose",
     "cos",
     "cosh",
+    "cross_entropy_with_softmax",
     "cumprod",
     "cumsum",
+    "data_norm",
+    "deformable_conv",
+    "depthwise_conv2d",
+    "depthwise_conv2d_transpose",
     "dequantize_linear",
     "dist",
     "divide",
     "dot",
+    "dropout",
     "einsum",
     "elementwise_pow",
     "elu",
@@ -209,21 +267,28 @@ __all__ = [
     "gelu",
     "greater_equal",
     "greater_than",
+    "grid_sample",
+    "group_norm",
     "hardshrink",
     "hardsigmoid",
     "hardswish",
     "hardtanh",
     "heaviside",
+    "instance_norm",
+    "interp_v1",
     "isclose",
     "isfinite",
     "isinf",
     "isnan",
+    "layer_norm",
     "leaky_relu",
     "legacy_matmul",
     "lerp",
     "less_equal",
     "less_than",
+    "linear_interp",
     "linear_v2",
+    "local_response_norm",
     "log",
     "log1p",
     "log2",
@@ -239,6 +304,8 @@ __all__ = [
     "matmul",
     "matmul_with_flatten",
     "max",
+    "max_pool2d_with_index",
+    "max_pool3d_with_index",
     "maximum",
     "maxout",
     "mean",
@@ -249,9 +316,17 @@ __all__ = [
     "moving_average_abs_max_scale",
     "multiply",
     "mv",
+    "nearest_interp",
     "norm",
     "not_equal",
     "p_norm",
+    "pad",
+    "pad2d",
+    "pad3d",
+    "pixel_shuffle",
+    "pixel_unshuffle",
+    "pool2d",
+    "pool3d",
     "pow",
     "prelu",
     "prod",
@@ -260,6 +335,7 @@ __all__ = [
     "relu",
     "relu6",
     "remainder",
+    "roi_align",
     "round",
     "rrelu",
     "rsqrt",
@@ -284,6 +360,9 @@ __all__ = [
     "tan",
     "tanh",
     "tanh_shrink",
+    "temporal_shift",
     "thresholded_relu",
+    "trilinear_interp",
     "trunc",
+    "unfold",
 ]

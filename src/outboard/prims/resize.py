@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from outboard.ir import Dim, Requirement, Shape, TensorType, Value
+from outboard.ir import Dim, Requirement, Shape, TensorType, Value, dims
 from outboard.ir.types import FLOAT32, FLOAT64, INT64, replaced
-from outboard.prims.core import Composite, constant, from_sizes, require_kind
+from outboard.prims.core import Composite, constant, from_sizes, require, require_kind
 from outboard.prims.elementwise import apply, as_value, cast, clip, maximum, select
 from outboard.prims.indexing import gather
 from outboard.prims.movement import along, iota
@@ -16,6 +16,7 @@ from outboard.prims.movement import along, iota
 Method: TypeAlias = Literal["nearest", "linear", "cubic"]
 # What lines up between input and output: the first and last samples, cell centres, or origins.
 Alignment: TypeAlias = Literal["corners", "centres", "origins"]
+Scale: TypeAlias = Value | float | None
 
 _CUBIC = -0.75  # The free parameter of the cubic convolution kernel.
 
@@ -39,17 +40,18 @@ class Resize(Composite):
 
     def requirements(self, x: TensorType) -> Iterator[Requirement]:
         for axis, size in zip(self.axes, self.sizes, strict=True):
-            for end in (x.shape[axis], size):
-                message = "an axis cannot be resized from {} to {}: both must be positive."
-                yield Requirement(end - 1, message, (x.shape[axis], size))
+            yield from _not_empty(x.shape[axis], size)
 
     def decompose(self, x: Value) -> Value:
-        for axis, size, scale in zip(self.axes, self.sizes, self.scales, strict=True):
-            x = resample(x, axis, size, scale, self.method, self.alignment)
-        return x
+        return resample_axes(x, self.axes, self.sizes, self.scales, self.method, self.alignment)
 
 
-def _step(old: Dim, new: Dim, scale: Value | float | None, alignment: Alignment) -> Value:
+def _not_empty(old: Dim, new: Dim) -> Iterator[Requirement]:
+    message = "an axis cannot be resized from {} to {}: both must be positive."
+    return (Requirement(end - 1, message, (old, new)) for end in (old, new))
+
+
+def _step(old: Dim, new: Dim, scale: Scale, alignment: Alignment) -> Value:
     """The distance between output samples, in float32 as Paddle has it: it decides ties."""
     if alignment == "corners":
         step = as_value(old - 1, FLOAT32) / as_value(new - 1, FLOAT32)
@@ -71,7 +73,7 @@ def _cubic_weights(t: Value) -> list[Value]:
 
 
 def resample(
-    x: Value, axis: int, size: Dim, scale: Value | float | None, method: Method, align: Alignment
+    x: Value, axis: int, size: Dim, scale: Scale, method: Method, align: Alignment
 ) -> Value:
     """Resize one axis with gathers. `scale` may be a float32 scalar that is computed."""
     old = x.shape[axis]
@@ -79,6 +81,8 @@ def resample(
     def take(positions: Value) -> Value:
         return gather(x, clip(positions, 0, old - 1), axis=axis)
 
+    for needed in _not_empty(old, size):
+        require(needed.condition, needed.message, *needed.sizes)
     if size == old and (scale is None or scale == 1):
         return x
     if method == "nearest" and align != "corners":
@@ -97,3 +101,22 @@ def resample(
         return take(first) * (1 - fraction) + take(first + 1) * fraction
     terms = [take(first + (k - 1)) * w for k, w in enumerate(_cubic_weights(fraction))]
     return sum(terms[1:], terms[0])
+
+
+def resample_axes(
+    x: Value,
+    axes: Sequence[int],
+    sizes: Shape,
+    scales: Sequence[Scale],
+    method: Method,
+    align: Alignment,
+) -> Value:
+    """Resize several axes. If no size changes, `x` is copied whatever the scales are."""
+    old = [x.shape[axis] for axis in axes]
+    unchanged = dims.all_of(*map(dims.equal, old, sizes))
+    doubles = any(dims.proven(size - 2 * n) for n, size in zip(old, sizes, strict=True))
+    for axis, size, scale in zip(axes, sizes, scales, strict=True):
+        if scale is not None and not doubles and not dims.refuted(unchanged):
+            scale = select(from_sizes(unchanged) >= 0, 1, as_value(scale, FLOAT32))
+        x = resample(x, axis, size, scale, method, align)
+    return x

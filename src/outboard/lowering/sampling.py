@@ -1,0 +1,188 @@
+"""Sampling at computed positions."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Sequence
+
+from outboard import prims
+from outboard.errors import OperandError
+from outboard.ir import Dim, Value, dims
+from outboard.ir.types import INT64
+from outboard.lowering import images
+from outboard.ops.dispatch import lowers
+from outboard.ops.records import sampling as ops
+
+
+def _read(x: Value, leading: Sequence[Value], places: Sequence[Value]) -> Value:
+    """The channels of x[leading..., places..., :] at whole-numbered places; zeros outside."""
+    indices, inside = [], []
+    for place, size in zip(places, x.shape[len(leading) : -1], strict=True):
+        index = prims.cast(place, INT64)
+        indices.append(prims.clip(index, 0, size - 1))
+        inside.append(prims.equal(index, indices[-1]))
+    mask = prims.unsqueeze(functools.reduce(operator.and_, inside), -1)
+    return prims.select(mask, prims.gather(x, *leading, *indices), 0)
+
+
+def _interpolate(x: Value, leading: Sequence[Value], places: Sequence[Value]) -> Value:
+    """As `_read`, but linear between the whole numbers."""
+    sides = []
+    for place in places:
+        below = prims.apply("floor", place)
+        sides.append([(below, below + 1 - place), (below + 1, place - below)])
+    terms = []
+    for corner in itertools.product(*sides):
+        neighbours, weights = zip(*corner, strict=True)
+        weight = prims.unsqueeze(functools.reduce(operator.mul, weights), -1)
+        terms.append(_read(x, leading, neighbours) * weight)
+    return sum(terms[1:], terms[0])
+
+
+def _component(x: Value, axis: int, index: int) -> Value:
+    return prims.squeeze(prims.narrow(x, axis, index, 1), [axis])
+
+
+def _reflect(place: Value, span: Dim) -> Value:
+    """Fold the number line onto [0, span]."""
+    period = prims.as_value(dims.maximum(2 * span, 1), place.dtype)
+    distance = prims.apply("abs", place)
+    rest = distance - prims.apply("floor", distance / period) * period
+    return prims.minimum(rest, period - rest)
+
+
+def _pixel_place(op: ops.GridSample, coordinate: Value, size: Dim) -> Value:
+    span, margin = (size - 1, 0.0) if op.align_corners else (size, 0.5)
+    place = (coordinate + 1) * (prims.as_value(span, coordinate.dtype) * 0.5) - margin
+    if op.padding_mode == "reflection":
+        place = _reflect(place + margin, span) - margin
+    return place if op.padding_mode == "zeros" else prims.clip(place, 0, size - 1)
+
+
+def _round_half_away(x: Value) -> Value:
+    whole = prims.apply("trunc", x)
+    return whole + prims.apply("trunc", (x - whole) * 2)
+
+
+@lowers(ops.GridSample)
+def grid_sample(op: ops.GridSample) -> Value:
+    prims.require_rank(op.x, 4, 5, what="the input")
+    prims.require_rank(op.grid, op.x.rank, what="the grid")
+    prims.require_same_dtype(op.x, op.grid)
+    batch, _, *sizes = op.x.shape
+    grid = prims.conform(op.grid, (batch, *op.grid.shape[1:-1], len(sizes)), "the grid")
+    places = [
+        _pixel_place(op, _component(grid, -1, len(sizes) - 1 - axis), size)
+        for axis, size in enumerate(sizes)
+    ]
+    x, leading = prims.move_axis(op.x, 1, -1), [prims.iota(batch, 0, grid.rank - 1)]
+    if op.mode == "bilinear":
+        return prims.move_axis(_interpolate(x, leading, places), -1, 1)
+    to_even = op.context.writer >= (3, 2)
+    nearest = [prims.apply("rint", p) if to_even else _round_half_away(p) for p in places]
+    return prims.move_axis(_read(x, leading, nearest), -1, 1)
+
+
+@lowers(ops.AffineGrid)
+def affine_grid(op: ops.AffineGrid) -> Value:
+    if len(op.out_shape) not in (4, 5):
+        raise OperandError(f"`out_shape` has {len(op.out_shape)} values, but must have 4 or 5.")
+    prims.require_rank(op.theta, 3, what="theta")
+    batch, count = op.theta.shape[0], len(sizes := op.out_shape[2:])
+    theta = prims.conform(op.theta, (batch, count, count + 1), "theta")
+    theta = prims.reshape(theta, (batch, *[1] * count, count, count + 1))
+    grid = _component(theta, -1, count)
+    for axis, size in enumerate(sizes, 1):
+        steps = prims.cast(prims.iota(size, axis, count + 2), theta.dtype) * 2
+        if op.align_corners:
+            coordinate = steps / dims.maximum(size - 1, 1) - 1
+        else:
+            coordinate = (steps + 1) / size - 1
+        grid += coordinate * _component(theta, -1, count - axis)
+    return grid
+
+
+@lowers(ops.DeformableConv)
+def deformable_conv(op: ops.DeformableConv) -> Value:
+    prims.require_rank(op.x, 4, what="the input")
+    prims.require_rank(op.weight, 4, what="the filter")
+    (batch, _, *sizes), (outputs, inputs, *window) = op.x.shape, op.weight.shape
+    prims.require_equal(op.x.shape[1], inputs * op.groups, "the input's channel count")
+    parts, taps = op.deformable_groups, dims.product(window)
+    members = images.divide_evenly(inputs * op.groups, parts, "the input's channel count")
+    slides = images.slides(sizes, window, op.stride, op.padding, op.dilation)
+    positions = (batch, *(slide.count for slide in slides))
+
+    def by_tap(field: Value, width: int, what: str) -> Value:
+        """As [batch, row, column, window row, window column, part, width]."""
+        field = prims.conform(field, (batch, parts * taps * width, *positions[1:]), what)
+        field = prims.reshape(field, (batch, parts, *window, width, *positions[1:]))
+        return prims.transpose(field, (0, 5, 6, 2, 3, 1, 4))
+
+    offsets, places = by_tap(op.offset, 2, "the offset"), []
+    for axis, slide in enumerate(slides):
+        starts = prims.iota(slide.count, 1 + axis, 6) * slide.stride - slide.before
+        regular = starts + prims.iota(slide.window, 3 + axis, 6) * slide.dilation
+        places.append(prims.cast(regular, op.x.dtype) + _component(offsets, -1, axis))
+    x = prims.move_axis(prims.reshape(op.x, (batch, parts, members, *sizes)), 2, -1)
+    samples = _interpolate(x, [prims.iota(batch, 0, 6), prims.iota(parts, 5, 6)], places)
+    if op.mask is not None:
+        samples *= by_tap(op.mask, 1, "the mask")
+    # With the taps as channels, what remains is a pointwise convolution.
+    samples = prims.move_axis(prims.reshape(samples, (*positions, taps, op.groups, inputs)), 3, 4)
+    out = prims.conv(
+        prims.reshape(samples, (*positions, op.groups * taps * inputs)),
+        prims.reshape(prims.move_axis(op.weight, 1, -1), (outputs, taps * inputs, 1, 1)),
+        strides=[1, 1],
+        padding=[(0, 0), (0, 0)],
+        dilations=[1, 1],
+        groups=op.groups,
+        channels_last=True,
+    )
+    return prims.move_axis(out, -1, 1)
+
+
+def _image_of_each_box(op: ops.RoiAlign) -> Value:
+    batch, count = op.x.shape[0], op.boxes.shape[0]
+    if op.boxes_num is None:
+        message = "without `boxes_num` the batch must be one image, but is {}. Export it with one."
+        prims.require(dims.equal(batch, 1), message, batch)
+        return prims.full([count], 0, INT64)
+    counts = prims.cast(prims.conform(op.boxes_num, [batch], "`boxes_num`"), INT64)
+    (total,) = prims.to_sizes(prims.reduce("add", counts, [0]), "boxes")
+    prims.require_equal(total, count, "the sum of `boxes_num`")
+    passed = prims.accumulate("add", counts, 0) <= prims.iota(count, 0, 2)
+    return prims.reduce("add", prims.cast(passed, INT64), [1])
+
+
+def _bin_samples(op: ops.RoiAlign, axis: int) -> tuple[Value, Value]:
+    """Places and weights along rows (0) or columns (1), over [box, bin, bin, sample, sample]."""
+    size, bins, dtype = op.x.shape[2 + axis], (op.pooled_height, op.pooled_width)[axis], op.x.dtype
+    corners = op.boxes * op.spatial_scale - (0.5 if op.aligned else 0)
+    start, end = (prims.along(_component(corners, 1, i - axis), 0, 5) for i in (1, 3))
+    length = (end - start if op.aligned else prims.maximum(end - start, 1)) / bins
+    most: Dim = op.sampling_ratio
+    if op.sampling_ratio > 0:
+        needed = prims.constant(op.sampling_ratio, INT64)
+    else:
+        # Every box gets as many samples as the largest needs; those it does not need weigh nothing.
+        needed = prims.cast(prims.apply("ceil", length), INT64)
+        largest = prims.maximum(prims.reduce("maximum", needed, range(5)), 1)
+        (most,) = prims.to_sizes(largest, "samples", counts=True)
+    sample, count = prims.iota(most, 3 + axis, 5), prims.cast(prims.maximum(needed, 1), dtype)
+    within = (prims.cast(sample, dtype) + 0.5) / count
+    place = start + length * (prims.cast(prims.iota(bins, 1 + axis, 5), dtype) + within)
+    counted = (sample < needed) & (place >= -1) & (place <= size)
+    return prims.clip(place, 0, size - 1), prims.select(counted, 1 / count, 0)
+
+
+@lowers(ops.RoiAlign)
+def roi_align(op: ops.RoiAlign) -> Value:
+    prims.require_rank(op.x, 4, what="the input")
+    prims.require_rank(op.boxes, 2, what="`boxes`")
+    prims.require_equal(op.boxes.shape[1], 4, "the number of coordinates in a box")
+    (rows, row_weights), (columns, column_weights) = _bin_samples(op, 0), _bin_samples(op, 1)
+    image = prims.along(_image_of_each_box(op), 0, 5)
+    samples = _interpolate(prims.move_axis(op.x, 1, -1), [image], [rows, columns])
+    weighted = samples * prims.unsqueeze(row_weights * column_weights, -1)
+    return prims.move_axis(prims.reduce("add", weighted, [3, 4]), -1, 1)

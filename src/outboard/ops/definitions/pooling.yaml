@@ -1,0 +1,54 @@
+# Pooling
+
+- family: Pooling
+  operands: {x: Tensor}
+  attrs:
+    kernel_size: {type: ints, or_tensor: true}
+    stride: optional ints
+    padding: {type: ints, default: [0]}
+    pooling_type: {type: str, default: max, choices: [max, avg]}
+    ceil_mode: {type: bool, default: false}
+    exclusive: {type: bool, default: true}
+    global_pooling: {type: bool, default: false}
+    adaptive: {type: bool, default: false}
+    data_format: {type: str, default: NCHW, choices: [NCHW, NHWC, NCDHW, NDHWC, AnyLayout]}
+    padding_algorithm: {type: str, default: EXPLICIT, choices: [EXPLICIT, SAME, VALID]}
+  legacy: {kernel_size: ksize, stride: strides, padding: paddings, defaults: {stride: [1]}}
+  pir: {stride: strides, padding: paddings}
+
+- op: pool2d
+  family: Pooling
+  doc: The maximum or mean of each window. With `adaptive`, kernel_size is the result's size.
+  notes: >-
+    The stride defaults to the kernel size. ceil_mode keeps windows that lie wholly in the padding:
+    their maximum is the lowest float32, and their exclusive mean is NaN. An input that falls short
+    of the window by less than the stride gives one output. An adaptive maximum is refused, because
+    Paddle's kernel does not compute one; its API writes max_pool2d_with_index instead. A maximum
+    over NaN is NaN, where Paddle's depends on the order of the elements.
+
+- op: pool3d
+  family: Pooling
+  doc: pool2d in three dimensions.
+  attrs: {data_format: {default: NCDHW}}
+
+- family: IndexedPooling
+  operands: {x: Tensor}
+  attrs:
+    kernel_size: ints
+    stride: optional ints
+    padding: {type: ints, default: [0]}
+    ceil_mode: {type: bool, default: false}
+    global_pooling: {type: bool, default: false}
+    adaptive: {type: bool, default: false}
+  results: {out: Tensor, mask: Tensor}
+  legacy: {kernel_size: ksize, stride: strides, padding: paddings, defaults: {stride: [1]}}
+  pir: {stride: strides, padding: paddings}
+
+- op: max_pool2d_with_index
+  family: IndexedPooling
+  doc: The maximum of each window, and its int32 position in the flattened image.
+  notes: The first of equal elements wins. NaN is skipped. An empty window has position -1.
+
+- op: max_pool3d_with_index
+  family: IndexedPooling
+  doc: max_pool2d_with_index in three dimensions.
