@@ -19,3 +19,83 @@
     value: ints
     dtype: {type: dtype, default: int64}
   legacy: false
+
+- op: full_like
+  doc: One repeated value, in the shape of x and, unless `dtype` is given, in its dtype.
+  operands: {x: Tensor}
+  attrs:
+    value: {type: number, default: 0.0, or_tensor: true}
+    dtype: optional dtype
+  legacy: {op: [fill_any_like, fill_zeros_like, fill_zeros_like2]}
+
+- op: full_batch_size_like
+  doc: One repeated value, in a shape that takes one of its sizes from x.
+  operands: {x: Tensor}
+  attrs:
+    shape: ints
+    value: {type: number, default: 0.0}
+    dtype: {type: dtype, default: float32}
+    input_dim_idx: {type: int, default: 0}
+    output_dim_idx: {type: int, default: 0}
+  legacy: {op: fill_constant_batch_size_like, x: Input, value: [str_value, value]}
+
+- op: empty
+  doc: A tensor whose elements are meant to be overwritten.
+  attrs:
+    shape: {type: ints, or_tensor: true}
+    dtype: {type: dtype, default: float32}
+  legacy: {shape: [ShapeTensor, ShapeTensorList, shape]}
+  notes: Outboard fills it with zeros.
+
+- op: empty_like
+  doc: A tensor in the shape of x, whose elements are meant to be overwritten.
+  operands: {x: Tensor}
+  attrs: {dtype: optional dtype}
+  legacy: false
+  notes: Outboard fills it with zeros.
+
+- op: assign_value
+  doc: A tensor of the given values, listed in row-major order.
+  attrs:
+    shape: ints
+    values: numbers
+    dtype: {type: dtype, default: float32}
+  legacy:
+    values: [values, fp32_values, fp64_values, int32_values, int64_values, int8_values, bool_values]
+  pir: {operands: [_]}
+
+- op: arange
+  doc: Numbers from `start` up to but not including `end`, `step` apart; with no `end`, from 0 to `start`.
+  operands: {start: Tensor, end: optional Tensor, step: optional Tensor}
+  attrs: {dtype: optional dtype}
+  legacy: {op: range}
+  notes: A fractional step is added again and again, as in Paddle, so rounding errors build up.
+
+- op: linspace
+  doc: "`num` evenly spaced numbers from `start` to `stop`, both included."
+  operands: {start: Tensor, stop: Tensor}
+  attrs:
+    num: {type: int, or_tensor: true}
+    dtype: {type: dtype, default: float32}
+  legacy: {num: Num}
+
+- op: eye
+  doc: A matrix with ones on its diagonal. It is square if `num_columns` is -1.
+  attrs:
+    num_rows: {type: int, or_tensor: true}
+    num_columns: {type: int, default: -1, or_tensor: true}
+    dtype: {type: dtype, default: float32}
+
+- op: meshgrid
+  doc: Each vector spread over the grid that all of them span, the first along axis 0.
+  operands: {x: Tensors}
+  results: {out: Tensors}
+
+- op: one_hot
+  doc: Adds a last axis that is 1 at the position x and 0 elsewhere.
+  operands: {x: Tensor}
+  attrs:
+    num_classes: {type: int, or_tensor: true}
+    dtype: {type: dtype, default: float32}
+    allow_out_of_range: {type: bool, default: false}
+  legacy: {op: one_hot_v2, num_classes: [depth_tensor, depth]}

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
-from outboard.ir import DType, Shape, Value
-from outboard.ops.arguments import SizesLike
+from outboard.ir import Dim, DType, Shape, Value
+from outboard.ops.arguments import SizeLike, SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Number, Record, Schema, Spelling
 
@@ -75,7 +75,418 @@ def full_int_array(value: int | Sequence[int], dtype: DTypeLike = "int64") -> Va
     return typing.cast("Value", call(_FULL_INT_ARRAY, value=value, dtype=dtype))
 
 
+@dataclass(eq=False, repr=False)
+class FullLike(Record):
+    x: Value
+    value: Number | Value
+    dtype: DType | None
+
+
+_FULL_LIKE = Schema(
+    "full_like",
+    FullLike,
+    (
+        Field("x", "Tensor"),
+        Field("value", "number", default=0.0, or_tensor=True),
+        Field("dtype", "dtype", optional=True),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("fill_any_like", "fill_zeros_like", "fill_zeros_like2"),
+        {"x": ("X",), "value": ("value",), "dtype": ("dtype",), "out": ("Out",)},
+    ),
+    pir=Spelling(
+        ("full_like",), {"value": ("value",), "dtype": ("dtype",)}, operands=("x", "value")
+    ),
+)
+
+
+def full_like(x: TensorLike, value: Number | Value = 0.0, dtype: DTypeLike | None = None) -> Value:
+    """One repeated value, in the shape of x and, unless `dtype` is given, in its dtype."""
+    return typing.cast("Value", call(_FULL_LIKE, x=x, value=value, dtype=dtype))
+
+
+@dataclass(eq=False, repr=False)
+class FullBatchSizeLike(Record):
+    x: Value
+    shape: tuple[int, ...]
+    value: Number
+    dtype: DType
+    input_dim_idx: int
+    output_dim_idx: int
+
+
+_FULL_BATCH_SIZE_LIKE = Schema(
+    "full_batch_size_like",
+    FullBatchSizeLike,
+    (
+        Field("x", "Tensor"),
+        Field("shape", "ints"),
+        Field("value", "number", default=0.0),
+        Field("dtype", "dtype", default="float32"),
+        Field("input_dim_idx", "int", default=0),
+        Field("output_dim_idx", "int", default=0),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("fill_constant_batch_size_like",),
+        {
+            "x": ("Input",),
+            "shape": ("shape",),
+            "value": ("str_value", "value"),
+            "dtype": ("dtype",),
+            "input_dim_idx": ("input_dim_idx",),
+            "output_dim_idx": ("output_dim_idx",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("full_batch_size_like",),
+        {
+            "shape": ("shape",),
+            "value": ("value",),
+            "dtype": ("dtype",),
+            "input_dim_idx": ("input_dim_idx",),
+            "output_dim_idx": ("output_dim_idx",),
+        },
+        operands=("x",),
+    ),
+)
+
+
+def full_batch_size_like(
+    x: TensorLike,
+    shape: int | Sequence[int],
+    value: Number = 0.0,
+    dtype: DTypeLike = "float32",
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+) -> Value:
+    """One repeated value, in a shape that takes one of its sizes from x."""
+    return typing.cast(
+        "Value",
+        call(
+            _FULL_BATCH_SIZE_LIKE,
+            x=x,
+            shape=shape,
+            value=value,
+            dtype=dtype,
+            input_dim_idx=input_dim_idx,
+            output_dim_idx=output_dim_idx,
+        ),
+    )
+
+
+@dataclass(eq=False, repr=False)
+class Empty(Record):
+    shape: Shape
+    dtype: DType
+
+
+_EMPTY = Schema(
+    "empty",
+    Empty,
+    (Field("shape", "ints", or_tensor=True), Field("dtype", "dtype", default="float32")),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("empty",),
+        {
+            "shape": ("ShapeTensor", "ShapeTensorList", "shape"),
+            "dtype": ("dtype",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(("empty",), {"shape": ("shape",), "dtype": ("dtype",)}, operands=("shape",)),
+)
+
+
+def empty(shape: SizesLike, dtype: DTypeLike = "float32") -> Value:
+    """A tensor whose elements are meant to be overwritten."""
+    return typing.cast("Value", call(_EMPTY, shape=shape, dtype=dtype))
+
+
+@dataclass(eq=False, repr=False)
+class EmptyLike(Record):
+    x: Value
+    dtype: DType | None
+
+
+_EMPTY_LIKE = Schema(
+    "empty_like",
+    EmptyLike,
+    (Field("x", "Tensor"), Field("dtype", "dtype", optional=True)),
+    (Field("out", "Tensor"),),
+    legacy=None,
+    pir=Spelling(("empty_like",), {"dtype": ("dtype",)}, operands=("x",)),
+)
+
+
+def empty_like(x: TensorLike, dtype: DTypeLike | None = None) -> Value:
+    """A tensor in the shape of x, whose elements are meant to be overwritten."""
+    return typing.cast("Value", call(_EMPTY_LIKE, x=x, dtype=dtype))
+
+
+@dataclass(eq=False, repr=False)
+class AssignValue(Record):
+    shape: tuple[int, ...]
+    values: tuple[Number, ...]
+    dtype: DType
+
+
+_ASSIGN_VALUE = Schema(
+    "assign_value",
+    AssignValue,
+    (
+        Field("shape", "ints"),
+        Field("values", "numbers"),
+        Field("dtype", "dtype", default="float32"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("assign_value",),
+        {
+            "shape": ("shape",),
+            "values": (
+                "values",
+                "fp32_values",
+                "fp64_values",
+                "int32_values",
+                "int64_values",
+                "int8_values",
+                "bool_values",
+            ),
+            "dtype": ("dtype",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("assign_value",),
+        {"shape": ("shape",), "values": ("values",), "dtype": ("dtype",)},
+        operands=("_",),
+    ),
+)
+
+
+def assign_value(
+    shape: int | Sequence[int], values: Sequence[Number], dtype: DTypeLike = "float32"
+) -> Value:
+    """A tensor of the given values, listed in row-major order."""
+    return typing.cast("Value", call(_ASSIGN_VALUE, shape=shape, values=values, dtype=dtype))
+
+
+@dataclass(eq=False, repr=False)
+class Arange(Record):
+    start: Value
+    end: Value | None
+    step: Value | None
+    dtype: DType | None
+
+
+_ARANGE = Schema(
+    "arange",
+    Arange,
+    (
+        Field("start", "Tensor"),
+        Field("end", "Tensor", optional=True),
+        Field("step", "Tensor", optional=True),
+        Field("dtype", "dtype", optional=True),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("range",),
+        {
+            "start": ("Start",),
+            "end": ("End",),
+            "step": ("Step",),
+            "dtype": ("dtype",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(("arange",), {"dtype": ("dtype",)}, operands=("start", "end", "step")),
+)
+
+
+def arange(
+    start: TensorLike,
+    end: TensorLike | None = None,
+    step: TensorLike | None = None,
+    dtype: DTypeLike | None = None,
+) -> Value:
+    """Numbers from `start` up to but not including `end`, `step` apart; with no `end`, from 0
+    to `start`.
+    """
+    return typing.cast("Value", call(_ARANGE, start=start, end=end, step=step, dtype=dtype))
+
+
+@dataclass(eq=False, repr=False)
+class Linspace(Record):
+    start: Value
+    stop: Value
+    num: Dim
+    dtype: DType
+
+
+_LINSPACE = Schema(
+    "linspace",
+    Linspace,
+    (
+        Field("start", "Tensor"),
+        Field("stop", "Tensor"),
+        Field("num", "int", or_tensor=True),
+        Field("dtype", "dtype", default="float32"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("linspace",),
+        {
+            "start": ("Start",),
+            "stop": ("Stop",),
+            "num": ("Num",),
+            "dtype": ("dtype",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("linspace",), {"num": ("num",), "dtype": ("dtype",)}, operands=("start", "stop", "num")
+    ),
+)
+
+
+def linspace(
+    start: TensorLike, stop: TensorLike, num: SizeLike, dtype: DTypeLike = "float32"
+) -> Value:
+    """`num` evenly spaced numbers from `start` to `stop`, both included."""
+    return typing.cast("Value", call(_LINSPACE, start=start, stop=stop, num=num, dtype=dtype))
+
+
+@dataclass(eq=False, repr=False)
+class Eye(Record):
+    num_rows: Dim
+    num_columns: Dim
+    dtype: DType
+
+
+_EYE = Schema(
+    "eye",
+    Eye,
+    (
+        Field("num_rows", "int", or_tensor=True),
+        Field("num_columns", "int", default=-1, or_tensor=True),
+        Field("dtype", "dtype", default="float32"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("eye",),
+        {
+            "num_rows": ("num_rows",),
+            "num_columns": ("num_columns",),
+            "dtype": ("dtype",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("eye",),
+        {"num_rows": ("num_rows",), "num_columns": ("num_columns",), "dtype": ("dtype",)},
+        operands=("num_rows", "num_columns"),
+    ),
+)
+
+
+def eye(num_rows: SizeLike, num_columns: SizeLike = -1, dtype: DTypeLike = "float32") -> Value:
+    """A matrix with ones on its diagonal. It is square if `num_columns` is -1."""
+    return typing.cast("Value", call(_EYE, num_rows=num_rows, num_columns=num_columns, dtype=dtype))
+
+
+@dataclass(eq=False, repr=False)
+class Meshgrid(Record):
+    x: tuple[Value, ...]
+
+
+_MESHGRID = Schema(
+    "meshgrid",
+    Meshgrid,
+    (Field("x", "Tensors"),),
+    (Field("out", "Tensors"),),
+    legacy=Spelling(("meshgrid",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("meshgrid",), {}, operands=("x",)),
+)
+
+
+def meshgrid(x: Sequence[TensorLike]) -> tuple[Value, ...]:
+    """Each vector spread over the grid that all of them span, the first along axis 0."""
+    return typing.cast("tuple[Value, ...]", call(_MESHGRID, x=x))
+
+
+@dataclass(eq=False, repr=False)
+class OneHot(Record):
+    x: Value
+    num_classes: Dim
+    dtype: DType
+    allow_out_of_range: bool
+
+
+_ONE_HOT = Schema(
+    "one_hot",
+    OneHot,
+    (
+        Field("x", "Tensor"),
+        Field("num_classes", "int", or_tensor=True),
+        Field("dtype", "dtype", default="float32"),
+        Field("allow_out_of_range", "bool", default=False),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("one_hot_v2",),
+        {
+            "x": ("X",),
+            "num_classes": ("depth_tensor", "depth"),
+            "dtype": ("dtype",),
+            "allow_out_of_range": ("allow_out_of_range",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("one_hot",),
+        {
+            "num_classes": ("num_classes",),
+            "dtype": ("dtype",),
+            "allow_out_of_range": ("allow_out_of_range",),
+        },
+        operands=("x", "num_classes"),
+    ),
+)
+
+
+def one_hot(
+    x: TensorLike,
+    num_classes: SizeLike,
+    dtype: DTypeLike = "float32",
+    allow_out_of_range: bool = False,
+) -> Value:
+    """Adds a last axis that is 1 at the position x and 0 elsewhere."""
+    return typing.cast(
+        "Value",
+        call(
+            _ONE_HOT,
+            x=x,
+            num_classes=num_classes,
+            dtype=dtype,
+            allow_out_of_range=allow_out_of_range,
+        ),
+    )
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _FULL,
     _FULL_INT_ARRAY,
+    _FULL_LIKE,
+    _FULL_BATCH_SIZE_LIKE,
+    _EMPTY,
+    _EMPTY_LIKE,
+    _ASSIGN_VALUE,
+    _ARANGE,
+    _LINSPACE,
+    _EYE,
+    _MESHGRID,
+    _ONE_HOT,
 )

@@ -1,0 +1,89 @@
+"""Random numbers."""
+
+import math
+
+import numpy as np
+
+from outboard import prims
+from outboard.errors import OperandError
+from outboard.ir import Dim, DType, Shape, Value, dims
+from outboard.ir.types import FLOAT32, FLOAT64, INT64
+from outboard.lowering.positions import flat
+from outboard.ops.dispatch import lowers
+from outboard.ops.records import drawing as ops
+
+# A point is kept with probability pi/4 and gives two numbers. With one point for each number and
+# this many more, the chance of running short is below 1e-30.
+_SPARE_POINTS = 64
+
+
+def _working_type(dtype: DType) -> DType:
+    return FLOAT32 if dtype == np.float16 else dtype
+
+
+@lowers(ops.Uniform)
+def uniform(op: ops.Uniform) -> Value:
+    dtype = _working_type(op.dtype)
+    low, high = (prims.cast(prims.as_value(end, FLOAT64), dtype) for end in (op.min, op.max))
+    return prims.cast(prims.uniform(op.shape, dtype, op.seed) * (high - low) + low, op.dtype)
+
+
+def _polar_normals(count: Dim, dtype: DType, seed: int) -> Value:
+    """Marsaglia's polar method, in the order in which GNU's C++ library uses its draws."""
+    points = prims.uniform((count + _SPARE_POINTS, 2), dtype, seed) * 2 - 1
+    squares = prims.reduce("add", points * points, [1], keep=True)
+    inside = prims.true_positions(flat((squares <= 1) & (squares > 0)))
+    normals = prims.flip(points, 1) * prims.apply(
+        "sqrt", -2 * prims.apply("log", squares) / squares
+    )
+    return prims.narrow(flat(prims.gather(normals, inside)), 0, 0, count)
+
+
+def _exponentials(shape: Shape, dtype: DType) -> Value:
+    return -prims.apply("log1p", -prims.uniform(shape, dtype))
+
+
+@lowers(ops.Gaussian)
+def gaussian(op: ops.Gaussian) -> Value:
+    dtype = _working_type(op.dtype)
+    if op.seed:
+        normals = prims.reshape(_polar_normals(dims.product(op.shape), dtype, op.seed), op.shape)
+    else:  # Box and Muller's method rejects nothing, so it is a plain elementwise chain.
+        radius = prims.apply("sqrt", 2 * _exponentials(op.shape, dtype))
+        normals = radius * prims.apply("cos", math.tau * prims.uniform(op.shape, dtype))
+    return prims.cast(normals * op.std + op.mean, op.dtype)
+
+
+@lowers(ops.Randint)
+def randint(op: ops.Randint) -> Value:
+    if op.low >= op.high:
+        raise OperandError(f"`low` is {op.low}, but must be less than `high`, {op.high}.")
+    offsets = prims.cast(prims.uniform(op.shape, FLOAT64) * (op.high - op.low), INT64)
+    return prims.cast(offsets + op.low, op.dtype)
+
+
+@lowers(ops.Randperm)
+def randperm(op: ops.Randperm) -> Value:
+    return prims.cast(prims.argsort(prims.uniform([op.n], FLOAT64)), op.dtype)
+
+
+@lowers(ops.Bernoulli)
+def bernoulli(op: ops.Bernoulli) -> Value:
+    dtype = _working_type(op.x.dtype)
+    return prims.cast(prims.uniform(op.x.shape, dtype) < prims.cast(op.x, dtype), op.x.dtype)
+
+
+@lowers(ops.Multinomial)
+def multinomial(op: ops.Multinomial) -> Value:
+    prims.require_rank(op.x, 1, 2)
+    weights, count, classes = prims.cast(op.x, FLOAT64), op.num_samples, op.x.shape[-1]
+    if op.replacement or count == 1:
+        totals = prims.accumulate("add", weights, -1)
+        limits = totals / prims.narrow(totals, -1, classes - 1, 1)
+        draws = prims.uniform((*weights.shape[:-1], count, 1), FLOAT64)
+        return prims.reduce("add", prims.cast(prims.unsqueeze(limits, -2) <= draws, INT64), [-1])
+    message = "{} samples cannot be drawn from {} classes without replacement."
+    prims.require(dims.at_most(count, classes), message, count, classes)
+    # Each class arrives after a random wait, at the rate of its weight. The earliest are drawn.
+    waits = _exponentials(weights.shape, FLOAT64) / weights
+    return prims.narrow(prims.argsort(waits), -1, 0, count)

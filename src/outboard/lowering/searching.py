@@ -1,0 +1,103 @@
+"""Searching and sorting."""
+
+from outboard import prims
+from outboard.errors import OperandError
+from outboard.ir import Dim, Value, dims
+from outboard.ir.types import BOOL, INT64
+from outboard.lowering.numeric import at_writers_rank
+from outboard.lowering.positions import flat, true_coordinates
+from outboard.ops.dispatch import lowers
+from outboard.ops.records import searching as ops
+
+
+@lowers(ops.Argmax, ops.Argmin)
+def arg_extreme(op: ops.ArgExtreme) -> Value:
+    everywhere = op.flatten or op.axis is None or op.x.rank == 0
+    x, axis = (flat(op.x), 0) if everywhere else (op.x, op.axis or 0)
+    found = prims.arg_extreme("maximum" if isinstance(op, ops.Argmax) else "minimum", x, axis)
+    if not op.keepdim:
+        found = prims.squeeze(found, [axis])
+    elif everywhere:
+        found = prims.reshape(found, (1,) * op.x.rank)
+    return at_writers_rank(prims.cast(found, op.dtype), op.context)
+
+
+def _ranked(x: Value, axis: int, count: Dim | None, *, descending: bool) -> tuple[Value, Value]:
+    """The first `count` elements in sorted order, or all of them, and their positions."""
+    if x.rank == 0:
+        return x, prims.constant(0, INT64)
+    size = x.shape[prims.normalize_axis(axis, x.rank)]
+    count = size if count is None else count
+    prims.require(dims.at_most(count, size), "k is {}, but the axis has size {}.", count, size)
+    if count == 1 and descending:
+        order = prims.arg_extreme("maximum", x, axis)
+    else:
+        order = prims.narrow(prims.argsort(x, axis, descending=descending), axis, 0, count)
+    return prims.gather(x, *prims.indices_along(order, axis)), order
+
+
+@lowers(ops.Argsort)
+def argsort(op: ops.Argsort) -> tuple[Value, Value]:
+    return _ranked(op.x, op.axis, None, descending=op.descending)
+
+
+@lowers(ops.Topk)
+def topk(op: ops.Topk) -> tuple[Value, Value]:
+    return _ranked(op.x, op.axis, op.k, descending=op.largest)
+
+
+@lowers(ops.Nonzero)
+def nonzero(op: ops.Nonzero) -> Value:
+    found = prims.stack(true_coordinates(prims.cast(op.x, BOOL)), 1)
+    return prims.narrow(found, 1, 0, op.x.rank)
+
+
+@lowers(ops.MaskedSelect)
+def masked_select(op: ops.MaskedSelect) -> Value:
+    prims.require_kind(op.mask, "b")
+    x, mask = map(flat, prims.broadcast_together(op.x, op.mask))
+    return prims.gather(x, prims.true_positions(mask))
+
+
+def _row_order(rows: Value) -> Value:
+    """The stable order that sorts a matrix's rows: by each column in turn, from the last."""
+    count, width = rows.shape
+    if width == 1:
+        return prims.argsort(flat(rows))
+
+    def refine(trip: Value, order: Value) -> list[Value]:
+        return [prims.gather(order, prims.argsort(prims.gather(rows, order, -trip + (width - 1))))]
+
+    return prims.repeat(width, [prims.iota(count)], refine)[0]
+
+
+def _groups(rows: Value) -> tuple[Value, Value, Value]:
+    """For the distinct rows, in sorted order: first positions, each row's group, and counts."""
+    order, steps = _row_order(rows), prims.iota(rows.shape[0])
+    ranked = prims.gather(rows, order)
+    previous = prims.gather(ranked, prims.maximum(steps - 1, 0))
+    is_first = prims.reduce("maximum", ~prims.equal(ranked, previous), [1]) | prims.equal(steps, 0)
+    firsts = prims.gather(order, prims.true_positions(is_first))
+    groups = prims.accumulate("add", prims.cast(is_first, INT64), 0) - 1
+    counts = prims.scatter("add", prims.full_like(firsts, 0), prims.constant(1, INT64), groups)
+    return firsts, prims.scatter("set", steps, groups, order), counts
+
+
+@lowers(ops.Unique)
+def unique(op: ops.Unique) -> tuple[Value | None, ...]:
+    if len(op.axis) > 1:
+        raise OperandError(f"`axis` is {list(op.axis)}, but must be one axis or none.")
+    x, axis = (op.x, op.axis[0]) if op.axis else (flat(op.x), 0)
+    slices = prims.move_axis(x, axis, 0)
+    rows = prims.reshape(slices, (slices.shape[0], dims.product(slices.shape[1:])))
+    firsts, inverse, counts = _groups(rows)
+    if by_occurrence := op.context.is_legacy and not op.is_sorted:
+        order = prims.argsort(firsts)
+        firsts, counts = prims.gather(firsts, order), prims.gather(counts, order)
+        inverse = prims.gather(prims.argsort(order), inverse)
+    return (
+        prims.gather(x, firsts, axis=axis),
+        prims.cast(firsts, op.dtype) if op.return_index else None,
+        prims.cast(inverse, op.dtype) if op.return_inverse or by_occurrence else None,
+        prims.cast(counts, op.dtype) if op.return_counts else None,
+    )

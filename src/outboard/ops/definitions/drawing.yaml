@@ -1,0 +1,54 @@
+# Random numbers
+
+- op: uniform
+  doc: Numbers drawn evenly from [min, max).
+  attrs:
+    shape: {type: ints, or_tensor: true}
+    dtype: {type: dtype, default: float32}
+    min: {type: float, default: -1.0, or_tensor: true}
+    max: {type: float, default: 1.0, or_tensor: true}
+    seed: {type: int, default: 0}
+  legacy: {op: uniform_random, shape: [ShapeTensor, ShapeTensorList, shape]}
+  fixed: {diag_num: 0}
+  ignored: {diag_step: has no effect while diag_num is 0, diag_val: has no effect while diag_num is 0}
+  notes: A seed gives Paddle's numbers, the same on each call. Seed 0 gives fresh ones, which are not Paddle's.
+
+- op: gaussian
+  doc: Numbers drawn from a normal distribution.
+  attrs:
+    shape: {type: ints, or_tensor: true}
+    mean: {type: float, default: 0.0}
+    std: {type: float, default: 1.0}
+    seed: {type: int, default: 0}
+    dtype: {type: dtype, default: float32}
+  legacy: {op: gaussian_random, shape: [ShapeTensor, ShapeTensorList, shape]}
+  notes: A seed gives the numbers of Paddle on Linux, the same on each call. Seed 0 gives fresh ones.
+
+- op: randint
+  doc: Integers drawn evenly from [low, high).
+  attrs:
+    low: int
+    high: int
+    shape: {type: ints, or_tensor: true}
+    dtype: {type: dtype, default: int64}
+  legacy: {shape: [ShapeTensor, ShapeTensorList, shape]}
+  fixed: {seed: 0}
+
+- op: randperm
+  doc: The numbers from 0 to n - 1 in a random order.
+  attrs:
+    n: int
+    dtype: {type: dtype, default: int64}
+  fixed: {seed: 0}
+
+- op: bernoulli
+  doc: 1 with probability x, and otherwise 0.
+  operands: {x: Tensor}
+
+- op: multinomial
+  doc: Positions along the last axis, drawn in proportion to x.
+  operands: {x: Tensor}
+  attrs:
+    num_samples: {type: int, default: 1, or_tensor: true}
+    replacement: {type: bool, default: false}
+  notes: Outboard does not check that the weights are valid, or that enough of them are positive.
