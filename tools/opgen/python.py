@@ -112,7 +112,10 @@ def records_module(catalogue: Catalogue, module: str) -> str:
         for op in operators
         if op.family and op.family.module != module
     }
-    blocks = [f'{BANNER}"""{catalogue.titles[module]}"""\n{_IMPORTS}{"".join(sorted(foreign))}']
+    imports = _IMPORTS
+    for op in operators:  # A record may take the name of a type, as Shape does.
+        imports = imports.replace(f" {op.record},", "")
+    blocks = [f'{BANNER}"""{catalogue.titles[module]}"""\n{imports}{"".join(sorted(foreign))}']
     for family in catalogue.families.values():
         if family.module == module:
             blocks.append(_record(family.name, "Record", list(family.arguments)))
