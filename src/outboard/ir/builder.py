@@ -23,6 +23,8 @@ class Builder:
         self.origin: Origin | None = parent.origin if parent else None
         # Conditions that a guard has already checked on the way here.
         self.guarded: set[Dim] = set(parent.guarded) if parent else set()
+        # The symbols that have a value here.
+        self.symbols: set[Symbol] = set(parent.symbols) if parent else set()
         # Outer values that this region reads, and the inputs that stand for them.
         self.captures: dict[Value, Value] = {}
         self._symbol_counts: dict[str, int] = parent._symbol_counts if parent else {}
@@ -35,7 +37,8 @@ class Builder:
         """A new symbol, named after `hint`."""
         stem = re.sub(r"[^\w.]", "_", hint.partition("'")[0], flags=re.ASCII)
         count = self._symbol_counts[stem] = self._symbol_counts.get(stem, -1) + 1
-        return Symbol(f"{stem}'{count}" if count else stem, bounds)
+        self.symbols.add(symbol := Symbol(f"{stem}'{count}" if count else stem, bounds))
+        return symbol
 
     def input(self, type: TensorType) -> Value:
         value = Value(type)

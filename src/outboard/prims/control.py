@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from outboard.errors import OperandError
 from outboard.ir import Builder, Dim, Graph, Primitive, Symbol, TensorType, Value, dims
@@ -14,6 +14,7 @@ from outboard.prims.core import constant, emit_all, known
 from outboard.prims.elementwise import cast
 from outboard.prims.movement import reshape
 
+_Outcome = TypeVar("_Outcome")
 _FLAG = TensorType(BOOL, ())
 
 
@@ -113,13 +114,27 @@ def cond(
     condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
 ) -> tuple[Value, ...]:
     """Run one of two functions, which may use any value of the open graph."""
+    return cond_reconciled(condition, then, otherwise, lambda own, _: own)
+
+
+def cond_reconciled(
+    condition: Value,
+    then: Callable[[], _Outcome],
+    otherwise: Callable[[], _Outcome],
+    reconcile: Callable[[_Outcome, Sequence[_Outcome]], Sequence[Value]],
+) -> tuple[Value, ...]:
+    """Like `cond`, but each branch ends with `reconcile(own outcome, all the outcomes)`."""
     condition = _flag(condition)
     if (decided := known(condition)) is not None:
-        return tuple(then() if decided else otherwise())
-    regions, results = [Builder(builder()), Builder(builder())], []
+        outcome = then() if decided else otherwise()
+        return tuple(reconcile(outcome, [outcome]))
+    regions, outcomes, results = [Builder(builder()), Builder(builder())], [], []
     for region, function in zip(regions, (then, otherwise), strict=True):
         with region.open():
-            results.append([region.local(value) for value in function()])
+            outcomes.append(function())
+    for region, outcome in zip(regions, outcomes, strict=True):
+        with region.open():
+            results.append([region.local(value) for value in reconcile(outcome, outcomes)])
     varying = _differences(results[0], results[1], "the two branches")
     captures = list(regions[0].captures | regions[1].captures)
     graphs = [region.finish(out, captures) for region, out in zip(regions, results, strict=True)]
@@ -131,9 +146,12 @@ def while_loop(
 ) -> tuple[Value, ...]:
     """Repeat `body(*values)`, which returns the next condition and then the next values.
 
-    The body is traced again until it is known which sizes change from trip to trip.
+    The body is traced again until it is known which sizes change from trip to trip. Values
+    that it passes on untouched are not carried.
     """
     condition = _flag(condition)
+    if (decided := known(condition)) is not None and not decided:
+        return tuple(initial)
     varying: set[tuple[int, int]] = set()
     while True:
         with Builder(builder()).open() as region:
@@ -144,9 +162,28 @@ def while_loop(
         if changed <= varying:
             break
         varying |= changed
+    if len(moving := [i for i, x in enumerate(current) if following[i] is not x]) < len(current):
+        return _carrying_only(moving, condition, initial, body)
     captures = list(region.captures)
     loop = While(*_generalized(initial, varying), region.finish(outputs, captures))
     return emit_all(loop, condition, *initial, *captures)
+
+
+def _carrying_only(
+    moving: list[int],
+    condition: Value,
+    initial: Sequence[Value],
+    body: Callable[..., Sequence[Value]],
+) -> tuple[Value, ...]:
+    def complete(values: Sequence[Value]) -> tuple[Value, ...]:
+        moved = dict(zip(moving, values, strict=True))
+        return tuple(moved.get(index, value) for index, value in enumerate(initial))
+
+    def trip(*values: Value) -> list[Value]:
+        again, *following = body(*complete(values))
+        return [again, *(following[index] for index in moving)]
+
+    return complete(while_loop(condition, [initial[index] for index in moving], trip))
 
 
 def repeat(
