@@ -13,6 +13,8 @@ from opgen.source import Table, read_entries
 TENSOR_TYPES = {
     "Tensor": ("Value", "TensorLike"),
     "Tensors": ("tuple[Value, ...]", "Sequence[TensorLike]"),
+    "Array": ("TensorArray", "TensorArray"),
+    "Complex": ("Complex", "Complex"),
 }
 ATTRIBUTE_TYPES = {
     "bool": ("bool", "bool"),
@@ -33,7 +35,7 @@ OR_TENSOR_TYPES = {
     "floats": ("tuple[float | Value, ...]", "float | Value | Sequence[float | Value]"),
 }
 _SHARED_KEYS = ("operands", "attrs", "results", "legacy", "pir", "ignored", "fixed", "notes")
-_MODULES_OF_OPS = ("arguments", "definitions", "dispatch", "records", "schema")
+_MODULES_OF_OPS = ("arguments", "compounds", "definitions", "dispatch", "records", "schema")
 _DEFAULT_TYPES: dict[str, tuple[type, ...]] = {
     "bool": (bool,),
     "int": (int,),
@@ -65,6 +67,7 @@ class Spelling:
     defaults: dict[str, Any] = field(default_factory=dict)
     operands: tuple[str, ...] = ()
     in_place: int | None = 0
+    results: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -153,7 +156,7 @@ def _spelling(
         return None
     table, is_legacy = entry.table(key), key == "legacy"
     fields = arguments + results if is_legacy else arguments
-    pir_keys = [] if is_legacy else ["operands", "in_place"]
+    pir_keys = [] if is_legacy else ["operands", "in_place", "results"]
     table.allow(["op", "defaults", *pir_keys, *(f.name for f in fields)])
     table.table("defaults").allow(f.name for f in arguments)
     sources = {
@@ -168,7 +171,10 @@ def _spelling(
     operands = tuple(table.get("operands", usual))
     if unknown := set(operands) - {"_", *usual}:
         raise table.fault(f"{unknown.pop()!r} cannot be given by a tensor", "operands")
-    return Spelling(names, sources, defaults, operands, table.get("in_place", 0))
+    order = tuple(table.get("results", ()))
+    if unknown := set(order) - {"_", *(f.name for f in results)}:
+        raise table.fault(f"{unknown.pop()!r} is no result", "results")
+    return Spelling(names, sources, defaults, operands, table.get("in_place", 0), order)
 
 
 def _operator(written: Table, module: str, catalogue: Catalogue) -> Operator:

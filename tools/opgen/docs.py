@@ -17,6 +17,15 @@ value is known on loading. An attribute that is not listed here is refused, neve
 
 Where Paddle's releases disagree, a model behaves as the release that wrote its file. A legacy
 file that records no release counts as 2.6, and `outboard.ops` as 3.3.
+
+Control flow is compiled too: `if`, `conditional_block`, `while`, and `select_input` and
+`select_output` with two alternatives. A value's sizes may differ between branches and between
+trips of a loop. Its dtype and rank may differ only where one branch gives a constant, or in a
+loop's first trips; a run that then uses the odd value out stops with an error.
+
+Tensor arrays and complex tensors may live inside a model, but cannot be inputs or outputs. An
+array also passes through `assign`, `memcpy` and `slice`. A complex tensor also passes through
+`abs` and the operators that only move elements, such as `transpose`, `reshape` and `slice`.
 """
 
 

@@ -32,6 +32,7 @@ from numpy.typing import DTypeLike
 
 from outboard.ir import Dim, DType, Shape, Value
 from outboard.ops.arguments import SizeLike, SizesLike, TensorLike
+from outboard.ops.compounds import Complex, TensorArray
 from outboard.ops.dispatch import activate, call
 from outboard.ops.schema import Field, Number, Record, Schema, Spelling
 """

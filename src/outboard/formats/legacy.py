@@ -20,11 +20,15 @@ from outboard.formats.operator_graph import (
     Step,
     Unsupported,
     Variable,
+    select_input,
+    select_output,
 )
 from outboard.formats.parameters import read_parameters
 from outboard.formats.protos import message_class
 from outboard.ir import Origin
 from outboard.ops.schema import Version
+
+_Slots = dict[str, list[str]]
 
 _DENSE, _ARRAY = 7, 13  # Kinds of variable.
 _LAST_LEGACY_RELEASE = (2, 6)
@@ -56,7 +60,7 @@ def _attribute(attr: Any) -> object:
     return list(map(decode, value)) if payload.endswith("s") else decode(value)
 
 
-def _slots(slots: Iterable[Any]) -> dict[str, list[str]]:
+def _slots(slots: Iterable[Any]) -> _Slots:
     return {_text(s.name): list(map(_text, s.variables)) for s in slots if s.variables}
 
 
@@ -69,6 +73,12 @@ class _Reader:
     def __init__(self, program: Any, source: str) -> None:
         self._blocks, self._source = program.blocks, source
         self._entered: set[int] = set()
+        # The block that is the first to declare each variable.
+        self._homes = {
+            _text(var.name): index
+            for index, block in reversed(list(enumerate(self._blocks)))
+            for var in block.vars
+        }
         self._positions = itertools.count()
         self.ports: dict[str, dict[int, Port]] = {"feed": {}, "fetch": {}}
 
@@ -93,15 +103,10 @@ class _Reader:
         schema = LEGACY_SCHEMAS.get(name)
         if schema is None or schema.legacy is None:
             origin = Origin(name, "", position, self._source)
-            if name not in ("while", "conditional_block", "conditional_block_infer"):
-                return Unsupported(origin)
-            body = self.block(attrs["sub_block"], depth + 1)
-            if name == "while":
-                return Loop(origin, inputs["Condition"][0], body)
-            if not attrs.get("is_scalar_condition"):
-                return Unsupported(origin, "with is_scalar_condition=False")
-            return Branch(origin, inputs["Cond"][0], body)
+            return self._control(origin, inputs, outputs, attrs, depth)
         sources = schema.legacy.sources
+        if name == "write_to_array":
+            inputs["Out"] = outputs["Out"]  # The array that it adds to is listed as a result only.
         results = {
             field.name: [v for slot in sources[field.name] for v in outputs.get(slot, ())]
             for field in schema.results
@@ -110,6 +115,27 @@ class _Reader:
         given = attrs | {slot: list(map(Variable, names)) for slot, names in inputs.items()}
         origin = Origin(name, first, position, self._source)
         return match_operator(origin, schema, schema.legacy, given, {}, results)
+
+    def _control(
+        self, origin: Origin, inputs: _Slots, outputs: _Slots, attrs: dict[str, Any], depth: int
+    ) -> Step:
+        match origin.operator:
+            case "select_input":
+                return select_input(origin, inputs["Mask"][0], inputs["X"], outputs["Out"][0])
+            case "select_output":
+                return select_output(origin, inputs["Mask"][0], inputs["X"][0], outputs["Out"])
+            case "conditional_block" | "conditional_block_infer":
+                body = self.block(attrs["sub_block"], depth + 1)
+                if not attrs.get("is_scalar_condition"):
+                    return Unsupported(origin, "with is_scalar_condition=False")
+                return Branch(origin, inputs["Cond"][0], body)
+            case "while":
+                outside = set(self._entered)
+                body = self.block(attrs["sub_block"], depth + 1)
+                inside = self._entered - outside
+                own = frozenset(name for name, home in self._homes.items() if home in inside)
+                return Loop(origin, inputs["Condition"][0], body, own)
+        return Unsupported(origin)
 
 
 def read_legacy(files: ModelFiles, data: bytes) -> OperatorGraph:

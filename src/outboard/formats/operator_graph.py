@@ -61,10 +61,26 @@ class Loop:
     origin: Origin
     condition: str
     body: Block
+    # Variables that start afresh on each trip.
+    temporaries: frozenset[str] = frozenset()
 
 
 Step: TypeAlias = Operation | Unsupported | Move | Branch | Loop
 Block: TypeAlias = Sequence[Step]
+
+
+def select_input(origin: Origin, mask: str, sources: Sequence[str], target: str) -> Step:
+    return _selection(origin, mask, [Move(origin, (target,), (source,)) for source in sources])
+
+
+def select_output(origin: Origin, mask: str, source: str, targets: Sequence[str]) -> Step:
+    return _selection(origin, mask, [Move(origin, (target,), (source,)) for target in targets])
+
+
+def _selection(origin: Origin, mask: str, moves: Sequence[Move]) -> Step:
+    if len(moves) != 2:
+        return Unsupported(origin, f"with {len(moves)} alternatives")
+    return Branch(origin, mask, [moves[1]], [moves[0]])
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ from outboard.formats.operator_graph import (
     Step,
     Unsupported,
     Variable,
+    select_input,
+    select_output,
 )
 from outboard.formats.parameters import read_parameters
 from outboard.ir import Origin
@@ -125,7 +127,12 @@ class _Reader:
                 arguments, body, yields = self.region(op["regions"][0], depth + 1)
                 state = [condition := f"%while{position}", *arguments]
                 loop = Loop(origin, condition, [*body, _move(origin, state, yields)])
-                return [_move(origin, state, operands), loop, _move(origin, results, state[1:])]
+                self._aliases.update(zip(results, arguments, strict=True))
+                return [_move(origin, state, operands), loop]
+            case "select_input":
+                return [select_input(origin, operands[0], operands[1:], results[0])]
+            case "select_output":
+                return [select_output(origin, operands[0], operands[1], results)]
             case _:
                 return [self._operation(origin, operands, attrs, results)]
         return []
@@ -144,12 +151,17 @@ class _Reader:
             for field, v in zip(schema.pir.operands, operands, strict=False)
             if v != _name(0)
         }
+        order = schema.pir.results or [field.name for field in schema.results]
         named = {
-            field.name: self._vectors.get(result, [result])
-            for field, result in zip(schema.results, results, strict=False)
+            field: self._vectors.get(result, [result])
+            for field, result in zip(order, results, strict=False)
+            if field != "_"
         }
-        in_place = schema.pir.in_place if name.endswith("_") else None
+        in_place = schema.pir.in_place if name.endswith("_") or name == "array_pop" else None
         target = None if in_place is None else operands[in_place]
+        if target and results:
+            # Both names now stand for one tensor, so a later write to either changes both.
+            self._aliases[results[0]] = target
         return match_operator(origin, schema, schema.pir, attrs, given, named, target)
 
 

@@ -51,9 +51,9 @@ def lower_model(model: OperatorGraph, shapes: Shapes | None = None) -> Program:
     with Builder().open() as builder:
         variables = (port.variable for port in model.inputs)
         scope = Scope(model, dict(zip(variables, _inputs(builder, specs), strict=True)))
-        scope.run(model.steps)
+        scope.run(model.steps, {port.variable for port in model.outputs})
         origin = Origin("fetch", source=model.source)
-        graph = builder.finish(scope.read(port.variable, origin) for port in model.outputs)
+        graph = builder.finish(scope.read_tensor(port.variable, origin) for port in model.outputs)
     return Program(graph, [spec.name for spec in specs], [port.name for port in model.outputs])
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Set as AbstractSet
 from typing import Any
 
 from outboard import prims
+from outboard.errors import OperandError
 from outboard.formats.operator_graph import (
     Block,
     Branch,
@@ -15,36 +17,82 @@ from outboard.formats.operator_graph import (
     Variable,
 )
 from outboard.ir import Origin, Value, current_builder
+from outboard.ir.types import INT64
+from outboard.lowering import arrays
+from outboard.lowering.carrying import Content, Held, Maybe
+from outboard.lowering.control_flow import lower_branch, lower_loop
+from outboard.lowering.liveness import live_after_each, written
+from outboard.lowering.overloads import lower_overloaded, not_plain
 from outboard.ops.dispatch import lower
 from outboard.ops.schema import Context
 
+_UNSET = (
+    "it reads a variable that has no value, or one of another dtype or rank, after the branches "
+    "and loops that this input takes. Give the variable a like value on every path."
+)
+
 
 class Scope:
-    def __init__(self, model: OperatorGraph, values: dict[str, Value]) -> None:
+    def __init__(self, model: OperatorGraph, values: dict[str, Held]) -> None:
         self.model, self.values = model, values
 
-    def read(self, variable: str, origin: Origin) -> Value:
+    def nested(self) -> Scope:
+        """A scope whose writes do not reach this one."""
+        return Scope(self.model, dict(self.values))
+
+    def held(self, variable: str) -> Held:
         if variable in self.values:
             return self.values[variable]
         if variable in self.model.parameters:
             with current_builder().originating(None):
                 return prims.weight(*self.model.parameters[variable])
-        raise prims.LocatedError(
-            origin,
-            f"it reads {variable!r}, which nothing has computed. The file is damaged, or uses a "
-            "result that only training needs: export the model for inference again.",
-        )
+        # Legacy files have no operator that creates an array.
+        return arrays.unwritten() if self.model.is_legacy and self._is_array(variable) else None
 
-    def run(self, block: Block) -> None:
-        for step in block:
-            match step:
-                case Operation():
-                    self._operation(step)
-                case Move(origin, targets, sources):
-                    moved = [self.read(source, origin) for source in sources]
-                    self.values.update(zip(targets, moved, strict=True))
-                case Branch() | Loop():
-                    raise prims.LocatedError(step.origin, "control flow is not supported.")
+    def read(self, variable: str, origin: Origin) -> Content:
+        held = self.held(variable)
+        if held is None:
+            raise prims.LocatedError(
+                origin,
+                f"it reads {variable!r}, which nothing has computed. The file is damaged, or uses "
+                "a result that only training needs: export the model for inference again.",
+            )
+        if isinstance(held, Maybe):
+            with current_builder().originating(origin):
+                (is_set,) = prims.to_sizes(prims.cast(held.is_set, INT64), "is_set", counts=True)
+                prims.require(is_set - 1, _UNSET)
+            held = self.values[variable] = held.content
+        return held
+
+    def read_tensor(self, variable: str, origin: Origin) -> Value:
+        content = self.read(variable, origin)
+        if not isinstance(content, Value):
+            raise prims.LocatedError(origin, not_plain(repr(variable), content))
+        return content
+
+    def run(self, block: Block, live: AbstractSet[str]) -> None:
+        """Lower `block`. Afterwards only the `live` variables are sure to be up to date."""
+        live_after = live_after_each(block, live)
+        for position, step in enumerate(block):
+            try:
+                with current_builder().originating(step.origin):
+                    match step:
+                        case Operation():
+                            self._operation(step)
+                        case Move(_, targets, sources):
+                            moved = list(map(self.held, sources))
+                            self.values.update(zip(targets, moved, strict=True))
+                        case Branch():
+                            lower_branch(self, step, live_after[position])
+                        case Loop():
+                            lower_loop(self, step, live_after[position])
+            except prims.LocatedError:
+                raise
+            except OperandError as error:
+                raise prims.LocatedError(step.origin, error) from None
+
+    def _is_array(self, variable: str) -> bool:
+        return variable in self.model.declarations and self.model.declarations[variable].is_array
 
     def _resolve(self, argument: Any, origin: Origin) -> Any:
         if isinstance(argument, list):
@@ -52,6 +100,15 @@ class Scope:
         return self.read(argument.name, origin) if isinstance(argument, Variable) else argument
 
     def _operation(self, step: Operation) -> None:
+        targets = [name for names in step.results.values() for name in names]
+        if _is_undefined(step):
+            self.values.update(dict.fromkeys(targets))
+            return
+        source = step.arguments.get("x") if step.schema.name == "assign" else None
+        if isinstance(source, Variable) and (held := self.held(source.name)):
+            # A copy uses neither its source nor its target, so they may be unset on some paths.
+            self.values.update(dict.fromkeys(written([step]), held))
+            return
         arguments = {key: self._resolve(x, step.origin) for key, x in step.arguments.items()}
         declared = {
             field: self.model.declarations[names[0]].shape
@@ -59,7 +116,12 @@ class Scope:
             if names[0] in self.model.declarations
         }
         context = Context(self.model.writer, self.model.is_legacy, declared)
-        returned = lower(step.schema, arguments, context, step.origin)
+        returned = lower_overloaded(
+            step.schema,
+            arguments,
+            lambda given: lower(step.schema, given, context, step.origin),
+            gives_array=any(map(self._is_array, targets)),
+        )
         results = returned if len(step.schema.results) > 1 else (returned,)
         for field, result in zip(step.schema.results, results, strict=True):
             names = step.results.get(field.name, ())
@@ -72,3 +134,9 @@ class Scope:
             self.values.update(zip(names, parts, strict=True))
         if step.overwrites:
             self.values[step.overwrites] = results[0]
+
+
+def _is_undefined(step: Operation) -> bool:
+    """Paddle 3 starts a variable that has no value yet as `full` of its declared shape."""
+    shape = step.arguments.get("shape")
+    return step.schema.name == "full" and isinstance(shape, list) and -1 in shape

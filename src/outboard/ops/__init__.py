@@ -31,6 +31,18 @@ from outboard.ops.records.activations import (
     tanh_shrink,
     thresholded_relu,
 )
+from outboard.ops.records.arrays import (
+    array_assign,
+    array_length,
+    array_pop,
+    array_read,
+    array_slice,
+    array_slice_one,
+    array_to_tensor,
+    array_write,
+    create_array,
+)
+from outboard.ops.records.boxes import box_coder, prior_box, yolo_box
 from outboard.ops.records.convolution import (
     conv2d,
     conv2d_transpose,
@@ -53,6 +65,14 @@ from outboard.ops.records.creation import (
     linspace,
     meshgrid,
     one_hot,
+)
+from outboard.ops.records.detections import (
+    generate_proposals,
+    generate_proposals_v1,
+    matrix_nms,
+    multiclass_nms,
+    multiclass_nms3,
+    nms,
 )
 from outboard.ops.records.drawing import (
     bernoulli,
@@ -81,6 +101,7 @@ from outboard.ops.records.elementwise import (
     scale,
     subtract,
 )
+from outboard.ops.records.fourier import as_real, fft_r2c, imag, real
 from outboard.ops.records.gathering import (
     embedding,
     gather,
@@ -224,6 +245,7 @@ from outboard.ops.records.searching import (
     topk,
     unique,
 )
+from outboard.ops.records.sequences import rnn, viterbi_decode
 from outboard.ops.records.sizes import numel, shape, shape64
 from outboard.ops.records.slicing import set_value, set_value_with_tensor, slice, strided_slice
 from outboard.ops.records.unary import (
@@ -281,6 +303,15 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "array_assign",
+    "array_length",
+    "array_pop",
+    "array_read",
+    "array_slice",
+    "array_slice_one",
+    "array_to_tensor",
+    "array_write",
+    "as_real",
     "asin",
     "asinh",
     "assign",
@@ -297,6 +328,7 @@ __all__ = [
     "bitwise_or",
     "bitwise_xor",
     "bmm",
+    "box_coder",
     "cast",
     "ceil",
     "celu",
@@ -309,6 +341,7 @@ __all__ = [
     "conv3d_transpose",
     "cos",
     "cosh",
+    "create_array",
     "cross_entropy_with_softmax",
     "cumprod",
     "cumsum",
@@ -344,6 +377,7 @@ __all__ = [
     "fake_quantize_dequantize_moving_average_abs_max",
     "fake_quantize_moving_average_abs_max",
     "fake_quantize_range_abs_max",
+    "fft_r2c",
     "flatten",
     "flatten2",
     "flip",
@@ -360,6 +394,8 @@ __all__ = [
     "gather_nd",
     "gaussian",
     "gelu",
+    "generate_proposals",
+    "generate_proposals_v1",
     "greater_equal",
     "greater_than",
     "grid_sample",
@@ -369,6 +405,7 @@ __all__ = [
     "hardswish",
     "hardtanh",
     "heaviside",
+    "imag",
     "index_add",
     "index_put",
     "index_sample",
@@ -406,6 +443,7 @@ __all__ = [
     "masked_select",
     "matmul",
     "matmul_with_flatten",
+    "matrix_nms",
     "max",
     "max_pool2d_with_index",
     "max_pool3d_with_index",
@@ -419,10 +457,13 @@ __all__ = [
     "minimum",
     "mish",
     "moving_average_abs_max_scale",
+    "multiclass_nms",
+    "multiclass_nms3",
     "multinomial",
     "multiply",
     "mv",
     "nearest_interp",
+    "nms",
     "nonzero",
     "norm",
     "not_equal",
@@ -441,17 +482,20 @@ __all__ = [
     "pow",
     "prelu",
     "print",
+    "prior_box",
     "prod",
     "put_along_axis",
     "quantize_linear",
     "randint",
     "randperm",
+    "real",
     "reciprocal",
     "relu",
     "relu6",
     "remainder",
     "repeat_interleave",
     "reshape",
+    "rnn",
     "roi_align",
     "roll",
     "round",
@@ -508,5 +552,7 @@ __all__ = [
     "unique",
     "unsqueeze",
     "unstack",
+    "viterbi_decode",
     "where",
+    "yolo_box",
 ]

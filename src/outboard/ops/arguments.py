@@ -13,11 +13,14 @@ from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, DType, Value, dims
 from outboard.ir.types import FLOAT32
+from outboard.ops.compounds import Complex, TensorArray
 from outboard.ops.schema import Context, Field, Record, Schema
 
 TensorLike: TypeAlias = Value | npt.ArrayLike
 SizeLike: TypeAlias = Dim | Value
 SizesLike: TypeAlias = SizeLike | Sequence[SizeLike]
+
+_COMPOUNDS = {"Array": TensorArray, "Complex": Complex}
 
 
 def _tensor(given: Any, companion: DType | None) -> Value:
@@ -110,6 +113,10 @@ def _attribute(field: Field, given: Any) -> Any:
 
 
 def _convert(field: Field, given: Any, companion: DType | None) -> Any:
+    if field.type in _COMPOUNDS:
+        if not isinstance(given, _COMPOUNDS[field.type]):
+            raise TypeError
+        return given
     if field.type == "Tensors":
         parts = [given] if isinstance(given, Value) else given
         return tuple(_tensor(part, companion) for part in parts)

@@ -56,6 +56,8 @@ class Spelling:
     operands: tuple[str, ...] = ()
     # PIR only: the position of the operand that the `name_` form overwrites with its result.
     in_place: int | None = 0
+    # PIR only: its unnamed results, if they are not the schema's; "_" for one that is not needed.
+    results: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

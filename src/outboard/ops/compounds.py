@@ -1,0 +1,32 @@
+"""Operands that are made of several plain tensors, so that later stages never meet them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from outboard.ir import Value
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Complex:
+    real: Value
+    imag: Value
+
+    def __repr__(self) -> str:
+        return "a complex tensor"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TensorArray:
+    """A list of tensors of one dtype and rank. Operators return a new one, and change nothing."""
+
+    # An int64 scalar.
+    length: Value
+    # One row for each element, padded with zeros to the largest, and perhaps some spare rows.
+    # None until the first write tells the dtype and the rank.
+    rows: Value | None = None
+    # For each axis of the elements: every row's true size, or None if all fill their rows.
+    sizes: tuple[Value | None, ...] = ()
+
+    def __repr__(self) -> str:
+        return "a tensor array"
