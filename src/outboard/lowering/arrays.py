@@ -21,6 +21,13 @@ def empty(dtype: DType, shape: Shape) -> TensorArray:
     return TensorArray(unwritten().length, prims.full((0, *shape), 0, dtype), (None,) * len(shape))
 
 
+def unreachable_element(dtype: DType, declared: tuple[int, ...]) -> Value:
+    """Stands for an element of an unwritten array. A run that gets here stops."""
+    table = prims.full((0, len(declared)), 0, INT64)
+    sizes = prims.to_sizes(prims.gather(table, prims.constant(0, INT64)), counts=True)
+    return prims.full((n if n >= 0 else sizes[a] for a, n in enumerate(declared)), 0, dtype)
+
+
 def rows_of(array: TensorArray) -> Value:
     if array.rows is None:
         raise OperandError("it reads an array that nothing has been written to.")

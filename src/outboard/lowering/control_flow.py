@@ -10,9 +10,11 @@ from outboard import prims
 from outboard.errors import OperandError
 from outboard.formats.operator_graph import Block, Branch, Loop
 from outboard.ir import Value
-from outboard.ir.types import BOOL
+from outboard.ir.types import BOOL, FLOAT64
 from outboard.lowering.carrying import Form, Held, form_of, pack, unpack
 from outboard.lowering.liveness import live_before, written
+from outboard.ops.dispatch import lowers
+from outboard.ops.records import control_flow as ops
 from outboard.prims.control import cond_reconciled
 
 if TYPE_CHECKING:
@@ -143,3 +145,8 @@ def lower_loop(scope: Scope, step: Loop, live: AbstractSet[str], trips_apart: in
         raise OperandError(f"{awkward[0]!r} is {old} on one trip and {new} on the next. {_ADVICE}")
     results = [name for name in names if name in live]
     _fork(scope, condition, results, first_trip_then_the_rest, lambda _: None, then_wins=True)
+
+
+@lowers(ops.Increment)
+def increment(op: ops.Increment) -> Value:
+    return op.x + prims.cast(prims.constant(op.value, FLOAT64), op.x.dtype)

@@ -23,6 +23,7 @@ from outboard.lowering.carrying import Content, Held, Maybe
 from outboard.lowering.control_flow import lower_branch, lower_loop
 from outboard.lowering.liveness import live_after_each, written
 from outboard.lowering.overloads import lower_overloaded, not_plain
+from outboard.ops.compounds import TensorArray
 from outboard.ops.dispatch import lower
 from outboard.ops.schema import Context
 
@@ -99,6 +100,17 @@ class Scope:
             return [self._resolve(item, origin) for item in argument]
         return self.read(argument.name, origin) if isinstance(argument, Variable) else argument
 
+    def _early_element(self, array: object, step: Operation) -> Value | None:
+        """A loop may read, under a condition, from an array that only its later steps write."""
+        if not isinstance(array, TensorArray) or array.rows or not current_builder().parent:
+            return None
+        if step.schema.name not in ("array_read", "array_slice_one") or "out" not in step.results:
+            return None
+        declared = self.model.declarations.get(step.results["out"][0])
+        if declared is None or declared.dtype is None:
+            return None
+        return arrays.unreachable_element(declared.dtype, declared.shape)
+
     def _operation(self, step: Operation) -> None:
         targets = [name for names in step.results.values() for name in names]
         if _is_undefined(step):
@@ -110,6 +122,9 @@ class Scope:
             self.values.update(dict.fromkeys(written([step]), held))
             return
         arguments = {key: self._resolve(x, step.origin) for key, x in step.arguments.items()}
+        if stand_in := self._early_element(arguments.get("array"), step):
+            self.values.update(dict.fromkeys(targets, stand_in))
+            return
         declared = {
             field: self.model.declarations[names[0]].shape
             for field, names in step.results.items()

@@ -43,6 +43,7 @@ from outboard.ops.records.arrays import (
     create_array,
 )
 from outboard.ops.records.boxes import box_coder, prior_box, yolo_box
+from outboard.ops.records.control_flow import increment
 from outboard.ops.records.convolution import (
     conv2d,
     conv2d_transpose,
@@ -406,6 +407,7 @@ __all__ = [
     "hardtanh",
     "heaviside",
     "imag",
+    "increment",
     "index_add",
     "index_put",
     "index_sample",

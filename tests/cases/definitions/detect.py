@@ -7,6 +7,7 @@ from blocks import (
     D,
     L,
     N,
+    among,
     boxes,
     given,
     image,
@@ -22,6 +23,15 @@ from export import Case
 
 BOXES, SCORES = boxes(1, (12, 9)), real(1, 3, (12, 9), low=0, high=1)
 ROIS, ROI_COUNTS = boxes((3, 4), extent=12), ints([1, 2], [2, 1, 1])
+GREEDY = {
+    "score_threshold": 0.3,
+    "nms_top_k": 5,
+    "keep_top_k": 6,
+    "nms_threshold": 0.4,
+    "normalized": True,
+    "nms_eta": 1.0,
+    "background_label": 0,
+}
 CASES = [
     Case(
         "detect.multiclass_nms3",
@@ -162,4 +172,65 @@ CASES = [
             ("nearest", "border"),
         ]
     ],
+    Case(
+        "detect.multiclass_nms3_adaptive",
+        "multiclass_nms3",
+        lambda b, s: multiclass_nms(b, s, keep=9, iou=0.9, eta=0.7)[:2],
+        boxes(N, 20),
+        among([0.25, 0.5, 0.75, 1], N, 3, 20),
+        note="Several images, equal scores and a falling threshold.",
+    ),
+    Case(
+        "detect.multiclass_nms3_regions",
+        "multiclass_nms3",
+        lambda b, s, n: op(
+            "multiclass_nms3",
+            {"BBoxes": b, "Scores": s, "RoisNum": n},
+            "Out Index:int32 NmsRoisNum:int32",
+            **GREEDY,
+        ),
+        boxes((12, 9), 3),
+        real((12, 9), 3, low=0, high=1),
+        ints([7, 5], [3, 0, 6]),
+    ),
+    Case(
+        "detect.multiclass_nms_none",
+        "multiclass_nms multiclass_nms2",
+        lambda b, s: [
+            op("multiclass_nms", {"BBoxes": b, "Scores": s}, **GREEDY),
+            op("multiclass_nms2", {"BBoxes": b, "Scores": s}, "Out Index:int32", **GREEDY),
+        ],
+        boxes(1, 2),
+        given([[[0.1, 0.2]] * 2], [[[0.5, 0.9]] * 2]),
+        only="legacy",
+        note="With nothing found, the first gives [[-1]] and the second no rows.",
+    ),
+    Case(
+        "detect.generate_proposals_v1",
+        "generate_proposals",
+        lambda s, d, info, anchors, var: op(
+            "generate_proposals",
+            {"Scores": s, "BboxDeltas": d, "ImInfo": info, "Anchors": anchors, "Variances": var},
+            "RpnRois RpnRoiProbs RpnRoisNum:int32",
+            pre_nms_topN=14,
+            post_nms_topN=5,
+            nms_thresh=0.7,
+            min_size=8.0,
+            eta=0.9,
+        ),
+        real(N, 2, 3, 3),
+        real(N, 8, 3, 3, low=-0.5, high=0.5),
+        given([[30, 28, 9], [30, 28, 1]], [[26, 32, 1.5], [2, 2, 1], [26, 32, 0.5]]),
+        boxes(3, 3, 2, extent=32),
+        real(3, 3, 2, 4, low=0.5, high=1),
+        only="legacy",
+        note="One image of each batch has no proposal.",
+    ),
+    Case(
+        "detect.yolo_box_iou_aware",
+        "yolo_box",
+        lambda x, size: V.yolo_box(x, size, [10, 13, 16, 30], 2, 0.4, 8, iou_aware=True),
+        real(N, 16, 2, D),
+        whole(N, 2, low=24, high=64, dtype="int32"),
+    ),
 ]

@@ -2,6 +2,7 @@
 
 import paddle
 from paddle.static.nn import cond, while_loop
+from paddle.static.nn.control_flow import select_input, select_output
 from paddle.tensor import array_length, array_read, array_write, create_array
 from paddle.tensor.manipulation import tensor_array_to_tensor
 
@@ -72,6 +73,80 @@ def fill_columns(x):
         out[:, i] = x[:, i] * i.astype("float32")
         i += 1
     return out
+
+
+def defined_on_some_paths(x):
+    total = x[0] * 0
+    for i in range(paddle.shape(x)[0]):
+        tail = x[i:] * 2
+        if paddle.mean(tail) > 0:
+            best = paddle.argmax(tail, 1)
+            total = total + best.astype("float32").sum()
+    return total, tail
+
+
+def defined_in_loop(x):
+    for i in range(paddle.shape(x)[0]):
+        tail = x[i:] * 2
+    return tail
+
+
+def array_of_each_trip(n, x):
+    def step(i, y):
+        array = create_array("float32")
+        array_write(y, array_length(array), array)
+        array_write(x * 2, array_length(array), array)
+        return [tensor_array_to_tensor(array, 0, True)[0].sum(0)]
+
+    return repeat(n, step, x * 3)
+
+
+def list_methods(x):
+    items = []
+    for i in range(paddle.shape(x)[0]):
+        items.append(x[i] * 2)
+    last, second = items.pop(), items.pop(1)
+    return last, second, items[-1], paddle.concat(items[1:3])
+
+
+def look_back(n, x):
+    def step(i, array):
+        y = cond(i > 0, lambda: array_read(array, i - 1) * 0.5 + x, lambda: x * 2)
+        return [array_write(y, i, array)]
+
+    return array_read(repeat(n, step, create_array("float32"))[0], n - 1)
+
+
+def ragged(n, x):
+    def step(i, y, array):
+        return [paddle.concat([y, x], 1) * 0.5, array_write(y, i, array)]
+
+    _, array = repeat(n, step, x * 2, create_array("float32"))
+    return array_read(array, count(1)), tensor_array_to_tensor(array, 1)[0]
+
+
+def choose_array(c, x):
+    first, second = listed(x * 2), listed(x + 1, x.exp())
+    array = cond(c, lambda: paddle.assign(first), lambda: paddle.assign(second))
+    return array_read(array, array_length(array) - 1)
+
+
+def count_in_place(n, x):
+    def step(i, y):
+        return [paddle.increment(i, 2), y + x]
+
+    return while_loop(lambda i, _: i < n, step, [count(0), x * 2])
+
+
+def route(mask, x):
+    ends = [x.block.create_var(dtype=x.dtype, shape=x.shape) for _ in range(2)]
+    return select_input(select_output(x * 2, ends, mask), mask)
+
+
+def write_through_alias(x):
+    y = x * 2
+    paddle._C_ops.relu_(paddle._C_ops.add_(y, x + 1))
+    return y + 1
 
 
 IF, YES_NO = "conditional_block/if", given([True], [False], "bool")
@@ -196,4 +271,36 @@ CASES = [
         lambda x: scripted(fill_columns, x),
         real(N, L, 3),
     ),
+    Case(
+        "flow.python_undefined",
+        f"while {IF}",
+        lambda x: scripted(defined_on_some_paths, x),
+        real(L, 3),
+        only="legacy",
+        note="Paddle 3 crashes on exporting it.",
+    ),
+    Case(
+        "flow.python_defined_in_loop", "while", lambda x: scripted(defined_in_loop, x), real(L, 3)
+    ),
+    Case("flow.array_of_each_trip", "while", array_of_each_trip, TRIPS, real(N, 3)),
+    Case(
+        "flow.python_list_methods",
+        "slice/array_pop",
+        lambda x: scripted(list_methods, x),
+        real((5, 7), 3),
+    ),
+    Case("flow.array_look_back", f"while {IF}", look_back, TRIPS, real(N, 3)),
+    Case(
+        "flow.array_ragged",
+        "while",
+        ragged,
+        TRIPS,
+        real(N, 3),
+        only="legacy",
+        note="Paddle 3 joins elements of one size only.",
+    ),
+    Case("flow.array_chosen", "assign/assign_array", choose_array, YES_NO, real(N, 3), prune=False),
+    Case("flow.increment", "increment/increment_", count_in_place, TRIPS, real(N, 3)),
+    Case("flow.select_output", "select_output", route, ints([0], [1]), CUBE, only="legacy"),
+    Case("flow.in_place_chain", "add_ relu_", write_through_alias, CUBE, only="pir", prune=False),
 ]

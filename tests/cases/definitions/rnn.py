@@ -1,10 +1,11 @@
-"""Recurrent layers."""
+"""Recurrent layers and Fourier transforms."""
 
 import paddle
 
 from blocks import (
     L,
     N,
+    ints,
     real,
     recurrent,
 )
@@ -53,5 +54,21 @@ CASES = [
         lambda x, h: recurrent(paddle.nn.GRUCell, 4, 6)(x, h)[0],
         real(N, 4),
         real(N, 6),
+    ),
+    Case(
+        "rnn.lengths",
+        "rnn",
+        lambda x, n: recurrent(paddle.nn.LSTM, 4, 5, 2, "bidirect")(x, sequence_length=n),
+        SEQUENCE,
+        ints([5, 2], [3, 0, 1]),
+    ),
+    Case(
+        "rnn.spectra",
+        "fft_r2c as_real abs",
+        lambda x: [
+            paddle.abs(paddle.fft.rfft(x, norm="ortho").transpose([1, 0])),
+            paddle.as_real(paddle.fft.ifft2(x)),
+        ],
+        real(N, 300),
     ),
 ]

@@ -36,6 +36,7 @@
     nms_threshold: {type: float, default: 0.3}
     nms_eta: {type: float, default: 1.0}
   legacy: {bboxes: BBoxes}
+  pir: false
 
 - op: matrix_nms
   family: ClassNms
@@ -78,4 +79,4 @@
   family: Proposals
   doc: The older `generate_proposals`, whose `im_shape` holds height, width and scale.
   legacy: {op: generate_proposals, im_shape: ImInfo}
-  pir: {op: legacy_generate_proposals}
+  pir: false

@@ -185,19 +185,7 @@ _MULTICLASS_NMS = Schema(
             "out": ("Out",),
         },
     ),
-    pir=Spelling(
-        ("multiclass_nms",),
-        {
-            "score_threshold": ("score_threshold",),
-            "nms_top_k": ("nms_top_k",),
-            "keep_top_k": ("keep_top_k",),
-            "normalized": ("normalized",),
-            "background_label": ("background_label",),
-            "nms_threshold": ("nms_threshold",),
-            "nms_eta": ("nms_eta",),
-        },
-        operands=("bboxes", "scores"),
-    ),
+    pir=None,
 )
 
 
@@ -455,17 +443,7 @@ _GENERATE_PROPOSALS_V1 = Schema(
             "rpn_rois_num": ("RpnRoisNum",),
         },
     ),
-    pir=Spelling(
-        ("legacy_generate_proposals",),
-        {
-            "pre_nms_top_n": ("pre_nms_top_n",),
-            "post_nms_top_n": ("post_nms_top_n",),
-            "nms_thresh": ("nms_thresh",),
-            "min_size": ("min_size",),
-            "eta": ("eta",),
-        },
-        operands=("scores", "bbox_deltas", "im_shape", "anchors", "variances"),
-    ),
+    pir=None,
 )
 
 
