@@ -1,6 +1,5 @@
 """Comparisons and logic."""
 
-import math
 import operator
 from collections.abc import Callable
 
@@ -13,6 +12,8 @@ from outboard.ops.dispatch import lowers
 from outboard.ops.records import logic as ops
 from outboard.ops.schema import Context
 
+# Paddle overlooks a difference as small as this.
+_NEGLIGIBLE = 1e-15
 _ORDERS: dict[type[ops.Comparison], Callable[[Value, Value], Value]] = {
     ops.LessThan: operator.lt,
     ops.LessEqual: operator.le,
@@ -34,7 +35,7 @@ _BITWISE: dict[type[ops.Connective], str] = {
 def _equal(x: Value, y: Value, context: Context) -> Value:
     if x.dtype.kind != "f":
         return prims.equal(x, y)
-    tolerance = 1e-8 if context.writer < (3, 0) else 1e-15
+    tolerance = 1e-8 if context.writer < (3, 0) else _NEGLIGIBLE
     return prims.equal(x, y) | (prims.apply("abs", x - y) < tolerance)
 
 
@@ -69,7 +70,7 @@ def closeness(op: ops.Closeness) -> Value:
     x, y = prims.cast(op.x, FLOAT64), prims.cast(op.y, FLOAT64)
     gap = prims.apply("abs", x - y)
     allowed = scalar(op.atol, FLOAT64) + scalar(op.rtol, FLOAT64) * prims.apply("abs", y)
-    close = prims.equal(x, y) | ((gap <= allowed) & (gap < math.inf))
+    close = prims.equal(x, y) | (gap <= allowed + _NEGLIGIBLE)
     if op.equal_nan:
         close |= prims.is_nan(x) & prims.is_nan(y)
     return _everywhere(close) if isinstance(op, ops.Allclose) else close

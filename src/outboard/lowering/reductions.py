@@ -23,7 +23,7 @@ _sum, _largest, _smallest = _combining("add"), _combining("maximum"), _combining
 
 
 def _mean(x: Value, axes: Sequence[int]) -> Value:
-    return prims.mean(x, axes, keep=True)
+    return _largest(x, axes) if x.dtype == BOOL else prims.mean(x, axes, keep=True)
 
 
 def _position(axis: Dim, rank: int) -> Dim:
@@ -137,9 +137,8 @@ def dist(op: ops.Dist) -> Value:
 
 
 @lowers(ops.Norm)
-def norm(op: ops.Norm) -> tuple[Value, Value]:
-    length = prims.apply("sqrt", _sum(op.x * op.x, [op.axis]) + op.epsilon)
-    return op.x / length, length
+def norm(op: ops.Norm) -> Value:
+    return op.x / prims.apply("sqrt", _sum(op.x * op.x, [op.axis]) + op.epsilon)
 
 
 def _running(op: ops.Running, x: Value, axis: int) -> Value:

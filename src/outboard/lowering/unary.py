@@ -50,7 +50,8 @@ def abs_(op: ops.Abs) -> Value:
 
 @lowers(ops.Sign)
 def sign(op: ops.Sign) -> Value:
-    return prims.cast(op.x > 0, op.x.dtype) - prims.cast(op.x < 0, op.x.dtype)
+    signs = prims.cast(op.x > 0, op.x.dtype) - prims.cast(op.x < 0, op.x.dtype)
+    return prims.select(prims.is_nan(op.x), op.x, signs) if op.x.dtype.kind == "f" else signs
 
 
 @lowers(ops.Square)

@@ -16,6 +16,7 @@ from blocks import (
     whole,
 )
 from export import Case
+from quantizers import MEASURE_AGAIN, TRAINED, dequantize_channels, measured, trained
 
 # Paddle 3.3.1 computes quantize_linear for PIR's dequantize_linear, so it is no oracle for that.
 CASES = [
@@ -86,5 +87,25 @@ CASES = [
             op("fake_dequantize_max_abs", {"X": q[0], "Scale": q[1]}, max_range=127.0),
         ],
         CUBE,
+    ),
+    Case(
+        "quant.trained",
+        " ".join(TRAINED),
+        lambda x: [trained(kind, x, 1.5, bits=4, rounding=i % 2) for i, kind in enumerate(TRAINED)],
+        CUBE,
+    ),
+    Case(
+        "quant.channels",
+        "fake_channel_wise_quantize_abs_max fake_channel_wise_dequantize_max_abs",
+        lambda x: [
+            measured("fake_channel_wise_quantize_abs_max", x, axis=1),
+            measured("fake_channel_wise_quantize_dequantize_abs_max", x, rounding=0),
+            dequantize_channels(x, [[0.5, 1, 3]], [8], axis=1),
+            dequantize_channels(x, [[0.5, 1, 3], [2]], [8, 4], axis=1),
+            op("moving_average_abs_max_scale", {"X": x}, "Out OutScale", is_test=True)[0],
+        ],
+        CUBE,
+        only="legacy",
+        rewrite=MEASURE_AGAIN,
     ),
 ]

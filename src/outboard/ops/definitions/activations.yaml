@@ -131,6 +131,7 @@
   attrs:
     threshold: {type: float, default: 0.5}
   legacy: {threshold: lambda}
+  notes: Infinities give their limits, here and in `logsigmoid` and `thresholded_relu`; Paddle gives NaN.
 
 - op: hardsigmoid
   family: Unary

@@ -47,6 +47,7 @@
 - op: isclose
   family: Closeness
   doc: abs(x - y) <= atol + rtol * abs(y).
+  notes: As in Paddle, that makes any number close to an infinite y.
 
 - op: allclose
   family: Closeness

@@ -38,6 +38,7 @@
   doc: The largest element over some axes, or over all.
   legacy: {op: [reduce_max, reduce_amax]}
   pir: {op: [max, amax]}
+  notes: Any NaN gives NaN, here and in `min`. In Paddle 2.6 that depends on where it stands.
 
 - op: min
   family: Reduction
@@ -88,11 +89,10 @@
 
 - op: norm
   family: Unary
-  doc: x / sqrt(sum(x * x) + epsilon) along an axis, and that divisor.
+  doc: x / sqrt(sum(x * x) + epsilon) along an axis.
   attrs:
     axis: int
     epsilon: {type: float, default: 1.0e-10}
-  results: {out: Tensor, norm: Tensor}
 
 - family: Running
   operands: {x: Tensor}
@@ -105,6 +105,7 @@
 - op: cumsum
   family: Running
   doc: Running sums along an axis.
+  notes: With `exclusive`, a lone element gives 0; Paddle's CPU kernel copies it.
 
 - op: cumprod
   family: Running

@@ -6,7 +6,7 @@
 
 - op: sign
   family: Unary
-  doc: -1, 0 or 1.
+  doc: -1, 0, 1 or NaN.
 
 - op: square
   family: Unary
@@ -148,6 +148,7 @@
   attrs: {dtype: dtype}
   legacy: {dtype: out_dtype}
   ignored: {in_dtype: the operand has its own dtype}
+  notes: A cast to float16 rounds to the nearest value; Paddle 2.6 on a CPU truncates.
 
 - op: clip
   family: Unary

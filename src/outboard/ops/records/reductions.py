@@ -527,24 +527,17 @@ _NORM = Schema(
     "norm",
     Norm,
     (Field("x", "Tensor"), Field("axis", "int"), Field("epsilon", "float", default=1e-10)),
-    (Field("out", "Tensor"), Field("norm", "Tensor")),
+    (Field("out", "Tensor"),),
     legacy=Spelling(
-        ("norm",),
-        {
-            "x": ("X",),
-            "axis": ("axis",),
-            "epsilon": ("epsilon",),
-            "out": ("Out",),
-            "norm": ("Norm",),
-        },
+        ("norm",), {"x": ("X",), "axis": ("axis",), "epsilon": ("epsilon",), "out": ("Out",)}
     ),
     pir=Spelling(("norm",), {"axis": ("axis",), "epsilon": ("epsilon",)}, operands=("x",)),
 )
 
 
-def norm(x: TensorLike, axis: int, epsilon: float = 1e-10) -> tuple[Value, Value]:
-    """x / sqrt(sum(x * x) + epsilon) along an axis, and that divisor."""
-    return typing.cast("tuple[Value, Value]", call(_NORM, x=x, axis=axis, epsilon=epsilon))
+def norm(x: TensorLike, axis: int, epsilon: float = 1e-10) -> Value:
+    """x / sqrt(sum(x * x) + epsilon) along an axis."""
+    return typing.cast("Value", call(_NORM, x=x, axis=axis, epsilon=epsilon))
 
 
 class Cumsum(Running):

@@ -49,7 +49,7 @@ _SIGN = Schema(
 
 
 def sign(x: TensorLike) -> Value:
-    """-1, 0 or 1."""
+    """-1, 0, 1 or NaN."""
     return typing.cast("Value", call(_SIGN, x=x))
 
 
