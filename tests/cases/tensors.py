@@ -10,8 +10,8 @@ NUMBERS = ("float32", "float32", "float64", "int32", "int64")
 DTYPES = (*NUMBERS, "bool")
 
 
-def case(build, *inputs):
-    return Case("", "", build, *inputs)
+def case(build, *inputs, **options):
+    return Case("", "", build, *inputs, **options)
 
 
 def any_size(rng, least=1):
@@ -60,9 +60,9 @@ def any_index(rng, shape, size):
     return whole(*shape, low=low, high=min(size), dtype=rng.choice(["int32", "int64"]))
 
 
-def sizes_case(rng, function, x, first, second):
+def sizes_case(rng, function, x, first, second, forms=("constant", "tensor", "list")):
     """function(x, sizes), with constant sizes, a tensor of them, or a list that mixes both."""
-    form = rng.choice(["constant", "tensor", "list"])
+    form = rng.choice(forms)
     if form == "constant" or not first:
         return case(lambda x: function(x, list(first)), x)
     if form == "tensor":

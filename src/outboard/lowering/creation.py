@@ -3,7 +3,6 @@
 import numpy as np
 
 from outboard import prims
-from outboard.errors import OperandError
 from outboard.ir import Dim, DType, Value, dims
 from outboard.ir.types import FLOAT64, INT64, replaced
 from outboard.lowering.positions import count_steps, flat
@@ -16,8 +15,8 @@ def _tensor(value: float | Value) -> Value:
     return value if isinstance(value, Value) else prims.constant(value)
 
 
-@lowers(ops.Full)
-def full(op: ops.Full) -> Value:
+@lowers(ops.Full, ops.FullWithTensor)
+def full(op: ops.Full | ops.FullWithTensor) -> Value:
     return prims.full(op.shape, _tensor(op.value), op.dtype)
 
 
@@ -57,7 +56,7 @@ def assign_value(op: ops.AssignValue) -> Value:
 def _whole(x: Value) -> Dim | None:
     """A scalar as a dim if it is a whole number, even one that was cast to floating point."""
     if x.dtype.kind != "f":
-        return prims.to_sizes(x, "bound")[0]
+        return prims.to_sizes(prims.cast(x, INT64), "bound")[0]
     if (contents := prims.known(x)) is not None:
         return int(contents.item()) if float(contents.item()).is_integer() else None
     if isinstance(x.primitive, prims.Cast | prims.Reshape):
@@ -65,29 +64,31 @@ def _whole(x: Value) -> Dim | None:
     return None
 
 
-def _fractional_range(start: Value, end: Value, step: Value, dtype: DType) -> Value:
-    steps = prims.apply("ceil", (end - start) / step)
-    # A step of zero leaves the range empty, as one that points away from the end does.
-    steps = prims.select(prims.equal(step, 0) | ~(steps > 0), 0, steps)
+def _fractional_range(start: Value, end: Value, step: Value) -> Value:
+    steps = prims.maximum(prims.apply("ceil", (end - start) / step), 0)
     (count,) = prims.to_sizes(prims.cast(steps, INT64), "count")
-    start, step = prims.cast(start, dtype), prims.cast(step, dtype)
+    prims.require(count, "the range has no end: its step is 0, or a bound is not finite.")
     return prims.accumulate("add", prims.select(prims.equal(prims.iota(count), 0), start, step), 0)
+
+
+def _as_type(x: Value, dtype: DType) -> Value:
+    """A scalar of `dtype`. Paddle 3 passes sizes as float64, and they must stay sizes."""
+    source = x
+    while isinstance(source.primitive, prims.Cast) and source.dtype == FLOAT64:
+        source = source.operands[0]
+    return prims.cast(prims.reshape(source, ()), dtype)
 
 
 @lowers(ops.Arange)
 def arange(op: ops.Arange) -> Value:
-    given = (0, op.start) if op.end is None else (op.start, op.end)
-    bounds = [prims.reshape(_tensor(x), ()) for x in (*given, op.step or 1)]
-    floats = [x.dtype for x in bounds if x.dtype.kind == "f"]
-    dtype = op.dtype or (floats[0] if floats else op.start.dtype)
+    given = [x for x in (op.start, op.end, op.step) if x is not None]
+    dtype = op.dtype or next((x.dtype for x in given if x.dtype.kind == "f"), op.start.dtype)
+    ends = (0, op.start) if op.end is None else (op.start, op.end)
+    bounds = [_as_type(_tensor(x), dtype) for x in (*ends, op.step or 1)]
     start, end, step = map(_whole, bounds)
-    if step == 0:
-        raise OperandError("`step` is 0, so the range has no end.")
     if start is None or end is None or step is None:
-        start_at, end_at, stride = (prims.cast(x, np.result_type(*floats)) for x in bounds)
-        return _fractional_range(start_at, end_at, stride, dtype)
-    positions = prims.iota(count_steps(end - start, step))
-    return prims.cast(positions * step + start, dtype)
+        return _fractional_range(*bounds)
+    return prims.cast(prims.iota(count_steps(end - start, step)) * step + start, dtype)
 
 
 @lowers(ops.Linspace)
@@ -123,3 +124,12 @@ def one_hot(op: ops.OneHot) -> Value:
     # Looking a class up checks its range.
     chosen = prims.cast(op.x, INT64) if op.allow_out_of_range else prims.gather(classes, op.x)
     return prims.cast(prims.equal(prims.unsqueeze(chosen, -1), classes), op.dtype)
+
+
+@lowers(ops.SequenceMask)
+def sequence_mask(op: ops.SequenceMask) -> Value:
+    lengths, width = prims.cast(op.x, INT64), op.maxlen
+    if not dims.proven(width):
+        longest = prims.maximum(prims.reduce("maximum", lengths, range(lengths.rank)), 0)
+        width = dims.choose(width, width, *prims.to_sizes(longest, "longest", counts=True))
+    return prims.cast(prims.iota(width) < prims.unsqueeze(lengths, -1), op.dtype)

@@ -8,6 +8,7 @@ from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, DType, Shape, Value, dims
 from outboard.ir.types import FLOAT32, FLOAT64, INT64
+from outboard.lowering.numeric import scalar
 from outboard.lowering.positions import flat
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import drawing as ops
@@ -24,7 +25,7 @@ def _working_type(dtype: DType) -> DType:
 @lowers(ops.Uniform)
 def uniform(op: ops.Uniform) -> Value:
     dtype = _working_type(op.dtype)
-    low, high = (prims.cast(prims.as_value(end, FLOAT64), dtype) for end in (op.min, op.max))
+    low, high = (scalar(end, dtype) for end in (op.min, op.max))
     return prims.cast(prims.uniform(op.shape, dtype, op.seed) * (high - low) + low, op.dtype)
 
 

@@ -34,6 +34,8 @@ def wrapped(index: Value, size: Dim) -> Value:
     """Indices of which the negative ones count from the end of an axis."""
     prims.require_kind(index, "i")
     index = prims.cast(index, INT64)
+    if (fixed := prims.known(index)) is not None and fixed.dtype != object and (fixed >= 0).all():
+        return index
     # An index before the first stays as it is, so that the error shows what was given.
     return prims.select((index < 0) & (index >= -size), index + size, index)
 

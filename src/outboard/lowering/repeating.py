@@ -7,6 +7,7 @@ from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, Value, dims
 from outboard.ir.types import INT64, replaced
+from outboard.lowering.numeric import scalar
 from outboard.lowering.positions import flat, unless_negative
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import repeating as ops
@@ -25,6 +26,11 @@ def expand(op: ops.Expand) -> Value:
 @lowers(ops.ExpandAs)
 def expand_as(op: ops.ExpandAs) -> Value:
     return _expand(op.x, op.target_shape if op.y is None else op.y.shape)
+
+
+@lowers(ops.BroadcastTensors)
+def broadcast_tensors(op: ops.BroadcastTensors) -> tuple[Value, ...]:
+    return tuple(prims.broadcast_together(*op.x))
 
 
 def _repeat(x: Value, axis: int, times: Dim, *, whole: bool) -> Value:
@@ -95,3 +101,29 @@ def triangle(op: ops.Triangle) -> Value:
     above = prims.iota(columns) - prims.iota(rows, 0, 2)
     lower = op.lower if isinstance(op, ops.TrilTriu) else isinstance(op, ops.Tril)
     return prims.select(above <= op.diagonal if lower else above >= op.diagonal, op.x, 0)
+
+
+def _diagonal(x: Value, offset: int) -> Value:
+    """A diagonal of the last two axes."""
+    row, column = max(-offset, 0), max(offset, 0)
+    steps = prims.iota(dims.maximum(dims.minimum(x.shape[-2] - row, x.shape[-1] - column), 0))
+    return prims.gather(x, steps + row, steps + column, axis=-2)
+
+
+@lowers(ops.Diagonal)
+def diagonal(op: ops.Diagonal) -> Value:
+    pair = [prims.normalize_axis(axis, op.x.rank) for axis in (op.axis1, op.axis2)]
+    others = [axis for axis in range(op.x.rank) if axis not in pair]
+    return _diagonal(prims.transpose(op.x, others + pair), op.offset)
+
+
+@lowers(ops.Diag)
+def diag(op: ops.Diag) -> Value:
+    prims.require_rank(op.x, 0, 1, 2)
+    if op.x.rank == 2:
+        return _diagonal(op.x, op.offset)
+    by_column = prims.pad(flat(op.x), [(max(op.offset, 0), max(-op.offset, 0))])
+    above = prims.iota(by_column.size) - prims.iota(by_column.size, 0, 2)
+    return prims.select(
+        prims.equal(above, op.offset), by_column, scalar(op.padding_value, op.x.dtype)
+    )

@@ -1,30 +1,40 @@
 """Reshaping."""
 
 import functools
+from collections.abc import Sequence
 
 from outboard import prims
 from outboard.errors import OperandError
-from outboard.ir import Dim, Value, dims
+from outboard.ir import Dim, Shape, Value, dims
 from outboard.lowering.numeric import at_writers_rank
 from outboard.lowering.positions import flat, is_data, unless_negative
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import reshaping as ops
 
 
-def _unless_zero(size: Dim, x: Value, axis: int) -> Dim:
-    if axis >= x.rank or x.size == 0:
+def _unless_zero(op: ops.Reshape, size: Dim, axis: int) -> Dim:
+    x = op.x
+    copies = x.size - 1 if op.context.writer >= (3, 0) else 0
+    if axis >= x.rank or dims.refuted(copies):
         return size
     if is_data(size):
-        return dims.choose(dims.all_of(dims.equal(size, 0), x.size - 1), x.shape[axis], size)
+        return dims.choose(dims.all_of(dims.equal(size, 0), copies), x.shape[axis], size)
     return x.shape[axis] if size == 0 else size
+
+
+def _left_over(old: Shape, new: Sequence[Dim]) -> Dim:
+    """What -1 stands for. Sizes of zero cancel if there are as many on both sides."""
+    if old.count(0) == new.count(0):
+        old, new = (tuple(size for size in shape if size != 0) for shape in (old, new))
+    return dims.floordiv(dims.product(old), dims.product(new))
 
 
 @lowers(ops.Reshape)
 def reshape(op: ops.Reshape) -> Value:
     if op.shape.count(-1) > 1 or any(dims.refuted(size + 1) for size in op.shape):
         raise OperandError(f"the shape is {list(op.shape)}, but may hold only one -1 below zero.")
-    shape = [_unless_zero(size, op.x, axis) for axis, size in enumerate(op.shape)]
-    left = dims.floordiv(op.x.size, dims.product(unless_negative(size, 1) for size in shape))
+    shape = [_unless_zero(op, size, axis) for axis, size in enumerate(op.shape)]
+    left = _left_over(op.x.shape, [unless_negative(size, 1) for size in shape])
     return prims.reshape(op.x, (unless_negative(size, left) for size in shape))
 
 

@@ -98,7 +98,9 @@ def put_along_axis(op: ops.PutAlongAxis) -> Value:
     if op.reduce != "mean":
         return combined
     one = prims.constant(1, x.dtype)
-    return combined / prims.scatter("add", restarted(prims.full_like(x, 1), 0), one, *places)
+    counts = prims.scatter("add", restarted(prims.full_like(x, 1), 0), one, *places)
+    floors = x.dtype.kind != "f" and op.context.writer >= (3, 0)
+    return prims.apply("floor_divide" if floors else "divide", combined, counts)
 
 
 @lowers(ops.MaskedFill)

@@ -1,20 +1,28 @@
 """Searching and sorting."""
 
+from typing import Literal
+
+import numpy as np
+
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, Value, dims
-from outboard.ir.types import BOOL, INT64
+from outboard.ir.types import BOOL, INT32, INT64
 from outboard.lowering.numeric import at_writers_rank
 from outboard.lowering.positions import flat, true_coordinates
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import searching as ops
+from outboard.prims.reduction import identity
 
 
 @lowers(ops.Argmax, ops.Argmin)
 def arg_extreme(op: ops.ArgExtreme) -> Value:
-    everywhere = op.flatten or op.axis is None or op.x.rank == 0
-    x, axis = (flat(op.x), 0) if everywhere else (op.x, op.axis or 0)
-    found = prims.arg_extreme("maximum" if isinstance(op, ops.Argmax) else "minimum", x, axis)
+    everywhere = op.flatten or op.axis is None
+    x, axis = (flat(op.x), 0) if everywhere or op.x.rank == 0 else (op.x, op.axis or 0)
+    combiner: Literal["maximum", "minimum"] = "maximum" if isinstance(op, ops.Argmax) else "minimum"
+    if x.dtype.kind == "f":
+        x = prims.select(prims.is_nan(x), identity(combiner, x.dtype), x)
+    found = prims.arg_extreme(combiner, x, axis)
     if not op.keepdim:
         found = prims.squeeze(found, [axis])
     elif everywhere:
@@ -44,6 +52,43 @@ def argsort(op: ops.Argsort) -> tuple[Value, Value]:
 @lowers(ops.Topk)
 def topk(op: ops.Topk) -> tuple[Value, Value]:
     return _ranked(op.x, op.axis, op.k, descending=op.largest)
+
+
+@lowers(ops.Kthvalue)
+def kthvalue(op: ops.Kthvalue) -> tuple[Value, ...]:
+    smallest = _ranked(op.x, op.axis, op.k, descending=False)
+    if op.x.rank == 0:
+        return smallest
+    last = (prims.narrow(x, op.axis, op.k - 1, 1) for x in smallest)
+    return tuple(
+        x if op.keepdim else at_writers_rank(prims.squeeze(x, [op.axis]), op.context) for x in last
+    )
+
+
+@lowers(ops.Searchsorted)
+def searchsorted(op: ops.Searchsorted) -> Value:
+    table, size = op.sorted_sequence, op.sorted_sequence.shape[-1]
+    common = np.promote_types(table.dtype, op.values.dtype)
+    values = prims.cast(op.values, common)
+    if table.rank > 1:
+        values = prims.conform(values, table.shape[:-1] + values.shape[-1:], "`values`")
+
+    def any_open(low: Value, high: Value) -> Value:
+        return prims.reduce("maximum", low < high, range(values.rank))
+
+    def bisect(low: Value, high: Value) -> list[Value]:
+        middle = prims.minimum((low + high) / 2, size - 1)
+        places = prims.indices_along(middle, -1) if table.rank > 1 else [middle]
+        met = prims.cast(prims.gather(table, *places), common)
+        is_beyond = met <= values if op.right else met < values
+        low, high = prims.select(is_beyond, middle + 1, low), prims.select(is_beyond, high, middle)
+        return [any_open(low, high), low, high]
+
+    bounds = [prims.full(values.shape, end, INT64) for end in (0, size)]
+    found = prims.while_loop(any_open(*bounds), bounds, bisect)[0]
+    if common.kind == "f":
+        found = prims.select(prims.apply("abs", values) < np.inf, found, size)
+    return prims.cast(found, INT32 if op.out_int32 else INT64)
 
 
 @lowers(ops.Nonzero)
@@ -88,7 +133,9 @@ def unique(op: ops.Unique) -> tuple[Value | None, ...]:
     if len(op.axis) > 1:
         raise OperandError(f"`axis` is {list(op.axis)}, but must be one axis or none.")
     x, axis = (op.x, op.axis[0]) if op.axis else (flat(op.x), 0)
-    slices = prims.move_axis(x, axis, 0)
+    axis = prims.normalize_axis(axis, x.rank)
+    # Swapping the axes, rather than moving one, decides how Paddle orders the slices.
+    slices = prims.transpose(x, [{0: axis, axis: 0}.get(a, a) for a in range(x.rank)])
     rows = prims.reshape(slices, (slices.shape[0], dims.product(slices.shape[1:])))
     firsts, inverse, counts = _groups(rows)
     if by_occurrence := op.context.is_legacy and not op.is_sorted:

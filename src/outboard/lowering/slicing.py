@@ -68,8 +68,11 @@ def _windows(
     windows = {}
     for written, start, end, step in zip(op.axes, op.starts, op.ends, steps, strict=True):
         axis = prims.normalize_axis(written, op.x.rank)
-        if axis in dropped:  # This is x[i], whose end says nothing: for -1 it is 0.
-            windows[axis] = Window(axis, _position(start, op.x.shape[axis]), 1, 1)
+        if axis in dropped:
+            # This is x[i], written as i:i+1. Paddle reads -1:0 as the last, but writes nothing.
+            skipped = dims.all_of(dims.equal(start, -1), dims.equal(end, 0))
+            size = dims.choose(skipped, 0, 1) if isinstance(op, ops.SetSlice) else 1
+            windows[axis] = Window(axis, _position(start, op.x.shape[axis]), size, 1)
         else:
             windows[axis] = _window(op, axis, start, end, step)
     return list(windows.values())
@@ -111,7 +114,8 @@ def _spread(op: ops.SetSlice, value: Value, shape: Shape, dropped: Sequence[int]
         indexed += [1] * op.none_axes.count(axis) + ([] if axis in dropped else [size])
     indexed += [1] * sum(axis >= len(shape) for axis in op.none_axes)
     value = prims.squeeze(value, range(value.rank - len(indexed)))
-    return prims.reshape(prims.broadcast_to(value, indexed), shape)
+    restored = (1 if axis in dropped else size for axis, size in enumerate(shape))
+    return prims.broadcast_to(prims.reshape(prims.broadcast_to(value, indexed), restored), shape)
 
 
 def _new_values(op: ops.SetValue | ops.SetValueWithTensor) -> Value:

@@ -7,16 +7,20 @@ from paddle.static import setitem
 
 from blocks import (
     CUBE,
+    INF,
+    NAN,
     H,
     L,
     N,
     W,
     flags,
+    given,
     index,
     ints,
     op,
     real,
     tied,
+    whole,
 )
 from export import Case
 
@@ -199,5 +203,126 @@ CASES = [
         "cumsum",
         lambda x: [paddle.cumsum(x, 1), paddle.cumsum(x, -1), paddle.cumsum(x)],
         CUBE,
+    ),
+    Case(
+        "index.backward_bounds",
+        "strided_slice",
+        lambda x: [
+            paddle.strided_slice(x, [2], [start], [end], [-1])
+            for start, end in [(3, -1), (9, -9), (-9, -1), (-2, 0)]
+        ],
+        CUBE,
+        constant=True,
+        note="Paddle 2.6 and 3.3 disagree on the first three.",
+    ),
+    Case(
+        "index.computed_item",
+        "slice set_value_",
+        lambda x, i: [x[:, i], setitem(x * 2, (slice(None), i), 7.0)],
+        CUBE,
+        ints(-2, -1, "int64"),
+        only="pir",
+        note="At -1 Paddle writes nothing.",
+    ),
+    Case(
+        "index.set_value_broadcast",
+        "set_value/set_value_with_tensor_",
+        lambda x, v: [
+            setitem(x * 2, (slice(None), None, -1, slice(None, None, -2)), v[:, None, None]),
+            setitem(x * 3, (slice(1, None), slice(1, 2), slice(-3, None)), v[0]),
+        ],
+        CUBE,
+        real(N),
+    ),
+    Case(
+        "index.negative_indices",
+        "gather index_select gather_nd scatter",
+        lambda x, i: [
+            paddle.gather(x, i, 1),
+            paddle.index_select(x, i, 2),
+            paddle.gather_nd(x, i),
+            paddle.scatter(x, i[:1], x[:1] * 2),
+        ],
+        CUBE,
+        ints([-1, -3], [-2, 1]),
+        only="pir",
+    ),
+    Case(
+        "index.masked_writes",
+        "index_put",
+        lambda x, m, v: [
+            paddle.index_put(x, (m,), v),
+            paddle.index_put(x, (m,), v[:1], True),
+            paddle.masked_fill(x, m.unsqueeze(2), 3.0),
+        ],
+        real(N, 3, 4),
+        flags(N, 3),
+        real(4),
+    ),
+    Case(
+        "index.put_along_axis_reductions",
+        "put_along_axis",
+        lambda x, i, v: [
+            paddle.put_along_axis(x, i, v, 1, how, include)
+            for how in ("mul", "mean", "amax", "amin")
+            for include in (True, False)
+        ],
+        whole(3, 5),
+        index(3, 4, below=5),
+        whole(3, 4),
+        note="A mean of integers rounds towards zero in Paddle 2.6, and down in 3.3.",
+    ),
+    Case(
+        "index.index_add",
+        "index_add",
+        lambda x, i, v: paddle.index_add(x, i, 1, v),
+        CUBE,
+        index(4, below=3),
+        real(N, 4, L),
+    ),
+    Case(
+        "index.extremes_edges",
+        "arg_max/argmax arg_min/argmin",
+        lambda x, y: [
+            x.argmax(),
+            x.argmin(),
+            y.argmax(0, keepdim=True),
+            paddle.topk(x, 1)[1],
+            paddle.topk(x, 1, largest=False)[1],
+        ],
+        given([1, NAN, 3, 0], [NAN, 2, -INF]),
+        real(),
+        constant=True,
+        note="argmax passes over NaN; topk takes it for the largest.",
+    ),
+    Case(
+        "index.kthvalue",
+        "kthvalue",
+        lambda x: [paddle.kthvalue(x, 2), paddle.kthvalue(x, 3, 1, True)],
+        CUBE,
+    ),
+    Case(
+        "index.searchsorted",
+        "searchsorted",
+        lambda x, v, w: [
+            paddle.searchsorted(paddle.sort(x), v),
+            paddle.searchsorted(paddle.sort(x[0]), w, True, True),
+        ],
+        tied(N, H),
+        tied(N, 3),
+        given([NAN, INF, -INF, 0], [-3, 1, 2]),
+    ),
+    Case(
+        "index.unique_slices",
+        "unique",
+        lambda x: paddle.unique(paddle.concat([x, x[..., :2]], 2), True, True, True, 2),
+        index(3, 3, H, below=2),
+    ),
+    Case(
+        "index.unique_unsorted",
+        "unique",
+        lambda x: op("unique", {"X": x}, "Out:int64 Index:int32", dtype=2),
+        tied(W, dtype="int64"),
+        only="legacy",
     ),
 ]

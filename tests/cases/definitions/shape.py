@@ -9,11 +9,29 @@ from blocks import (
     L,
     N,
     given,
+    index,
     ints,
     op,
     real,
 )
 from export import LEGACY, Case
+
+
+def overwritten(x):
+    target = x * 2
+    _C_ops.full_(target, [1], 7.0, paddle.float32, paddle.CPUPlace())
+    return target + x
+
+
+def unseeded(x):
+    return [
+        paddle.bernoulli((x > 0).astype("float32")),
+        paddle.randint(-3, -2, [4]),
+        paddle.sort(paddle.randperm(5)),
+        paddle.multinomial(paddle.eye(3), 4, replacement=True),
+        paddle.sort(paddle.multinomial(paddle.assign(np.float32([0, 2, 0, 1])), 2)),
+    ]
+
 
 CASES = [
     Case(
@@ -267,4 +285,101 @@ CASES = [
         given(np.eye(4)[[2, 0]], np.eye(4)[[1, 3, 0]]),
         note="All the mass is on one class.",
     ),
+    Case(
+        "shape.seeded_uniform",
+        "uniform_random/uniform",
+        lambda s: [paddle.uniform(s, dtype, -0.5, 1.5, 42) for dtype in ("float32", "float64")],
+        ints([2, 3], [20, 17]),
+        tol=0,
+        note="Bit for bit, and past the generator's first refill.",
+    ),
+    Case(
+        "shape.seeded_gaussian",
+        "gaussian_random/gaussian",
+        lambda s: [
+            paddle.tensor.random.gaussian(s, 0.3, 2.1, 7, dtype) for dtype in ("float32", "float64")
+        ],
+        ints([1, 3], [20, 17]),
+    ),
+    Case(
+        "shape.certain_draws",
+        "bernoulli randint randperm multinomial",
+        unseeded,
+        CUBE,
+        constant=True,
+        note="Each result is the same for any draw.",
+    ),
+    Case(
+        "shape.arange_fractions",
+        "range/arange",
+        lambda end, x: [
+            paddle.arange(0.3, end, 0.1, "float32"),
+            paddle.arange(0, 2.1, 0.3, "float32"),
+            paddle.arange(-1.5, 4, 1.5, "int64"),
+            paddle.arange(paddle.shape(x)[0], dtype="float32"),
+        ],
+        given([2.05], [30.05]),
+        real(L),
+        note="Bounds are cast first, and steps add up in the dtype.",
+    ),
+    Case(
+        "shape.reshape_codes",
+        "reshape2/reshape expand_v2/expand",
+        lambda x, s, t: [x.reshape(s), x[:, :1].expand(t)],
+        CUBE,
+        ints([0, -1, 1], [-1, 0, 2]),
+        ints([-1, 2, 5], [3, -1, -1]),
+        note="0 and -1 arrive as data.",
+    ),
+    Case(
+        "shape.empty_operands",
+        "reshape concat tile roll",
+        lambda x, y: [
+            x.reshape([0, -1]),
+            paddle.concat([x, y], 1),
+            y.reshape([0, 3]),
+            y.tile([2, 1, 1]),
+            paddle.roll(x, 2, 0),
+        ],
+        real((0, 2), 3, 2),
+        real((0, 2), 0, 2),
+        only="pir",
+        constant=True,
+    ),
+    Case(
+        "shape.diagonals",
+        "diag_v2/diag diagonal",
+        lambda x, v: [
+            paddle.diagonal(x, 1, 2, 0),
+            paddle.diag(x[0], -1),
+            paddle.diag(v, 2, 1.5),
+            paddle.diag(v, -1),
+        ],
+        CUBE,
+        real(N),
+    ),
+    Case(
+        "shape.broadcast_tensors",
+        "broadcast_tensors",
+        lambda x, y: paddle.broadcast_tensors([x, y]),
+        real(2, 1, 4),
+        real(3, 1),
+    ),
+    Case(
+        "shape.sequence_mask",
+        "sequence_mask",
+        lambda n: [
+            paddle.nn.functional.sequence_mask(n),
+            paddle.nn.functional.sequence_mask(n, 3, "float32"),
+        ],
+        index(L, below=6),
+    ),
+    Case(
+        "shape.empty_like",
+        "empty_like",
+        lambda x: paddle.shape(_C_ops.empty_like(x, paddle.int32, paddle.CPUPlace())),
+        CUBE,
+        only="pir",
+    ),
+    Case("shape.full_in_place", "full_", overwritten, real(1), only="pir", prune=False),
 ]

@@ -26,6 +26,11 @@ def bound(rng):
     return rng.choice([rng.randint(-6, 6), rng.randint(-3, 3), rng.choice([-1, 1]) * (2**31 - 1)])
 
 
+def safe_end(end, size, step):
+    """Going backwards to an end beyond the axis, Paddle 2.6 reads elements that do not exist."""
+    return min(end, min(size) - 1) if LEGACY and step < 0 else end
+
+
 def slices(rng):
     shape = any_shape(rng, empty=True)
     axes = some_axes(rng, shape)[:2]
@@ -43,6 +48,7 @@ def strided(rng):
     shape = any_shape(rng, empty=True)
     axes, start, end = some_axes(rng, shape)[:1], bound(rng), bound(rng)
     first, second = ([rng.choice([-3, -2, -1, 1, 2, 3])] for _ in range(2))
+    end = safe_end(end, shape[axes[0]], min(first + second))
     return sizes_case(
         rng,
         lambda x, s: paddle.strided_slice(x, axes, [start], [end], s),
@@ -57,7 +63,8 @@ def any_key(rng, shape):
         if rng.random() < 0.3:
             return rng.randrange(-min(size), min(size))
         start, end = (rng.choice([None, None, rng.randint(-4, 4)]) for _ in range(2))
-        return slice(start, end, rng.choice([None, None, 2, -1, -2]))
+        step = rng.choice([None, None, 2, -1, -2])
+        return slice(start, end and safe_end(end, size, step or 1), step)
 
     key = [part(size) for size in shape[: rng.randint(1, len(shape))]]
     if rng.random() < 0.3:
@@ -104,7 +111,8 @@ def gather(rng):
 
 def coordinates(rng, shape):
     """An index for the leading axes, and the shape of what it addresses."""
-    depth, batch = rng.randint(0, len(shape)), any_shape(rng, 0, 2)
+    # With no coordinates at all, Paddle 2.6 leaves the result unwritten.
+    depth, batch = rng.randint(int(LEGACY), len(shape)), any_shape(rng, 0, 2)
     return any_index(rng, [*batch, depth], min(shape, key=min)), batch + shape[depth:]
 
 
@@ -135,7 +143,8 @@ def index_sample(rng):
 def along_axis(rng):
     shape = [rng.randint(2, 4) for _ in range(rng.randint(1, 3))]
     axis, broadcast = any_axis(rng, shape), rng.random() < 0.5
-    sizes = [rng.choice([1, n] if broadcast else [n - 1, n]) for n in shape]
+    # Paddle 2.6 misplaces values if the index is smaller than the tensor.
+    sizes = [rng.choice([1, n] if broadcast else [n] if LEGACY else [n - 1, n]) for n in shape]
     sizes[axis] = rng.randint(1, shape[axis])
     return shape, axis, broadcast, sizes, any_index(rng, sizes, [shape[axis]])
 
@@ -245,6 +254,20 @@ def topk(rng):
     return case(lambda x, k: paddle.topk(x, k, axis, largest), x, ints([first], [second]))
 
 
+def kthvalue(rng):
+    shape, keep = any_shape(rng), rng.random() < 0.5
+    axis, x = any_axis(rng, shape), distinct(shape, rng.choice(NUMBERS))
+    k = rng.randint(1, min(shape[axis]))
+    return case(lambda x: paddle.kthvalue(x, k, axis, keep), x)
+
+
+def searchsorted(rng):
+    shape, narrow, right = any_shape(rng, 1, 3), rng.random() < 0.5, rng.random() < 0.5
+    wanted = with_size(shape, -1, any_size(rng)) if len(shape) > 1 else any_shape(rng)
+    table, values = (tied(*sizes, dtype=rng.choice(NUMBERS)) for sizes in (shape, wanted))
+    return case(lambda x, v: paddle.searchsorted(paddle.sort(x), v, narrow, right), table, values)
+
+
 def unique(rng):
     shape, dtype = any_shape(rng, 1, 3), rng.choice(["int32", "int64"])
     axis = rng.choice([None, any_axis(rng, shape)])
@@ -257,5 +280,5 @@ FUZZERS = [
     *(slices, strided, get_item, set_item, computed_item, masked_item),
     *(gather, gather_nd, index_sample, take_along_axis, embedding, masks),
     *(scatter, scatter_nd_add, index_add, index_put, put_along_axis),
-    *(nonzero, arg_extreme, argsort, topk, unique),
+    *(nonzero, arg_extreme, argsort, topk, kthvalue, searchsorted, unique),
 ]

@@ -153,7 +153,9 @@ def split(rng):
             lambda x: [paddle.split(x, 3, axis), paddle.unstack(x, axis), paddle.unbind(x, axis)], x
         )
     first, second = (rng.choice([[1, 2, 3], [2, -1, 1], [-1, 1, 1], [4, 0, 2]]) for _ in range(2))
-    return sizes_case(rng, lambda x, s: paddle.split(x, s, axis), x, first, second)
+    return sizes_case(
+        rng, lambda x, s: paddle.split(x, s, axis), x, first, second, ("constant", "list")
+    )
 
 
 def expand(rng):
@@ -213,6 +215,34 @@ def triangle(rng):
     return case(lambda x: function(x, diagonal), any_tensor(rng, any_shape(rng, 2, empty=True)))
 
 
+def diagonals(rng):
+    shape, offset = any_shape(rng), rng.randint(-3, 3)
+    x = any_tensor(rng, shape, NUMBERS)
+    if len(shape) <= 2:
+        return case(lambda x: paddle.diag(x, offset, 2.5), x)
+    axes = some_axes(rng, shape, 2)[:2]
+    return case(lambda x: paddle.diagonal(x, offset, *axes), x)
+
+
+def sequence_mask(rng):
+    lengths, dtype = index(*any_shape(rng), below=6), rng.choice(DTYPES)
+    mask = paddle.nn.functional.sequence_mask
+    if rng.random() < 0.3:
+        return case(lambda x, n: mask(x, n, dtype), lengths, ints([3], [7]))
+    width = rng.choice([None, 4])
+    return case(lambda x: mask(x, width, dtype), lengths)
+
+
+def arange_of_numbers(rng):
+    start, end, step = (
+        rng.choice([0, 0.5, -1.5]),
+        rng.choice([4, 0.6, 2.1]),
+        rng.choice([1, 0.3, 1.5]),
+    )
+    dtype = rng.choice([None, *NUMBERS])
+    return case(lambda x: [paddle.arange(start, end, step, dtype), x * 2], real(2))
+
+
 def partial(rng):
     kind, rows = rng.choice(["partial_concat", "partial_sum"]), any_size(rng)
     start = rng.randint(-4 if kind == "partial_concat" else 0, 3)
@@ -221,6 +251,7 @@ def partial(rng):
         lambda x, y: op(kind, {"X": [x, y]}, start_index=start, length=length),
         real(rows, 5),
         real(rows, 5),
+        only="legacy",
     )
 
 
@@ -232,6 +263,7 @@ def seeded(rng):
 
 
 FUZZERS = [
+    *(arange_of_numbers, diagonals, sequence_mask),
     *(
         full,
         full_like,

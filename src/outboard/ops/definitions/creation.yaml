@@ -10,8 +10,16 @@
     op: fill_constant
     shape: [ShapeTensor, ShapeTensorList, shape]
     value: [ValueTensor, str_value, value]
-  pir: {op: [full, full_with_tensor], operands: [value, shape]}
+  pir: {operands: [_]}
   ignored: {place_type: selects a device only}
+
+- op: full_with_tensor
+  doc: A tensor of one repeated value, which is computed.
+  operands: {value: Tensor}
+  attrs:
+    shape: {type: ints, or_tensor: true}
+    dtype: {type: dtype, default: float32}
+  legacy: false
 
 - op: full_int_array
   doc: A vector of the given integers.
@@ -69,7 +77,7 @@
   operands: {start: Tensor, end: optional Tensor, step: optional Tensor}
   attrs: {dtype: optional dtype}
   legacy: {op: range}
-  notes: A fractional step is added again and again, as in Paddle, so rounding errors build up.
+  notes: The bounds are cast to `dtype` first. A fractional step is added again and again, as in Paddle, so rounding errors build up.
 
 - op: linspace
   doc: "`num` evenly spaced numbers from `start` to `stop`, both included."
@@ -99,3 +107,12 @@
     dtype: {type: dtype, default: float32}
     allow_out_of_range: {type: bool, default: false}
   legacy: {op: one_hot_v2, num_classes: [depth_tensor, depth]}
+
+- op: sequence_mask
+  doc: Adds a last axis of size `maxlen`, by default the largest of x, that is 1 at the first x positions.
+  operands: {x: Tensor}
+  attrs:
+    maxlen: {type: int, default: -1, or_tensor: true}
+    dtype: {type: dtype, default: int64}
+  legacy: {maxlen: [MaxLenTensor, maxlen], dtype: out_dtype, out: Y}
+  pir: {dtype: out_dtype}

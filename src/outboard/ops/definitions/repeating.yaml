@@ -14,6 +14,11 @@
     target_shape: {type: ints, default: []}
   legacy: {op: expand_as_v2, y: [Y, target_tensor]}
 
+- op: broadcast_tensors
+  doc: The tensors, broadcast to one shape.
+  operands: {x: Tensors}
+  results: {out: Tensors}
+
 - op: tile
   doc: x repeated as a whole along each axis. Counts and axes are matched from the last.
   operands: {x: Tensor}
@@ -70,3 +75,20 @@
   doc: tril if `lower`, otherwise triu.
   attrs:
     lower: {type: bool, default: false}
+
+- op: diagonal
+  doc: The elements on a diagonal of two axes, along a new last axis.
+  operands: {x: Tensor}
+  attrs:
+    offset: {type: int, default: 0}
+    axis1: {type: int, default: 0}
+    axis2: {type: int, default: 1}
+  legacy: {x: Input}
+
+- op: diag
+  doc: A diagonal of a matrix, or a square matrix with a vector on that diagonal.
+  operands: {x: Tensor}
+  attrs:
+    offset: {type: int, default: 0}
+    padding_value: {type: float, default: 0.0}
+  legacy: {op: diag_v2}

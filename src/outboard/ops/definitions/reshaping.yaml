@@ -8,7 +8,9 @@
   legacy: {op: [reshape2, reshape], shape: [ShapeTensor, Shape, shape], defaults: {shape: []}}
   ignored: {inplace: affects memory only}
   notes: >-
-    A 0 is a size of zero if x is always empty, or if it is computed from the shapes of tensors.
+    Paddle 3 reads 0 as a size of zero when x is empty. Outboard follows it, except that a constant 0
+    keeps the size of x if x is empty on some calls only. A size that is computed from the shapes
+    of tensors always means itself.
 
 - op: transpose
   doc: x with its axes in the order `perm`.

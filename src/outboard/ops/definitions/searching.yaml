@@ -8,7 +8,7 @@
     dtype: {type: dtype, default: int64}
     flatten: {type: bool, default: false}
   pir: {keepdim: keepdims}
-  notes: Of equal elements the first wins. A single result has shape [1] in files from before Paddle 2.5.
+  notes: Of equal elements the first wins, and NaN is passed over. A single result has shape [1] in files from before Paddle 2.5.
 
 - op: argmax
   family: ArgExtreme
@@ -41,6 +41,24 @@
   legacy: {op: [top_k_v2, top_k], k: [K, k], defaults: {k: 1}}
   ignored: {sorted: Outboard always sorts the result}
   notes: NaN is the largest value. Of equal elements the first wins, where Paddle may take any.
+
+- op: kthvalue
+  doc: The k-th smallest element along an axis, counting from 1, and its position.
+  operands: {x: Tensor}
+  attrs:
+    k: int
+    axis: {type: int, default: -1}
+    keepdim: {type: bool, default: false}
+  results: {out: Tensor, indices: Tensor}
+  notes: Equal elements keep their order, where Paddle may take any of them.
+
+- op: searchsorted
+  doc: Where each of `values` belongs on the last axis of a sorted tensor; with `right`, after its equals.
+  operands: {sorted_sequence: Tensor, values: Tensor}
+  attrs:
+    out_int32: {type: bool, default: false}
+    right: {type: bool, default: false}
+  notes: As in Paddle, NaN and both infinities go to the end.
 
 - op: nonzero
   doc: The coordinates of the elements that are not zero, one row for each.

@@ -43,6 +43,9 @@
     axes: ints
     decrease_axes: {type: ints, default: []}
     none_axes: {type: ints, default: []}
+  notes: >-
+    With a negative step, Paddle 2 reads an end of -1 as "through the first element". As in
+    Paddle 3, x[i] = value changes nothing if i is a tensor that holds -1.
 
 - op: set_value
   family: SetSlice
@@ -61,7 +64,6 @@
     defaults: {steps: []}
   pir: {operands: [x, starts, ends, steps]}
   ignored: {dtype: repeats the dtype of x}
-  notes: With a negative step, Paddle 2 reads an end of -1 as "through the first element".
 
 - op: set_value_with_tensor
   family: SetSlice

@@ -41,9 +41,7 @@ _FULL = Schema(
         },
     ),
     pir=Spelling(
-        ("full", "full_with_tensor"),
-        {"shape": ("shape",), "value": ("value",), "dtype": ("dtype",)},
-        operands=("value", "shape"),
+        ("full",), {"shape": ("shape",), "value": ("value",), "dtype": ("dtype",)}, operands=("_",)
     ),
     ignored=("place_type",),
 )
@@ -52,6 +50,36 @@ _FULL = Schema(
 def full(shape: SizesLike, value: Number | Value = 0.0, dtype: DTypeLike = "float32") -> Value:
     """A tensor of one repeated value."""
     return typing.cast("Value", call(_FULL, shape=shape, value=value, dtype=dtype))
+
+
+@dataclass(eq=False, repr=False)
+class FullWithTensor(Record):
+    value: Value
+    shape: Shape
+    dtype: DType
+
+
+_FULL_WITH_TENSOR = Schema(
+    "full_with_tensor",
+    FullWithTensor,
+    (
+        Field("value", "Tensor"),
+        Field("shape", "ints", or_tensor=True),
+        Field("dtype", "dtype", default="float32"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=None,
+    pir=Spelling(
+        ("full_with_tensor",),
+        {"shape": ("shape",), "dtype": ("dtype",)},
+        operands=("value", "shape"),
+    ),
+)
+
+
+def full_with_tensor(value: TensorLike, shape: SizesLike, dtype: DTypeLike = "float32") -> Value:
+    """A tensor of one repeated value, which is computed."""
+    return typing.cast("Value", call(_FULL_WITH_TENSOR, value=value, shape=shape, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -476,8 +504,44 @@ def one_hot(
     )
 
 
+@dataclass(eq=False, repr=False)
+class SequenceMask(Record):
+    x: Value
+    maxlen: Dim
+    dtype: DType
+
+
+_SEQUENCE_MASK = Schema(
+    "sequence_mask",
+    SequenceMask,
+    (
+        Field("x", "Tensor"),
+        Field("maxlen", "int", default=-1, or_tensor=True),
+        Field("dtype", "dtype", default="int64"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("sequence_mask",),
+        {"x": ("X",), "maxlen": ("MaxLenTensor", "maxlen"), "dtype": ("out_dtype",), "out": ("Y",)},
+    ),
+    pir=Spelling(
+        ("sequence_mask",),
+        {"maxlen": ("maxlen",), "dtype": ("out_dtype",)},
+        operands=("x", "maxlen"),
+    ),
+)
+
+
+def sequence_mask(x: TensorLike, maxlen: SizeLike = -1, dtype: DTypeLike = "int64") -> Value:
+    """Adds a last axis of size `maxlen`, by default the largest of x, that is 1 at the first x
+    positions.
+    """
+    return typing.cast("Value", call(_SEQUENCE_MASK, x=x, maxlen=maxlen, dtype=dtype))
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _FULL,
+    _FULL_WITH_TENSOR,
     _FULL_INT_ARRAY,
     _FULL_LIKE,
     _FULL_BATCH_SIZE_LIKE,
@@ -489,4 +553,5 @@ SCHEMAS: tuple[Schema, ...] = (
     _EYE,
     _MESHGRID,
     _ONE_HOT,
+    _SEQUENCE_MASK,
 )

@@ -81,6 +81,26 @@ def expand_as(
 
 
 @dataclass(eq=False, repr=False)
+class BroadcastTensors(Record):
+    x: tuple[Value, ...]
+
+
+_BROADCAST_TENSORS = Schema(
+    "broadcast_tensors",
+    BroadcastTensors,
+    (Field("x", "Tensors"),),
+    (Field("out", "Tensors"),),
+    legacy=Spelling(("broadcast_tensors",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("broadcast_tensors",), {}, operands=("x",)),
+)
+
+
+def broadcast_tensors(x: Sequence[TensorLike]) -> tuple[Value, ...]:
+    """The tensors, broadcast to one shape."""
+    return typing.cast("tuple[Value, ...]", call(_BROADCAST_TENSORS, x=x))
+
+
+@dataclass(eq=False, repr=False)
 class Tile(Record):
     x: Value
     repeat_times: Shape
@@ -286,9 +306,82 @@ def tril_triu(x: TensorLike, diagonal: int = 0, lower: bool = False) -> Value:
     return typing.cast("Value", call(_TRIL_TRIU, x=x, diagonal=diagonal, lower=lower))
 
 
+@dataclass(eq=False, repr=False)
+class Diagonal(Record):
+    x: Value
+    offset: int
+    axis1: int
+    axis2: int
+
+
+_DIAGONAL = Schema(
+    "diagonal",
+    Diagonal,
+    (
+        Field("x", "Tensor"),
+        Field("offset", "int", default=0),
+        Field("axis1", "int", default=0),
+        Field("axis2", "int", default=1),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("diagonal",),
+        {
+            "x": ("Input",),
+            "offset": ("offset",),
+            "axis1": ("axis1",),
+            "axis2": ("axis2",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("diagonal",),
+        {"offset": ("offset",), "axis1": ("axis1",), "axis2": ("axis2",)},
+        operands=("x",),
+    ),
+)
+
+
+def diagonal(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
+    """The elements on a diagonal of two axes, along a new last axis."""
+    return typing.cast("Value", call(_DIAGONAL, x=x, offset=offset, axis1=axis1, axis2=axis2))
+
+
+@dataclass(eq=False, repr=False)
+class Diag(Record):
+    x: Value
+    offset: int
+    padding_value: float
+
+
+_DIAG = Schema(
+    "diag",
+    Diag,
+    (
+        Field("x", "Tensor"),
+        Field("offset", "int", default=0),
+        Field("padding_value", "float", default=0.0),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("diag_v2",),
+        {"x": ("X",), "offset": ("offset",), "padding_value": ("padding_value",), "out": ("Out",)},
+    ),
+    pir=Spelling(
+        ("diag",), {"offset": ("offset",), "padding_value": ("padding_value",)}, operands=("x",)
+    ),
+)
+
+
+def diag(x: TensorLike, offset: int = 0, padding_value: float = 0.0) -> Value:
+    """A diagonal of a matrix, or a square matrix with a vector on that diagonal."""
+    return typing.cast("Value", call(_DIAG, x=x, offset=offset, padding_value=padding_value))
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _EXPAND,
     _EXPAND_AS,
+    _BROADCAST_TENSORS,
     _TILE,
     _REPEAT_INTERLEAVE,
     _FLIP,
@@ -296,4 +389,6 @@ SCHEMAS: tuple[Schema, ...] = (
     _TRIL,
     _TRIU,
     _TRIL_TRIU,
+    _DIAGONAL,
+    _DIAG,
 )

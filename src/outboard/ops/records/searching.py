@@ -197,6 +197,100 @@ def topk(x: TensorLike, k: SizeLike, axis: int = -1, largest: bool = True) -> tu
 
 
 @dataclass(eq=False, repr=False)
+class Kthvalue(Record):
+    x: Value
+    k: int
+    axis: int
+    keepdim: bool
+
+
+_KTHVALUE = Schema(
+    "kthvalue",
+    Kthvalue,
+    (
+        Field("x", "Tensor"),
+        Field("k", "int"),
+        Field("axis", "int", default=-1),
+        Field("keepdim", "bool", default=False),
+    ),
+    (Field("out", "Tensor"), Field("indices", "Tensor")),
+    legacy=Spelling(
+        ("kthvalue",),
+        {
+            "x": ("X",),
+            "k": ("k",),
+            "axis": ("axis",),
+            "keepdim": ("keepdim",),
+            "out": ("Out",),
+            "indices": ("Indices",),
+        },
+    ),
+    pir=Spelling(
+        ("kthvalue",), {"k": ("k",), "axis": ("axis",), "keepdim": ("keepdim",)}, operands=("x",)
+    ),
+)
+
+
+def kthvalue(x: TensorLike, k: int, axis: int = -1, keepdim: bool = False) -> tuple[Value, Value]:
+    """The k-th smallest element along an axis, counting from 1, and its position."""
+    return typing.cast("tuple[Value, Value]", call(_KTHVALUE, x=x, k=k, axis=axis, keepdim=keepdim))
+
+
+@dataclass(eq=False, repr=False)
+class Searchsorted(Record):
+    sorted_sequence: Value
+    values: Value
+    out_int32: bool
+    right: bool
+
+
+_SEARCHSORTED = Schema(
+    "searchsorted",
+    Searchsorted,
+    (
+        Field("sorted_sequence", "Tensor"),
+        Field("values", "Tensor"),
+        Field("out_int32", "bool", default=False),
+        Field("right", "bool", default=False),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("searchsorted",),
+        {
+            "sorted_sequence": ("SortedSequence",),
+            "values": ("Values",),
+            "out_int32": ("out_int32",),
+            "right": ("right",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("searchsorted",),
+        {"out_int32": ("out_int32",), "right": ("right",)},
+        operands=("sorted_sequence", "values"),
+    ),
+)
+
+
+def searchsorted(
+    sorted_sequence: TensorLike, values: TensorLike, out_int32: bool = False, right: bool = False
+) -> Value:
+    """Where each of `values` belongs on the last axis of a sorted tensor; with `right`, after
+    its equals.
+    """
+    return typing.cast(
+        "Value",
+        call(
+            _SEARCHSORTED,
+            sorted_sequence=sorted_sequence,
+            values=values,
+            out_int32=out_int32,
+            right=right,
+        ),
+    )
+
+
+@dataclass(eq=False, repr=False)
 class Nonzero(Record):
     x: Value
 
@@ -330,6 +424,8 @@ SCHEMAS: tuple[Schema, ...] = (
     _ARGMIN,
     _ARGSORT,
     _TOPK,
+    _KTHVALUE,
+    _SEARCHSORTED,
     _NONZERO,
     _MASKED_SELECT,
     _UNIQUE,
