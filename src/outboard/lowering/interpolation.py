@@ -6,8 +6,8 @@ import numpy as np
 
 from outboard import prims
 from outboard.errors import OperandError
-from outboard.ir import Dim, Shape, Value
-from outboard.ir.types import FLOAT32, INT64
+from outboard.ir import Dim, DType, Shape, Value, dims
+from outboard.ir.types import FLOAT32, FLOAT64, INT64
 from outboard.lowering import images
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import interpolation as ops
@@ -32,14 +32,14 @@ _METHODS: dict[str, tuple[Method, tuple[int, ...]]] = {
 _SHORT_NUMERATOR = 256
 
 
-def _scaled(size: Dim, scale: float | Value) -> Dim:
-    """The product in float32, rounded down."""
+def _scaled(size: Dim, scale: float | Value, precision: DType) -> Dim:
+    """The product in floating point, rounded down."""
     if not isinstance(scale, Value):
-        numerator, denominator = float(np.float32(scale)).as_integer_ratio()
+        numerator, denominator = scale.as_integer_ratio()
         if numerator <= _SHORT_NUMERATOR:
             return size * numerator // denominator
-    product = prims.as_value(size, FLOAT32) * scale
-    return prims.to_sizes(prims.cast(product, INT64), "size")[0]
+    factor = prims.cast(prims.as_value(scale, precision), precision)
+    return prims.to_sizes(prims.cast(factor * size, INT64), "size")[0]
 
 
 def _target(op: ops.Interpolation, old: Shape) -> tuple[Shape, Sequence[Scale]]:
@@ -47,12 +47,16 @@ def _target(op: ops.Interpolation, old: Shape) -> tuple[Shape, Sequence[Scale]]:
     count, unscaled = len(old), (None,) * len(old)
     if op.size:
         return images.per_axis(op.size, count, "size"), unscaled
-    factors = images.per_axis(op.scale_factor or (0.0,), count, "scale_factor")
+    precision = FLOAT64 if op.context.writer >= (3, 3) else FLOAT32
+    factors = [
+        factor if isinstance(factor, Value) else float(np.asarray(factor, precision))
+        for factor in images.per_axis(op.scale_factor or (0.0,), count, "scale_factor")
+    ]
     is_scaled = all(isinstance(factor, Value) or factor > 0 for factor in factors)
     if op.out_size:
         sizes = images.per_axis(op.out_size, count, "out_size")
     elif is_scaled:
-        sizes = tuple(map(_scaled, old, factors))
+        sizes = tuple(_scaled(n, factor, precision) for n, factor in zip(old, factors, strict=True))
     elif min(fixed := (op.out_d, op.out_h, op.out_w)[-count:]) > 0:
         sizes = fixed
     else:
@@ -76,6 +80,10 @@ def interpolate(op: ops.Interpolation) -> Value:
     sizes, scales = _target(op, old)
     if sizes == old:
         return op.x
+    # Since Paddle 3.3, linear and trilinear results of size 1 are sampled like any other.
+    lone_in_middle = op.context.writer >= (3, 3) and op.x.rank != 4 and alignment == "centres"
+    if lone_in_middle and any(map(dims.can_be_one, sizes)):
+        return resample_axes(op.x, axes, sizes, scales, method, alignment, lone_at_start=False)
     numbers = tuple(scale for scale in scales if not isinstance(scale, Value))
     if len(numbers) == len(scales):
         return prims.emit(prims.Resize(method, alignment, axes, sizes, numbers), op.x)

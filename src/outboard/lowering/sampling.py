@@ -59,9 +59,15 @@ def _pixel_place(op: ops.GridSample, coordinate: Value, size: Dim) -> Value:
     return place if op.padding_mode == "zeros" else prims.clip(place, 0, size - 1)
 
 
-def _round_half_away(x: Value) -> Value:
-    whole = prims.apply("trunc", x)
-    return whole + prims.apply("trunc", (x - whole) * 2)
+def _nearest(op: ops.GridSample, place: Value, size: Dim) -> Value:
+    if op.context.writer >= (3, 2):
+        return prims.apply("rint", place)
+    whole = prims.apply("trunc", place)
+    rounded = whole + prims.apply("trunc", (place - whole) * 2)
+    if op.x.rank == 4:
+        return rounded
+    # In a volume, the bounds are checked before rounding.
+    return prims.select((place >= 0) & (place <= size - 1), rounded, -1)
 
 
 @lowers(ops.GridSample)
@@ -78,8 +84,7 @@ def grid_sample(op: ops.GridSample) -> Value:
     x, leading = prims.move_axis(op.x, 1, -1), [prims.iota(batch, 0, grid.rank - 1)]
     if op.mode == "bilinear":
         return prims.move_axis(_interpolate(x, leading, places), -1, 1)
-    to_even = op.context.writer >= (3, 2)
-    nearest = [prims.apply("rint", p) if to_even else _round_half_away(p) for p in places]
+    nearest = [_nearest(op, place, size) for place, size in zip(places, sizes, strict=True)]
     return prims.move_axis(_read(x, leading, nearest), -1, 1)
 
 
@@ -95,7 +100,7 @@ def affine_grid(op: ops.AffineGrid) -> Value:
     for axis, size in enumerate(sizes, 1):
         steps = prims.cast(prims.iota(size, axis, count + 2), theta.dtype) * 2
         if op.align_corners:
-            coordinate = steps / dims.maximum(size - 1, 1) - 1
+            coordinate = steps / (size - 1) - 1
         else:
             coordinate = (steps + 1) / size - 1
         grid += coordinate * _component(theta, -1, count - axis)

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from outboard.ir import Dim, Requirement, Shape, TensorType, Value, dims
 from outboard.ir.types import FLOAT32, FLOAT64, INT64, replaced
-from outboard.prims.core import Composite, constant, from_sizes, require, require_kind
+from outboard.prims.core import Composite, from_sizes, require, require_kind
 from outboard.prims.elementwise import apply, as_value, cast, clip, maximum, select
 from outboard.prims.indexing import gather
 from outboard.prims.movement import along, iota
@@ -54,12 +54,10 @@ def _not_empty(old: Dim, new: Dim) -> Iterator[Requirement]:
 def _step(old: Dim, new: Dim, scale: Scale, alignment: Alignment) -> Value:
     """The distance between output samples, in float32 as Paddle has it: it decides ties."""
     if alignment == "corners":
-        step = as_value(old - 1, FLOAT32) / as_value(new - 1, FLOAT32)
-    elif scale is None:
-        step = as_value(old, FLOAT32) / as_value(new, FLOAT32)
-    else:
-        step = 1 / as_value(scale, FLOAT32)
-    return select(from_sizes(new) > 1, step, constant(0, FLOAT32))
+        return as_value(old - 1, FLOAT32) / as_value(dims.maximum(new - 1, 1), FLOAT32)
+    if scale is None:
+        return as_value(old, FLOAT32) / as_value(new, FLOAT32)
+    return cast(1 / as_value(scale, FLOAT64), FLOAT32)
 
 
 def _cubic_weights(t: Value) -> list[Value]:
@@ -73,9 +71,19 @@ def _cubic_weights(t: Value) -> list[Value]:
 
 
 def resample(
-    x: Value, axis: int, size: Dim, scale: Scale, method: Method, align: Alignment
+    x: Value,
+    axis: int,
+    size: Dim,
+    scale: Scale,
+    method: Method,
+    align: Alignment,
+    *,
+    lone_at_start: bool = True,
 ) -> Value:
-    """Resize one axis with gathers. `scale` may be a float32 scalar that is computed."""
+    """Resize one axis with gathers. `scale` may be a scalar that is computed.
+
+    With `lone_at_start`, a result of size 1 is sampled as if the step were 0.
+    """
     old = x.shape[axis]
 
     def take(positions: Value) -> Value:
@@ -90,6 +98,8 @@ def resample(
             if size == old * factor and (scale is None or scale == factor):
                 return gather(x, apply("floor_divide", iota(size), factor), axis=axis)
     step, outputs = _step(old, size, scale, align), cast(iota(size), FLOAT32)
+    if lone_at_start and align == "centres" and dims.can_be_one(size):
+        step = select(from_sizes(size) > 1, step, 0)
     if method == "nearest":
         return take(cast(cast(outputs * step, FLOAT64) + 0.5 * (align == "corners"), INT64))
     places = (outputs + 0.5) * step - 0.5 if align == "centres" else outputs * step
@@ -110,6 +120,8 @@ def resample_axes(
     scales: Sequence[Scale],
     method: Method,
     align: Alignment,
+    *,
+    lone_at_start: bool = True,
 ) -> Value:
     """Resize several axes. If no size changes, `x` is copied whatever the scales are."""
     old = [x.shape[axis] for axis in axes]
@@ -117,6 +129,6 @@ def resample_axes(
     doubles = any(dims.proven(size - 2 * n) for n, size in zip(old, sizes, strict=True))
     for axis, size, scale in zip(axes, sizes, scales, strict=True):
         if scale is not None and not doubles and not dims.refuted(unchanged):
-            scale = select(from_sizes(unchanged) >= 0, 1, as_value(scale, FLOAT32))
-        x = resample(x, axis, size, scale, method, align)
+            scale = select(from_sizes(unchanged) >= 0, 1, as_value(scale, FLOAT64))
+        x = resample(x, axis, size, scale, method, align, lone_at_start=lone_at_start)
     return x

@@ -32,6 +32,9 @@
   doc: Resizes a sequence by linear interpolation.
   legacy: {op: linear_interp_v2}
   fixed: {interp_method: linear}
+  notes: &lone >-
+    Since Paddle 3.3, a result of length 1 with align_mode 0 takes the middle of its cell, not
+    element 0. See bilinear_interp for the rest.
 
 - op: bilinear_interp
   family: Interpolation
@@ -42,13 +45,15 @@
     The size comes from the first that is given of size, out_size, scale_factor, and out_h with
     out_w. A scale factor also sets the distance between samples, unless size is given. Without
     align_corners, align_mode 0 lines up the centres of cells and 1 their origins. A result of
-    length 1 takes element 0.
+    length 1 takes element 0. Since Paddle 3.3, scale factors are applied in float64, not float32,
+    which can change a size by one.
 
 - op: trilinear_interp
   family: Interpolation
   doc: Resizes a volume by linear interpolation.
   legacy: {op: trilinear_interp_v2}
   fixed: {interp_method: trilinear}
+  notes: *lone
 
 - op: bicubic_interp
   family: Interpolation

@@ -22,7 +22,8 @@
   notes: >-
     The stride defaults to the kernel size. ceil_mode keeps windows that lie wholly in the padding:
     their maximum is the lowest float32, and their exclusive mean is NaN. An input that falls short
-    of the window by less than the stride gives one output. An adaptive maximum is refused, because
+    of the window by less than the stride gives one output; a shorter one is an error, where Paddle
+    may give an empty result. An adaptive maximum is refused, because
     Paddle's kernel does not compute one; its API writes max_pool2d_with_index instead. A maximum
     over NaN is NaN, where Paddle's depends on the order of the elements.
 

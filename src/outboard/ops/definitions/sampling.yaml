@@ -8,6 +8,9 @@
     padding_mode: {type: str, default: zeros, choices: [zeros, border, reflection]}
     align_corners: {type: bool, default: true}
   legacy: {op: grid_sampler, out: Output}
+  notes: >-
+    Since Paddle 3.2, `nearest` rounds halves to even. Before, it rounded them away from zero, and
+    in a volume it gave zero for any place beyond the centres of the outermost elements.
 
 - op: affine_grid
   doc: The grid for grid_sample that applies a batch of affine maps.
@@ -17,6 +20,7 @@
     align_corners: {type: bool, default: true}
   legacy: {out_shape: [OutputShape, output_shape], out: Output}
   pir: {out_shape: output_shape}
+  notes: With align_corners, a size of 1 gives NaN.
 
 - op: deformable_conv
   doc: A convolution whose taps move by (y, x) offsets, and are weighted by a mask if there is one.
