@@ -99,10 +99,7 @@ def affine_grid(op: ops.AffineGrid) -> Value:
     grid = _component(theta, -1, count)
     for axis, size in enumerate(sizes, 1):
         steps = prims.cast(prims.iota(size, axis, count + 2), theta.dtype) * 2
-        if op.align_corners:
-            coordinate = steps / (size - 1) - 1
-        else:
-            coordinate = (steps + 1) / size - 1
+        coordinate = steps / (size - 1) - 1 if op.align_corners else (steps + 1) / size - 1
         grid += coordinate * _component(theta, -1, count - axis)
     return grid
 
