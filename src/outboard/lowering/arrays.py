@@ -23,7 +23,7 @@ def empty(dtype: DType, shape: Shape) -> TensorArray:
 
 def unreachable_element(dtype: DType, declared: tuple[int, ...]) -> Value:
     """Stands for an element of an unwritten array. A run that gets here stops."""
-    table = prims.full((0, len(declared)), 0, INT64)
+    table = prims.full((0, max(len(declared), 1)), 0, INT64)
     sizes = prims.to_sizes(prims.gather(table, prims.constant(0, INT64)), counts=True)
     return prims.full((n if n >= 0 else sizes[a] for a, n in enumerate(declared)), 0, dtype)
 

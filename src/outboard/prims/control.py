@@ -156,7 +156,14 @@ def while_loop(
     while True:
         with Builder(builder()).open() as region:
             current = [region.input(type) for type in _generalized(initial, varying)[0]]
-            again, *following = map(region.local, body(*current))
+            try:
+                again, *following = map(region.local, body(*current))
+            except OperandError:
+                # A branch for later trips may not fit a value that starts small and grows.
+                if (small := _small_sizes(initial)) <= varying:
+                    raise
+                varying |= small
+                continue
             outputs = [_flag(again), *following]
         changed = _differences(current, following, "two trips of the loop")
         if changed <= varying:
@@ -167,6 +174,15 @@ def while_loop(
     captures = list(region.captures)
     loop = While(*_generalized(initial, varying), region.finish(outputs, captures))
     return emit_all(loop, condition, *initial, *captures)
+
+
+def _small_sizes(values: Sequence[Value]) -> set[tuple[int, int]]:
+    return {
+        (index, axis)
+        for index, value in enumerate(values)
+        for axis, size in enumerate(value.shape)
+        if size in (0, 1)
+    }
 
 
 def _carrying_only(

@@ -117,6 +117,13 @@ def look_back(n, x):
     return array_read(repeat(n, step, create_array("float32"))[0], n - 1)
 
 
+def fibonacci(n, x):
+    def step(i, y):
+        return [paddle.concat([y, cond(i > 0, lambda: y[-1] + y[-2], lambda: x[0] * 3)[None]])]
+
+    return repeat(n, step, x[:1] * 2)
+
+
 def ragged(n, x):
     def step(i, y, array):
         return [paddle.concat([y, x], 1) * 0.5, array_write(y, i, array)]
@@ -300,6 +307,14 @@ CASES = [
         note="Paddle 3 joins elements of one size only.",
     ),
     Case("flow.array_chosen", "assign/assign_array", choose_array, YES_NO, real(N, 3), prune=False),
+    Case(
+        "flow.while_outgrows_start",
+        f"while {IF}",
+        fibonacci,
+        TRIPS,
+        real(2, 3),
+        note="One branch reads rows that the first trip lacks.",
+    ),
     Case("flow.increment", "increment/increment_", count_in_place, TRIPS, real(N, 3)),
     Case("flow.select_output", "select_output", route, ints([0], [1]), CUBE, only="legacy"),
     Case("flow.in_place_chain", "add_ relu_", write_through_alias, CUBE, only="pir", prune=False),
