@@ -12,6 +12,7 @@ import outboard
 ARCHIVES = Path(__file__).parent / "cases" / "recorded"
 ENGINES = {
     "interpret": lambda program: functools.partial(outboard.interpret, program),
+    "compile": lambda program: outboard.compile(program).run,
 }
 
 

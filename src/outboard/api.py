@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 
 from outboard import interpreter
+from outboard.compiler import compile_program
 from outboard.errors import InputError
 from outboard.formats import read_model
 from outboard.ir import Array
 from outboard.lowering import lower_model
-from outboard.program import Feeds, Program, Shapes, bind_feeds, graph_of
+from outboard.program import Feeds, Program, Shapes, bind_feeds, graph_of, specialize
+from outboard.runtime.model import Model
 
 PathLike = str | os.PathLike[str]
 
@@ -30,3 +32,21 @@ def interpret(program: Program, feeds: Feeds) -> list[Array]:
     results = interpreter.evaluate(graph_of(program), bind_feeds(program.inputs, feeds))
     # A result may be a view of an input or a weight.
     return [result.copy() for result in results]
+
+
+def compile(
+    model: Program | PathLike,
+    *,
+    shapes: Shapes | None = None,
+    threads: int | None = None,
+    target: str = "native",
+) -> Model:
+    """Compile a Program, or the model at a path, to native code. The result is cached on disk.
+
+    One compile serves every input size; `shapes` fixes those of the named inputs. `threads`
+    defaults to the CPUs that the process may use. `target` is "native", "avx512", "avx2",
+    "x86-64" or "neon".
+    """
+    if isinstance(model, Program):
+        return compile_program(specialize(model, shapes or {}), threads, target)
+    return compile_program(load(model, shapes=shapes), threads, target)

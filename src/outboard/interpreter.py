@@ -8,7 +8,7 @@ import numpy as np
 
 from outboard import prims
 from outboard.errors import OperandError
-from outboard.ir import Array, Builder, Graph, Node, Primitive, TensorType, Value, dims
+from outboard.ir import Array, Graph, Node, Primitive, TensorType, Value, dims
 from outboard.prims.control import varying_sizes
 
 OUT_OF_MEMORY = "there is not enough memory for its result. Use a smaller input."
@@ -26,9 +26,7 @@ def evaluate_primitive(primitive: Primitive, operands: Sequence[Array]) -> Array
     """The one result of a primitive whose parameters hold no symbols."""
     types = [TensorType(operand.dtype, operand.shape) for operand in operands]
     if isinstance(primitive, prims.Composite):
-        with Builder().open() as builder:
-            parts = builder.finish([primitive.decompose(*map(builder.input, types))])
-        return evaluate(parts, operands)[0]
+        return evaluate(primitive.parts(*types), operands)[0]
     result = primitive.infer(*types)
     assert isinstance(result, TensorType)
     with np.errstate(all="ignore"):

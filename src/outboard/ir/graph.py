@@ -127,6 +127,10 @@ class Value:
         return self.node.primitive if self.node else None
 
     @property
+    def origin(self) -> Origin | None:
+        return self.node.origin if self.node else None
+
+    @property
     def operands(self) -> tuple[Value, ...]:
         return self.node.operands if self.node else ()
 

@@ -10,7 +10,19 @@ import numpy as np
 import numpy.typing as npt
 
 from outboard.errors import OperandError
-from outboard.ir import Array, Dim, DType, Primitive, Shape, Symbol, TensorType, Value, dims
+from outboard.ir import (
+    Array,
+    Builder,
+    Dim,
+    DType,
+    Graph,
+    Primitive,
+    Shape,
+    Symbol,
+    TensorType,
+    Value,
+    dims,
+)
 from outboard.ir import current_builder as builder
 from outboard.ir.types import INT64
 
@@ -222,6 +234,11 @@ class Composite(Primitive):
 
     def decompose(self, x: Value) -> Value:
         raise NotImplementedError
+
+    def parts(self, x: TensorType) -> Graph:
+        """The decomposition as a graph of its own, over the same symbols."""
+        with Builder().open() as graph:
+            return graph.finish([self.decompose(graph.input(x))])
 
 
 _KINDS = {"f": "floating-point", "i": "integer", "b": "boolean"}

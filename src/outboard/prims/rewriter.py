@@ -39,7 +39,7 @@ class Rewriter:
         self.users.update(graph.users())
         values = dict(zip(graph.inputs, arguments, strict=True))
         for node in graph.nodes:
-            with builder().originating(node.origin):
+            with builder().originating(node.origin or builder().origin):
                 try:
                     results = self._visit(node, [values[operand] for operand in node.operands])
                 except LocatedError:

@@ -1,0 +1,1 @@
+"""Turns primitive graphs into something that runs elsewhere."""

@@ -1,0 +1,95 @@
+"""From a legalised graph to object code, by way of TVM's LLVM back end."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import tvm
+import tvm_ffi
+
+from outboard.backends.tvm.driver import Driver, reserve_function
+from outboard.backends.tvm.fusion import Group
+from outboard.backends.tvm.kernels import generate_kernel
+from outboard.backends.tvm.kernels.kernel import Kernel
+from outboard.backends.tvm.pool import pool_functions
+from outboard.ir import Graph
+from outboard.runtime.artifact import Artifact, Manifest
+from outboard.runtime.targets import Target, usable_cpus
+
+# Takes how many kernels are built, and how many there are.
+Progress = Callable[[int, int], None]
+
+_KERNELS_PER_OBJECT = 4
+# The kernels arrive vectorised and unrolled, so LLVM's higher levels only cost time. The driver
+# is long and runs once for each call.
+_KERNEL_LEVEL, _DRIVER_LEVEL = 2, 0
+
+
+def llvm_module(functions: Mapping[str, Any], target: Target, level: int = _KERNEL_LEVEL) -> Any:
+    """The functions are already at the lowest level of the tensor IR, so no TVM pass runs."""
+    llvm = tvm.target.Target({"kind": "llvm", "mcpu": target.llvm_cpu, "opt-level": level})
+    named = {
+        name: function.with_attr({"global_symbol": name, "target": llvm})
+        for name, function in functions.items()
+    }
+    return tvm.get_global_func("target.build.llvm")(tvm.IRModule(named), llvm)
+
+
+def _object_code(functions: Mapping[str, Any], target: Target, level: int = _KERNEL_LEVEL) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="outboard-") as folder:
+        path = Path(folder) / "code.o"
+        llvm_module(functions, target, level).write_to_file(str(path), "o")
+        return path.read_bytes()
+
+
+class _Kernels:
+    """Generates kernels, shares equal ones, and has LLVM work on them in the meantime."""
+
+    def __init__(self, target: Target, threads: ThreadPoolExecutor) -> None:
+        self._target, self._threads = target, threads
+        self._known: dict[int, list[tuple[Any, int]]] = {}
+        self._pending: dict[str, Any] = {}
+        self.count = 0
+        self.jobs: list[Future[bytes]] = []
+
+    def add(self, group: Group) -> tuple[Kernel, int]:
+        kernel = generate_kernel(group, self._target)
+        function = kernel.finish()
+        alike = self._known.setdefault(tvm_ffi.structural_hash(function), [])
+        for other, number in alike:
+            if tvm_ffi.structural_equal(function, other):
+                return kernel, number
+        alike.append((function, self.count))
+        self._pending[f"kernel_{self.count}"] = function
+        self.count += 1
+        if len(self._pending) == _KERNELS_PER_OBJECT:
+            self.flush()
+        return kernel, self.count - 1
+
+    def flush(self, **others: Any) -> None:
+        self.jobs.append(self._threads.submit(_object_code, self._pending | others, self._target))
+        self._pending = {}
+
+
+def build(graph: Graph, target: Target, progress: Progress) -> Artifact:
+    threads = ThreadPoolExecutor(usable_cpus(), "outboard-build")
+    try:
+        kernels = _Kernels(target, threads)
+        driver = Driver(graph, kernels.add)
+        main = {"drive": driver.code.finish()}
+        jobs = [threads.submit(_object_code, main, target, _DRIVER_LEVEL)]
+        kernels.flush(reserve=reserve_function().finish(), **pool_functions(target, kernels.count))
+        jobs = kernels.jobs + jobs
+        constants, objects = driver.constants(), []
+        for job in jobs:
+            objects.append(job.result())
+            progress(len(objects), len(jobs))
+    finally:
+        threads.shutdown(cancel_futures=True)
+    failures = [[str(failure.origin or ""), failure.message] for failure in driver.failures]
+    manifest = Manifest(len(driver.slots), driver.argument_count, driver.is_parallel, failures)
+    return Artifact(manifest, objects, constants)

@@ -1,0 +1,309 @@
+"""Generates the function that runs a whole model: sizes, guards, memory, control flow, launches."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from outboard import prims
+from outboard.backends.tvm.fusion import Alias, Group, Step, fuse
+from outboard.backends.tvm.kernels.kernel import FRAME, THREADS, Argument, Failure, Kernel
+from outboard.backends.tvm.slots import Slots
+from outboard.backends.tvm.tir.code import Code, Register
+from outboard.backends.tvm.tir.memory import Memory
+from outboard.backends.tvm.tir.vectors import Vec, number, select
+from outboard.interpreter import OUT_OF_MEMORY
+from outboard.ir import Array, Dim, Graph, Node, Origin, Shape, Value, dims
+from outboard.ir.types import BOOL, FLOAT64, INT64
+from outboard.prims.control import varying_sizes
+from outboard.runtime import frame
+from outboard.runtime.artifact import ALIGNMENT, aligned, aligned_zeros
+
+# Larger than any memory, and small enough that arithmetic on it cannot overflow.
+_MOST_BYTES = 2.0**46
+
+# The sizes that vary across a branch or loop, by result and axis.
+_Sizes = dict[tuple[int, int], Register]
+
+
+@dataclass(eq=False)
+class _Block:
+    """Where a value is. It has a slot only while the region being generated may give it away."""
+
+    address: Vec
+    slot: int | None = None
+    reads_left: int = 0
+
+
+def _reads(step: Step) -> Iterable[Value]:
+    if isinstance(step, Group):
+        return step.inputs
+    return step.node.operands if isinstance(step, Alias) else step.operands
+
+
+class Driver:
+    """`kernel_for` takes a group, and returns its kernel and that kernel's number."""
+
+    def __init__(self, graph: Graph, kernel_for: Callable[[Group], tuple[Kernel, int]]) -> None:
+        self.code, self._kernel_for = Code(1), kernel_for
+        self.layout = frame.Layout(
+            *(tuple(x.rank for x in s) for s in (graph.inputs, graph.outputs))
+        )
+        self.failures: dict[Failure, int] = {}
+        self.is_parallel = False
+        self.argument_count = 0
+        self.slots = Slots(len(graph.outputs))
+        self._scratch = self.slots.new()
+        self._base = self.code.parameters[0]
+        self._words = Memory.at(self.code, self._base, INT64)
+        self._arguments = Memory.at(self.code, self._words[frame.ARGUMENTS], INT64)
+        self._constant_offsets: dict[prims.Constant, int] = {}
+        self._constant_bytes = 0
+        self._generate(graph)
+
+    def constants(self) -> Array:
+        block = aligned_zeros(self._constant_bytes)
+        for constant, offset in self._constant_offsets.items():
+            array = constant.array
+            block[offset : offset + array.nbytes].view(array.dtype).reshape(array.shape)[...] = (
+                array
+            )
+        return block
+
+    def _generate(self, graph: Graph) -> None:
+        code, words = self.code, self._words
+        code.define(FRAME, self._base)
+        code.define(THREADS, words[frame.THREADS])
+        place, arguments = self.layout.inputs, []
+        for value in graph.inputs:
+            arguments.append(_Block(words[place]))
+            for axis, size in enumerate(value.shape):
+                if symbol := dims.as_symbol(size):
+                    code.define(symbol, words[place + 1 + axis])
+            place += 1 + value.rank
+        outputs = range(len(graph.outputs))
+        self._deliver(graph.outputs, self._region(graph, arguments, outputs), outputs)
+        sizes = (size for value in graph.outputs for size in value.shape)
+        for place, size in enumerate(sizes, self.layout.output_shapes):
+            words[place] = size
+
+    def _region(
+        self, graph: Graph, arguments: Sequence[_Block], homes: Sequence[int] = ()
+    ) -> list[_Block]:
+        """Generate a graph's steps. `homes` are the slots in which its outputs should be made."""
+        steps = fuse(graph)
+        reads = Counter([*graph.outputs, *(value for step in steps for value in _reads(step))])
+        blocks: dict[Value, _Block] = {}
+        home_of = dict(zip(map(_unaliased, graph.outputs), homes, strict=False))
+
+        def assign(values: Iterable[Value], assigned: Iterable[_Block]) -> None:
+            for value, block in zip(values, assigned, strict=True):
+                blocks[value] = block
+                block.reads_left += reads[value]
+
+        def find(value: Value) -> _Block:
+            if isinstance(value.primitive, prims.Constant):
+                return _Block(self._constant_address(value.primitive))
+            return blocks[value]
+
+        assign(graph.inputs, arguments)
+        for step in steps:
+            made: Sequence[Value]
+            if isinstance(step, Alias):
+                assign(made := step.node.results, [find(step.node.operands[0])])
+            elif isinstance(step, Group):
+                assign(made := [step.root], [self._launch(step, find, home_of.get(step.root))])
+            else:
+                assign(made := step.results, self._node(step, [find(x) for x in step.operands]))
+            used = [blocks[value] for value in _reads(step) if value in blocks]
+            for block in used:
+                block.reads_left -= 1
+            touched = (*used, *(blocks[value] for value in made))
+            for slot in sorted(
+                {b.slot for b in touched if b.slot is not None and not b.reads_left}
+            ):
+                self.slots.release(slot)
+        return [find(value) for value in graph.outputs]
+
+    def _constant_address(self, constant: prims.Constant) -> Vec:
+        if constant not in self._constant_offsets:
+            self._constant_offsets[constant] = self._constant_bytes
+            self._constant_bytes += aligned(constant.array.nbytes)
+        return self._words[frame.CONSTANTS] + self._constant_offsets[constant]
+
+    def _fail(self, failure: Failure, details: Shape = ()) -> None:
+        self._words[frame.FAILURE] = self._number_of(failure)
+        for place, detail in enumerate(details[: frame.MOST_DETAILS]):
+            self._words[frame.DETAILS + place] = detail
+        self.code.exit()
+
+    def _number_of(self, failure: Failure) -> int:
+        return self.failures.setdefault(failure, len(self.failures) + 1)
+
+    def _slot_word(self, slot: int) -> int:
+        return self.layout.slots + 2 * slot
+
+    def _reserve(self, slot: int, factors: Shape, origin: Origin | None) -> Vec:
+        """The address of a slot that holds at least the product of `factors`, in bytes."""
+        code, estimate = self.code, number(1, FLOAT64)
+        for factor in factors:  # In floating point, where a huge size cannot wrap around.
+            estimate *= code.integer(factor).cast(FLOAT64)
+        size = code.let(estimate)
+        size = select((size >= 0) & (size < _MOST_BYTES), size, -1).cast(INT64)
+        code.call("reserve", self._base + 8 * self._slot_word(slot), size)
+        address = self._words[self._slot_word(slot)]
+        with code.when(address.equals(0)):
+            self._fail(Failure(origin, OUT_OF_MEMORY))
+        return address
+
+    def _allocate(self, slot: int, value: Value) -> _Block:
+        return _Block(self._reserve(slot, (value.dtype.itemsize, *value.shape), value.origin), slot)
+
+    def _copy(self, source: _Block, slot: int, value: Value) -> _Block:
+        block = self._allocate(slot, value)
+        self.code.call("memcpy", block.address, source.address, value.size * value.dtype.itemsize)
+        return block
+
+    def _launch(self, group: Group, find: Callable[[Value], _Block], home: int | None) -> _Block:
+        code, root, anchor = self.code, group.root, group.anchor
+        scatters = anchor is not None and isinstance(anchor.primitive, prims.Scatter)
+        table = find(root.operands[0]) if scatters else None
+        if table and table.slot is not None and table.reads_left == 1 and _only_read(group):
+            result = table
+        else:
+            slot = self.slots.acquire(root) if home is None else home
+            result = self._copy(table, slot, root) if table else self._allocate(slot, root)
+        if root.size == 0 and not scatters:
+            return result
+        kernel, kernel_number = self._kernel_for(group)
+        self.is_parallel |= kernel.task_count != 1
+        self.argument_count = max(self.argument_count, len(kernel.arguments))
+
+        def resolve(argument: Argument) -> Vec | Dim:
+            if isinstance(argument, Value):
+                return (result if argument is root else find(argument)).address
+            return self._number_of(argument) if isinstance(argument, Failure) else argument.dim
+
+        # Computed before the branch, so that later steps can use the same sizes.
+        words = [code.integer(resolve(argument)) for argument in kernel.arguments]
+        tasks, stride = code.integer(kernel.task_count), code.integer(kernel.scratch_bytes)
+        with code.when(0 if scatters else root.size - 1):
+            for place, word in enumerate(words):
+                self._arguments[place] = word
+            scratch: Vec | Dim = 0
+            if kernel.scratch_bytes != 0:
+                needed = kernel.scratch_bytes, THREADS.dim
+                scratch = self._reserve(self._scratch, needed, root.origin)
+            code.call("launch", self._base, kernel_number, tasks, scratch, stride)
+            if any(isinstance(argument, Failure) for argument in kernel.arguments):
+                with code.when(self._words[frame.FAILURE] > 0):
+                    code.exit()
+        return result
+
+    def _deliver(
+        self, values: Sequence[Value], blocks: Sequence[_Block], slots: Sequence[int]
+    ) -> None:
+        """Put a region's outputs in `slots`: by exchanging memory where it is free to go."""
+        owners = {block.slot: index for index, block in enumerate(blocks)}
+        owners |= {block.slot: i for i, block in enumerate(blocks) if block.slot == slots[i]}
+        given = [i for slot, i in owners.items() if slot is not None]
+        for index, (block, value) in enumerate(zip(blocks, values, strict=True)):
+            if index not in given:
+                self._copy(block, slots[index], value)
+        for index in given:
+            if (slot := blocks[index].slot) is not None and slot != slots[index]:
+                self._exchange(slot, slots[index])
+                self.slots.release(slot)
+
+    def _exchange(self, first: int, second: int) -> None:
+        for part in (0, 1):
+            a, b = self._slot_word(first) + part, self._slot_word(second) + part
+            self._words[a], self._words[b] = self._words[b], self._words[a]
+
+    def _in_slot(self, slot: int) -> _Block:
+        return _Block(self._words[self._slot_word(slot)], slot)
+
+    def _flag(self, block: _Block) -> Vec:
+        return Memory.at(self.code, block.address, BOOL)[0]
+
+    def _node(self, node: Node, operands: list[_Block]) -> list[_Block]:
+        code, primitive = self.code, node.primitive
+        match primitive:
+            case prims.Guard(condition, message, sizes):
+                with code.when(dims.negate(condition)):
+                    self._fail(Failure(node.origin, message), sizes)
+            case prims.ReadSizes(symbols):
+                memory = Memory.at(code, operands[0].address, INT64)
+                for place, symbol in enumerate(symbols):
+                    code.define(symbol, memory[place])
+            case prims.If() | prims.While():
+                slots = [self.slots.acquire(result) for result in node.results]
+                varying = varying_sizes(primitive, node.results)
+                sizes_held = {(i, axis): Register(code, number(0)) for _, i, axis in varying}
+                generate = self._branch if isinstance(primitive, prims.If) else self._loop
+                generate(node, operands, slots, sizes_held)
+                for symbol, index, axis in varying:
+                    code.define(symbol, sizes_held[index, axis].get())
+                return list(map(self._in_slot, slots))
+        return []
+
+    def _note_sizes(self, held: _Sizes, values: Sequence[Value]) -> None:
+        for (index, axis), register in held.items():
+            register.set(self.code.integer(values[index].shape[axis]))
+
+    def _branch(self, node: Node, operands: list[_Block], slots: list[int], held: _Sizes) -> None:
+        then, otherwise = node.primitive.regions
+        for taken in self.code.either(self._flag(operands[0])):
+            region = then if taken else otherwise
+            lent = [_Block(block.address) for block in operands[1:]]
+            self._deliver(region.outputs, self._region(region, lent), slots)
+            self._note_sizes(held, region.outputs)
+
+    def _loop(self, node: Node, operands: list[_Block], slots: list[int], held: _Sizes) -> None:
+        code, loop, count = self.code, node.primitive, len(slots)
+        assert isinstance(loop, prims.While)
+        initial = node.operands[1 : count + 1]
+        for block, slot, value in zip(operands[1:], slots, initial, strict=False):
+            self._copy(block, slot, value)
+        self._note_sizes(held, initial)
+        again = Register(code, self._flag(operands[0]))
+        # The next values wait here, as they may be the present ones in another order.
+        waiting = [self.slots.acquire(result) for result in node.results]
+        with code.repeat_while(again.live):
+            for symbol, index, axis in varying_sizes(loop, loop.body.inputs):
+                code.define(symbol, held[index, axis].get())
+            lent = (_Block(block.address) for block in operands[count + 1 :])
+            flag, *following = self._region(loop.body, [*map(self._in_slot, slots), *lent])
+            again.set(self._flag(flag))
+            self._deliver(loop.body.outputs[1:], following, waiting)
+            self._note_sizes(held, loop.body.outputs[1:])
+            for slot, other in zip(slots, waiting, strict=True):
+                self._exchange(slot, other)
+                self.slots.hold(slot)
+        for slot in waiting:
+            self.slots.release(slot)
+
+
+def _only_read(scatter: Group) -> bool:
+    """Whether a scatter's updates and indices leave its table alone, so that it can be reused."""
+    table = scatter.root.operands[0]
+    return sum(node.operands.count(table) for node in scatter.nodes) == 1
+
+
+def _unaliased(value: Value) -> Value:
+    return value.operands[0] if isinstance(value.primitive, prims.Reshape) else value
+
+
+def reserve_function() -> Code:
+    """(slot, bytes): makes a slot large enough. It is left empty if that fails, or for -1."""
+    code = Code(2)
+    slot, size = Memory.at(code, code.parameters[0], INT64), code.parameters[1]
+    with code.when((size < 0) | (size >= slot[1])):
+        code.call("free", slot[0])
+        slot[0], slot[1] = 0, 0
+        with code.when(size >= 0):
+            capacity = code.let((size / ALIGNMENT + 1) * ALIGNMENT)
+            slot[0] = address = code.call("aligned_alloc", ALIGNMENT, capacity, returns=INT64)
+            slot[1] = select(address.equals(0), 0, capacity)
+    return code

@@ -1,0 +1,40 @@
+"""CPU kernels. Each module generates the loops for one kind of fused group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from outboard import prims
+from outboard.backends.tvm import packed
+from outboard.backends.tvm.fusion import Group
+from outboard.backends.tvm.kernels import products, reductions, sequential
+from outboard.backends.tvm.kernels.elements import Elements
+from outboard.backends.tvm.kernels.kernel import Kernel
+from outboard.backends.tvm.kernels.maps import map_kernel
+from outboard.backends.tvm.kernels.windows import window_kernel
+from outboard.ir import Node, Primitive
+from outboard.runtime.targets import Target
+
+_GENERATORS: dict[type[Primitive], Callable[[Elements, Node], None]] = {
+    packed.PackedMatmul: products.matmul_kernel,
+    packed.PackedConv: products.conv_kernel,
+    packed.PackColumns: products.pack_kernel,
+    packed.DepthwiseConv: window_kernel,
+    prims.Pool: window_kernel,
+    prims.Reduce: reductions.reduce_kernel,
+    prims.Softmax: reductions.softmax_kernel,
+    prims.Normalize: reductions.normalize_kernel,
+    prims.Accumulate: sequential.accumulate_kernel,
+    prims.Scatter: sequential.scatter_kernel,
+    prims.Argsort: sequential.argsort_kernel,
+    prims.Uniform: sequential.uniform_kernel,
+}
+
+
+def generate_kernel(group: Group, target: Target) -> Kernel:
+    elements = Elements(Kernel(target), group)
+    if group.anchor is None:
+        map_kernel(elements)
+    else:
+        _GENERATORS[type(group.anchor.primitive)](elements, group.anchor)
+    return elements.kernel

@@ -1,0 +1,87 @@
+"""Kernels with no anchor: chains of elementwise work, copies and concatenations."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+
+from outboard.backends.tvm.kernels.elements import Elements
+from outboard.backends.tvm.kernels.kernel import Kernel
+from outboard.backends.tvm.tir.lanes import lanes
+from outboard.ir import Dim, Shape, Symbol, dims
+from outboard.ir.shapes import shifted, unravel
+
+# A longer innermost run is cut into pieces of this many elements, for the threads to share.
+_RUN = 2048
+
+
+def flat_axes(shape: Shape, width: int, is_contiguous: Callable[[Shape], bool]) -> int:
+    """The first of the trailing axes that can be walked as one long vector."""
+    outer = tuple(Symbol(f"#axis{axis}").dim for axis in range(len(shape)))
+    last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
+    position = Symbol("#run").dim * width + lanes(width)
+    for axis in range(last):
+        if is_contiguous((*outer[:axis], *unravel(position, shape[axis:]))):
+            return axis
+    return last
+
+
+def rows(kernel: Kernel, shape: Shape, start: Dim, count: Dim) -> Iterator[Shape]:
+    """A run of positions in row-major order. It divides once for each row, not each position."""
+    wide = [axis for axis, size in enumerate(shape) if size != 1]
+    if len(wide) < 2:
+        with kernel.loop(count, start) as position:
+            yield unravel(position, shape)
+        return
+    axis, length = wide[-1], shape[wide[-1]]
+    first = kernel.name(start // length)
+    with kernel.loop(dims.ceildiv(start + count, length) - first, first) as row:
+        outer = tuple(map(kernel.name, unravel(row, shape[:axis])))
+        begin = kernel.name(dims.maximum(start - row * length, 0))
+        end = dims.minimum(start + count - row * length, length)
+        with kernel.loop(end - begin, begin) as position:
+            yield (*outer, *unravel(position, shape[axis:]))
+
+
+def sweep(
+    kernel: Kernel,
+    shape: Shape,
+    axis: int,
+    width: int,
+    divide: Callable[[Dim, Dim], tuple[Dim, Dim]],
+) -> Iterator[Shape]:
+    """This task's part of `shape`, in vectors over the axes from `axis` on.
+
+    `divide` takes a number of units and the vectors in each, and returns a start and a count.
+    """
+    outer, inner = shape[:axis], shape[axis:]
+    length = dims.product(inner)
+    if dims.proven(_RUN - length):
+        for index in rows(kernel, outer, *divide(dims.product(outer), dims.ceildiv(length, width))):
+            for position in kernel.vectors(length, width):
+                yield (*index, *unravel(position, inner))
+        return
+    units = (*outer, dims.ceildiv(length, _RUN))
+    each = dims.ceildiv(dims.minimum(length, _RUN), width)
+    for *leading, run in rows(kernel, units, *divide(dims.product(units), each)):
+        count = kernel.name(dims.minimum(length - run * _RUN, _RUN))
+        for position in kernel.vectors(count, width, run * _RUN, length % width):
+            yield (*leading, *unravel(position, inner))
+
+
+def map_kernel(elements: Elements) -> None:
+    kernel, root = elements.kernel, elements.group.root
+    width, cost = kernel.lanes(root.dtype), 2 + len(elements.group.nodes) // 2
+    # Each task does its share of every piece.
+    parts = kernel.wanted_tasks(root.size * cost // width)
+    (part,) = kernel.task_index((parts,))
+    for origin, piece in elements.pieces(root):
+        axis = flat_axes(piece.shape, width, functools.partial(elements.is_contiguous, piece))
+        if piece.shape != root.shape:
+            differing = (a for a, size in enumerate(piece.shape) if size != root.shape[a])
+            axis = max(axis, *differing)
+        with kernel.when(piece.size - 1):
+            for index in sweep(
+                kernel, piece.shape, axis, width, lambda total, _: kernel.share(total, parts, part)
+            ):
+                elements.store(shifted(index, origin), elements.read(piece, index))

@@ -1,0 +1,127 @@
+"""Depthwise convolution and pooling: vectors run along the channels, which are last.
+
+A tile is some neighbouring outputs of one row. Each input that it loads serves every output whose
+window holds it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from outboard import prims
+from outboard.backends.tvm.kernels.elements import Elements
+from outboard.backends.tvm.kernels.functions import combine
+from outboard.backends.tvm.kernels.maps import rows
+from outboard.backends.tvm.packed import DepthwiseConv
+from outboard.backends.tvm.tir.code import Register
+from outboard.backends.tvm.tir.lanes import lane_count, lanes
+from outboard.backends.tvm.tir.memory import Memory
+from outboard.backends.tvm.tir.vectors import Vec, multiply_add, number, select
+from outboard.ir import Dim, Node, Shape, dims
+
+# Eight sums keep both multiply-add units busy.
+_OUTPUTS = 8
+_WIDEST_UNROLLED = 12
+
+
+class _Window:
+    def __init__(self, elements: Elements, node: Node) -> None:
+        self.elements, self.kernel, self.x = elements, elements.kernel, node.operands[0]
+        self.shape, primitive = node.result.shape, node.primitive
+        assert isinstance(primitive, DepthwiseConv | prims.Pool)
+        self.strides, self.dilations = primitive.strides, primitive.dilations
+        if isinstance(primitive, DepthwiseConv):
+            self.weights = node.operands[1]
+            self.window, self.before = dims.static_shape(self.weights.shape[:-1]), primitive.before
+            self.combiner, self.fill = None, number(0, self.x.dtype)
+        else:
+            self.window, self.before = primitive.window, tuple(a for a, _ in primitive.padding)
+            self.combiner = primitive.combiner
+            self.fill = number(primitive.fill(self.x.dtype), self.x.dtype)
+        self.outputs = int(min(_OUTPUTS, dims.bounds(self.shape[-2])[1]))
+        self.unrolled = self.window[-1] if self.window[-1] <= _WIDEST_UNROLLED else 1
+
+    def _channels(self) -> Iterator[Dim]:
+        count, width = self.shape[-1], self.kernel.lanes(self.x.dtype)
+        if not dims.proven(count - width):
+            yield from self.kernel.vectors(count, width)
+            return
+        # The last vector overlaps the one before, which saves a second copy of the code.
+        with self.kernel.loop(dims.ceildiv(count, width)) as step:
+            start = (
+                step * width if count % width == 0 else dims.minimum(step * width, count - width)
+            )
+            yield self.kernel.name(start) + lanes(width)
+
+    def _taps_inside(self, axis: int, position: Dim) -> tuple[Dim, Dim, Dim]:
+        """On an outer axis: where the window starts, its first real tap, and how many are real."""
+        start = position * self.strides[axis] - self.before[axis]
+        step, size = self.dilations[axis], self.x.shape[axis + 1]
+        first = self.kernel.name(dims.ceildiv(dims.maximum(-start, 0), step))
+        end = dims.minimum(dims.ceildiv(size - start, step), self.window[axis])
+        return start, first, self.kernel.name(dims.maximum(end - first, 0))
+
+    def _sum_row(
+        self, sums: list[Register], row: Shape, tap: Shape, left: Dim, channel: Dim, inside: bool
+    ) -> None:
+        kernel, step = self.kernel, self.dilations[-1]
+        users: dict[int, list[tuple[Register, int]]] = {}
+        for output, total in enumerate(sums):
+            for k in range(self.unrolled):
+                users.setdefault(output * self.strides[-1] + k * step, []).append((total, k))
+        with kernel.loop(self.window[-1] // self.unrolled) as first:
+            taps = range(self.unrolled if self.combiner is None else 0)
+            weights = [self.elements.read(self.weights, (*tap, first + k, channel)) for k in taps]
+            for offset in sorted(users):
+                column = left + first * step + offset
+                value = self._load(row, column, channel, inside)
+                for total, k in users[offset]:
+                    if self.combiner is None:
+                        total.set(multiply_add(value, weights[k], total.get()))
+                    else:
+                        total.set(combine(self.combiner, total.get(), value))
+
+    def _load(self, row: Shape, column: Dim, channel: Dim, inside: bool) -> Vec:
+        if inside:
+            return self.elements.read(self.x, (*row, column, channel))
+        kernel = self.kernel
+        at = kernel.integer(column)
+        exists = kernel.let(at.cast("uint64") < kernel.integer(self.x.shape[-2]).cast("uint64"))
+        value = self.elements.read(self.x, (*row, kernel.name(select(exists, at, 0)), channel))
+        # A mask, because LLVM would turn a select on a scalar into a branch.
+        bits = f"int{8 * self.x.dtype.itemsize}"
+        mask, fill = kernel.let(-exists.cast(bits)), self.fill.bits_as(bits)
+        return kernel.let(((value.bits_as(bits) & mask) | (fill & ~mask)).bits_as(self.x.dtype))
+
+    def generate(self) -> None:
+        kernel, shape, count = self.kernel, self.shape, self.outputs
+        tiles = dims.ceildiv(shape[-2], count)
+        vectors = dims.ceildiv(shape[-1], kernel.lanes(self.x.dtype))
+        cost = count * vectors * (dims.product(self.window) + 8)
+        units = (*shape[:-2], tiles)
+        reach = (count - 1) * self.strides[-1] + (self.window[-1] - 1) * self.dilations[-1]
+        for image, *outer, tile in rows(kernel, units, *kernel.divide(dims.product(units), cost)):
+            spans = [self._taps_inside(axis, position) for axis, position in enumerate(outer)]
+            left = tile * count * self.strides[-1] - self.before[-1]
+            is_inner = dims.all_of(left, self.x.shape[-2] - 1 - left - reach)
+            real = kernel.name(dims.minimum(shape[-2] - tile * count, count), (1, count))
+            for channel in self._channels():
+                width = lane_count(channel)
+                sums = [Register(kernel, self.fill.widened(width)) for _ in range(count)]
+                with kernel.when(self.x.shape[-2] - 1):
+                    for inside in kernel.either(is_inner):
+                        with kernel.loops(tuple(n for _, _, n in spans)) as steps:
+                            tap = tuple(s[1] + k for s, k in zip(spans, steps, strict=True))
+                            axes = zip(spans, tap, self.dilations, strict=False)
+                            row = (image, *(span[0] + k * d for span, k, d in axes))
+                            self._sum_row(sums, row, tap, left, channel, inside)
+                spilled = Memory.on_stack(kernel, count * width, self.x.dtype)
+                for output, total in enumerate(sums):
+                    spilled[output * width + lanes(width)] = total.get()
+                with kernel.loop(real) as place:
+                    index = (image, *outer, tile * count + place, channel)
+                    self.elements.finish(index, spilled[place * width + lanes(width)])
+
+
+def window_kernel(elements: Elements, node: Node) -> None:
+    _Window(elements, node).generate()

@@ -1,0 +1,145 @@
+"""Rewrites a channels-last graph into just the primitives that have CPU kernels."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from outboard import prims
+from outboard.backends.tvm.packed import (
+    DepthwiseConv,
+    PackColumns,
+    PackedConv,
+    PackedMatmul,
+    choose_tile,
+)
+from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
+from outboard.ir.types import FLOAT16, FLOAT32, replaced
+from outboard.runtime.targets import Target
+
+_ARITHMETIC = (
+    *(prims.Apply, prims.Composite, prims.Matmul, prims.Windowed),
+    *(prims.Reduce, prims.Accumulate),
+)
+
+
+def legalize(graph: Graph, target: Target) -> Graph:
+    return _Legalizer(target).run(_Widener().run(graph))
+
+
+class _Widener(prims.Rewriter):
+    """float16 is a format for storage: arithmetic is done in float32."""
+
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        if not isinstance(primitive, _ARITHMETIC) or operands[0].dtype != FLOAT16:
+            return None
+        result = prims.emit(primitive, *(prims.cast(x, FLOAT32) for x in operands))
+        return prims.cast(result, node.result.dtype)
+
+
+class _Legalizer(prims.Rewriter):
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self._target = target
+
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        match primitive:
+            case prims.Matmul():
+                return self._matmul(*operands)
+            case prims.Conv():
+                return self._conv(primitive, *operands)
+            case prims.Softmax(axis) if axis == node.result.rank - 1:
+                return None
+            case prims.Normalize(axes) if axes == (node.result.rank - 1,):
+                return None
+            case prims.Composite():
+                # Its symbols are already the new graph's, so it needs a rewriter that maps none.
+                return _Legalizer(self._target).inline(primitive.parts(operands[0].type), operands)[
+                    0
+                ]
+            case prims.Reduce(combiner, axes) if len(axes) > 1:
+                # An axis at a time: each step has more to share out, and stays in the cache.
+                steps = (prims.Reduce(combiner, (axis,)) for axis in reversed(axes))
+                return functools.reduce(lambda x, step: prims.emit(step, x), steps, operands[0])
+        return None
+
+    def _matmul(self, x: Value, y: Value) -> Value:
+        shape = (*x.shape[:-1], y.shape[-1])
+        if y.shape[-1] == 1:  # One column would use one lane.
+            column = prims.reshape(y, (*y.shape[:-2], 1, y.shape[-2]))
+            return prims.reduce("add", x * column, [-1], keep=True)
+        rows = dims.product(x.shape[:-1]) if y.rank == 2 else x.shape[-2]
+        tile = choose_tile(self._target, x.dtype, rows, y.shape[-1])
+        return prims.emit(PackedMatmul(shape, tile), x, prims.emit(PackColumns(tile.width), y))
+
+    def _conv(self, conv: prims.Conv, x: Value, filters: Value) -> Value:
+        assert conv.channels_last
+        shape = conv.infer(x.type, filters.type).shape
+        outputs, inputs, *window = dims.static_shape(filters.shape)
+        is_depthwise = inputs == 1 and conv.groups > 1
+        if is_depthwise or set(conv.strides) != {1}:
+            for axis, gap in enumerate(conv.spacing, 1):
+                x = _spread(x, axis, gap)
+            conv = replace(conv, spacing=(1,) * len(window))
+        before = tuple(pair[0] for pair in conv.padding)
+        if is_depthwise:
+            if (copies := outputs // conv.groups) > 1:
+                x = prims.broadcast_to(prims.unsqueeze(x, -1), (*x.shape, copies))
+                x = prims.reshape(x, (*x.shape[:-2], outputs))
+            taps = prims.move_axis(prims.reshape(filters, (outputs, *window)), 0, -1)
+            return prims.emit(DepthwiseConv(shape, conv.strides, conv.dilations, before), x, taps)
+        is_pointwise = {*window, *conv.strides, *conv.spacing, conv.groups} == {1}
+        if is_pointwise and set(conv.padding) == {(0, 0)}:
+            return self._matmul(
+                x, prims.transpose(prims.reshape(filters, (outputs, inputs)), (1, 0))
+            )
+        return self._dense_conv(conv, x, filters, shape)
+
+    def _dense_conv(self, conv: prims.Conv, x: Value, filters: Value, shape: Shape) -> Value:
+        outputs, inputs, *window = dims.static_shape(filters.shape)
+        rank, columns = len(window), outputs // conv.groups
+        dilations, before, skipped = list(conv.dilations), list[Dim](), list[Dim]()
+        filters = prims.reshape(filters, (conv.groups, columns, inputs, *window))
+        for axis in range(rank):
+            gap, padding = conv.spacing[axis], conv.padding[axis][0]
+            filters = _split_phases(filters, 3 + 2 * axis, gap, dilations[axis])
+            offset: Dim = 0
+            if gap > 1:
+                offset = (window[axis] - 1) * dilations[axis] - padding
+                window[axis], dilations[axis] = dims.static(filters.shape[4 + 2 * axis]), 1
+                padding = window[axis] - 1 - offset // gap
+            before.append(padding)
+            skipped.append(offset % gap)
+        phase_axes, tap_axes = range(3, filters.rank, 2), range(4, filters.rank, 2)
+        filters = prims.transpose(filters, (0, *phase_axes, *tap_axes, 2, 1))
+        matrices = (conv.groups, dims.product(conv.spacing), dims.product(window) * inputs, columns)
+        tile = choose_tile(self._target, x.dtype, dims.product(shape[1:-1]), columns)
+        panels = prims.emit(PackColumns(tile.width), prims.reshape(filters, matrices))
+        sliding = tuple(window), conv.strides, tuple(dilations), tuple(before)
+        packed = PackedConv(shape, tile, *sliding, conv.groups, conv.spacing, tuple(skipped))
+        return prims.emit(packed, x, panels)
+
+
+def _spread(x: Value, axis: int, gap: int) -> Value:
+    """Put gap - 1 zeros between neighbours."""
+    if gap == 1:
+        return x
+    widths = [(0, gap - 1 if a == axis + 1 else 0) for a in range(x.rank + 1)]
+    padded = prims.pad(prims.unsqueeze(x, axis + 1), widths)
+    # The zeros after the last element stay: they stand where padding would.
+    return prims.reshape(padded, replaced(x.shape, axis, x.shape[axis] * gap))
+
+
+def _split_phases(filters: Value, axis: int, gap: int, dilation: int) -> Value:
+    """Replace an axis of taps by (phase, tap): the taps that meet real inputs in each phase."""
+    if gap == 1:
+        return prims.unsqueeze(filters, axis)
+    count = dims.static(filters.shape[axis])
+    span = (count - 1) * dilation
+    distance = span - (np.arange(gap)[:, None] + gap * np.arange(span // gap, -1, -1))
+    # Where no tap falls, a zero is taken from the end.
+    taps = np.where((distance >= 0) & (distance % dilation == 0), distance // dilation, count)
+    padded = prims.pad(filters, [(0, int(a == axis)) for a in range(filters.rank)])
+    return prims.gather(padded, prims.constant(taps), axis=axis)

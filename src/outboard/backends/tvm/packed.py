@@ -1,0 +1,109 @@
+"""Primitives that exist only for the CPU kernels: products whose weights are laid out for them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outboard.ir import Array, Dim, DType, Primitive, Shape, TensorType, dims
+from outboard.runtime.targets import Target
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The block of a product that is summed in registers."""
+
+    rows: int
+    vectors: int
+    lanes: int
+
+    @property
+    def width(self) -> int:
+        return self.vectors * self.lanes
+
+    def __str__(self) -> str:
+        return f"{self.rows}x{self.width}"
+
+
+# Each row needs a pointer, and x86-64 has few general registers.
+_MOST_ROWS = 10
+# Two multiply-adds start in each cycle and take four, so eight sums must be under way.
+_SUMS_IN_FLIGHT = 8
+
+
+def choose_tile(target: Target, dtype: DType, rows: Dim, columns: Dim) -> Tile:
+    lanes = target.vector_bytes // max(dtype.itemsize, 4)
+    while lanes > 1 and dims.proven(lanes // 2 - columns):
+        lanes //= 2
+
+    def cost(tile: Tile) -> float:
+        sums, loads = tile.rows * tile.vectors, tile.rows + tile.vectors
+        # A load is no faster than a multiply-add, and rarely free beside one.
+        cycles = max(sums, loads, _SUMS_IN_FLIGHT) + loads / 8
+        # An unknown row count is taken to be large; an unknown width, to waste half a tile.
+        panels = -(-columns // tile.width) if isinstance(columns, int) else 64 / tile.width + 0.5
+        tiles = -(-rows // tile.rows) if isinstance(rows, int) else 1 / tile.rows
+        # A wide tile reads more weights for each sum, from further away than the first cache.
+        return cycles * panels * tiles * (1 + tile.vectors / 64)
+
+    # The registers hold the sums, one row of weights, and one repeated input.
+    heights = {v: min((target.registers - v - 1) // v, _MOST_ROWS) for v in range(1, 8)}
+    return min((Tile(r, v, lanes) for v in heights for r in range(1, heights[v] + 1)), key=cost)
+
+
+@dataclass(frozen=True)
+class PackColumns(Primitive):
+    """[..., K, N] as panels [..., N / width, K, width]; the last is filled up with zeros."""
+
+    width: int
+
+    def infer(self, x: TensorType) -> TensorType:
+        *leading, depth, columns = x.shape
+        return x.with_shape((*leading, dims.ceildiv(columns, self.width), depth, self.width))
+
+    def evaluate(self, x: Array) -> Array:
+        x = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % self.width)])
+        return x.reshape(*x.shape[:-1], x.shape[-1] // self.width, self.width).swapaxes(-2, -3)
+
+
+@dataclass(frozen=True)
+class Packed(Primitive):
+    """The second operand holds the weights as the kernel wants them."""
+
+    shape: Shape
+
+    def infer(self, x: TensorType, weights: TensorType) -> TensorType:
+        return x.with_shape(self.shape)
+
+
+@dataclass(frozen=True)
+class PackedMatmul(Packed):
+    tile: Tile
+
+
+@dataclass(frozen=True)
+class PackedConv(Packed):
+    """A channels-last convolution with panels [groups, phases, panel, window * channels, width].
+
+    A transposed convolution is an ordinary one that gives `phases` neighbouring outputs at each
+    position. Along each axis, output `position * phases + phase - skipped` is kept if it exists.
+    """
+
+    tile: Tile
+    window: tuple[int, ...]
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    before: Shape
+    groups: int
+    phases: tuple[int, ...]
+    skipped: Shape
+
+
+@dataclass(frozen=True)
+class DepthwiseConv(Packed):
+    """A channels-last convolution with one filter for each channel, as [*window, channels]."""
+
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    before: Shape

@@ -1,0 +1,206 @@
+"""Generates the code that shares a kernel's tasks among threads.
+
+Each thread has a queue holding one run of the tasks, so that it tends to meet the same data from
+kernel to kernel. When its own is empty it takes from the others. A ticket is one atomic addition,
+and a launch cannot end while a valid ticket is out, so a thread may arrive or leave at any time.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from outboard.backends.tvm.tir.code import Code, Register
+from outboard.backends.tvm.tir.memory import Memory
+from outboard.backends.tvm.tir.vectors import Vec, external, number, select
+from outboard.ir import Dim
+from outboard.ir.types import INT64
+from outboard.runtime import frame
+from outboard.runtime.targets import Target
+
+# The tensor IR has no atomics, and cannot take a function's address.
+_SUPPORT = """
+declare i32 @run(i64)
+declare i32 @assist(i64, i64)
+define i64 @address_of_run() {
+  ret i64 ptrtoint (ptr @run to i64)
+}
+define i64 @address_of_assist() {
+  ret i64 ptrtoint (ptr @assist to i64)
+}
+define i64 @atomic_add(i64 %address, i64 %amount) {
+  %pointer = inttoptr i64 %address to ptr
+  %old = atomicrmw add ptr %pointer, i64 %amount acq_rel
+  ret i64 %old
+}
+define i64 @atomic_load(i64 %address) {
+  %pointer = inttoptr i64 %address to ptr
+  %value = load atomic i64, ptr %pointer acquire, align 8
+  ret i64 %value
+}
+define i32 @atomic_store(i64 %address, i64 %value) {
+  %pointer = inttoptr i64 %address to ptr
+  store atomic i64 %value, ptr %pointer release, align 8
+  ret i32 0
+}
+"""
+# Denormal numbers are many times slower on x86, and trained weights hold them, so they count as
+# zero during a run (bits 6 and 15 of MXCSR).
+_X86 = """
+declare void @llvm.x86.sse2.pause()
+declare void @llvm.x86.sse.stmxcsr(ptr)
+declare void @llvm.x86.sse.ldmxcsr(ptr)
+define i32 @spin_hint() {
+  call void @llvm.x86.sse2.pause()
+  ret i32 0
+}
+define i32 @restore_float_mode(i32 %mode) {
+  %cell = alloca i32
+  store i32 %mode, ptr %cell
+  call void @llvm.x86.sse.ldmxcsr(ptr %cell)
+  ret i32 0
+}
+define i32 @flush_denormals() {
+  %cell = alloca i32
+  call void @llvm.x86.sse.stmxcsr(ptr %cell)
+  %old = load i32, ptr %cell
+  %new = or i32 %old, 32832
+  call i32 @restore_float_mode(i32 %new)
+  ret i32 %old
+}
+"""
+_AARCH64 = """
+declare void @llvm.aarch64.hint(i32)
+define i32 @spin_hint() {
+  call void @llvm.aarch64.hint(i32 1)
+  ret i32 0
+}
+define i32 @restore_float_mode(i32 %mode) {
+  ret i32 0
+}
+define i32 @flush_denormals() {
+  ret i32 0
+}
+"""
+# A waiting thread gives up its core this often, in case the thread it waits for needs one.
+_SPINS_PER_YIELD = 1024
+_LOWER_HALF = 2**32 - 1
+
+
+def _word(base: Vec, code: Code, index: Dim) -> Vec:
+    return base + code.integer(index * 8)
+
+
+def _wait(code: Code, spins: Register) -> None:
+    code.call("spin_hint")
+    spins.set(spins.get() + 1)
+    with code.when((spins.get() % _SPINS_PER_YIELD).equals(0)):
+        code.call("sched_yield")
+
+
+def _run_task(kernel_count: int) -> Code:
+    """(kernel, arguments, task, scratch)"""
+    code = Code(4)
+    kernel, *arguments = code.parameters
+    for index in range(kernel_count):
+        with code.when(kernel.equals(index)):
+            code.call(f"kernel_{index}", *arguments)
+            code.exit()
+    return code
+
+
+def _take_tasks() -> Code:
+    """(frame, thread): runs tasks until every queue is empty."""
+    code = Code(2)
+    base, thread = code.parameters
+
+    def load(index: Dim) -> Vec:
+        return external("atomic_load", INT64, _word(base, code, index))
+
+    def is_valid(ticket: Vec) -> Vec:
+        return (ticket & _LOWER_HALF) < (ticket >> 32)
+
+    threads, done = code.name(load(frame.THREADS)), Register(code, number(0))
+    with code.loop(threads) as step:
+        turn = code.let(thread + code.integer(step))
+        owner = select(turn < code.integer(threads), turn, turn - code.integer(threads))
+        queue = frame.QUEUES + code.name(owner) * frame.LINE
+        ticket = Register(code, load(queue))
+        with code.repeat_while(is_valid(ticket.live)):
+            ticket.set(code.call("atomic_add", _word(base, code, queue), 1, returns=INT64))
+            with code.when(is_valid(ticket.get())):
+                scratch = load(frame.SCRATCH) + thread * load(frame.SCRATCH_STRIDE)
+                task = ticket.get() & _LOWER_HALF
+                code.call("run_task", load(frame.KERNEL), load(frame.ARGUMENTS), task, scratch)
+                done.set(done.get() + 1)
+    with code.when(done.get() > 0):
+        code.call("atomic_add", _word(base, code, frame.FINISHED), done.get(), returns=INT64)
+    return code
+
+
+def _launch() -> Code:
+    """(frame, kernel, tasks, scratch, scratch_stride): returns when all the tasks are done."""
+    code = Code(5)
+    base, kernel, tasks, scratch, stride = code.parameters
+    words = Memory.at(code, base, INT64)
+    threads, count = code.name(words[frame.THREADS]), code.name(tasks)
+    with code.when((tasks <= 1) | code.integer(threads).equals(1) | (tasks >= 2**31)):
+        with code.loop(count) as task:
+            code.call("run_task", kernel, words[frame.ARGUMENTS], task, scratch)
+        code.exit()
+    words[frame.KERNEL], words[frame.SCRATCH], words[frame.SCRATCH_STRIDE] = kernel, scratch, stride
+    finished = code.let(_word(base, code, frame.FINISHED))
+    code.call("atomic_store", finished, 0)
+    with code.loop(threads) as thread:
+        start, end = (
+            code.integer((k * count + threads - 1) // threads) for k in (thread, thread + 1)
+        )
+        queue = _word(base, code, frame.QUEUES + thread * frame.LINE)
+        code.call("atomic_store", queue, (end << 32) | start)
+    code.call("take_tasks", base, 0)
+    spins = Register(code, number(0))
+    with code.repeat_while(external("atomic_load", INT64, finished) < tasks):
+        _wait(code, spins)
+    return code
+
+
+def _run() -> Code:
+    """(frame): the caller's entry point."""
+    code = Code(1)
+    (base,), mode = code.parameters, code.call("flush_denormals")
+    code.call("drive", base)
+    code.call("atomic_store", _word(base, code, frame.RUNNING), 0)
+    code.call("restore_float_mode", mode)
+    return code
+
+
+def _assist() -> Code:
+    """(frame, thread): a worker's entry point."""
+    code = Code(2)
+    (base, thread), mode = code.parameters, code.call("flush_denormals")
+    spins, running = Register(code, number(0)), _word(base, code, frame.RUNNING)
+    with code.repeat_while(external("atomic_load", INT64, running) > 0):
+        code.call("take_tasks", base, thread)
+        _wait(code, spins)
+    code.call("restore_float_mode", mode)
+    return code
+
+
+def _entry_points() -> Code:
+    """Writes their addresses where its argument points. The loader finds only packed functions."""
+    code = Code(4)  # (self, arguments, count, result); an argument is a tag and a value.
+    table = Memory.at(code, Memory.at(code, code.parameters[1], INT64)[1], INT64)
+    for place, name in enumerate(["address_of_run", "address_of_assist"]):
+        table[place] = code.call(name, returns=INT64)
+    return code
+
+
+def pool_functions(target: Target, kernel_count: int) -> dict[str, Any]:
+    support = _SUPPORT + (_X86 if target.architecture == "x86_64" else _AARCH64)
+    return {
+        "run_task": _run_task(kernel_count).finish(support),
+        "take_tasks": _take_tasks().finish(),
+        "launch": _launch().finish(),
+        "run": _run().finish(),
+        "assist": _assist().finish(),
+        "__tvm_ffi_entry_points": _entry_points().finish(),
+    }

@@ -1,0 +1,1 @@
+"""A small imperative language over TVM's tensor IR, with explicit vectors."""

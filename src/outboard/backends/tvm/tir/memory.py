@@ -1,0 +1,81 @@
+"""Memory in generated code.
+
+LLVM is told that two `Memory` objects never overlap, so use one object for one block.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from tvm import tirx
+
+from outboard.backends.tvm.tir.code import Code, Register, declare_buffer
+from outboard.backends.tvm.tir.lanes import lane_in
+from outboard.backends.tvm.tir.vectors import Vec, join, number
+from outboard.ir import Dim, DType, dims
+from outboard.ir.types import BOOL
+
+_ANY_LENGTH = 1 << 48
+
+
+def _stored(dtype: DType) -> DType:
+    return np.dtype(np.uint8) if dtype == BOOL else dtype
+
+
+class Memory:
+    """Elements of one dtype. An offset that holds a lane loads or stores a vector."""
+
+    def __init__(self, code: Code, dtype: DType, buffer: Any) -> None:
+        self._code, self.dtype, self._buffer = code, dtype, buffer
+
+    @staticmethod
+    def at(code: Code, address: Vec, dtype: DType) -> Memory:
+        buffer = declare_buffer(_ANY_LENGTH, str(_stored(dtype)), dtype.itemsize)
+        pointer = tirx.reinterpret(tirx.buffer_data_pointer_type(buffer), address.raw)
+        code.add(tirx.DeclBuffer(buffer, data=pointer))
+        return Memory(code, dtype, buffer)
+
+    @staticmethod
+    def on_stack(code: Code, length: int, dtype: DType) -> Memory:
+        buffer = declare_buffer(length, str(_stored(dtype)), 64)
+        code.add(tirx.AllocBuffer(buffer))
+        return Memory(code, dtype, buffer)
+
+    def _index(self, first: Dim, lanes: int) -> Any:
+        start = self._code.integer(first).raw
+        return tirx.Ramp(start, number(1).raw, lanes) if lanes > 1 else start
+
+    def _run(self, first: Dim, lanes: int) -> Vec:
+        raw = tirx.BufferLoad(self._buffer, [self._index(first, lanes)])
+        return self._code.let(Vec(raw, _stored(self.dtype), lanes).cast(self.dtype))
+
+    def __getitem__(self, offset: Dim) -> Vec:
+        if (lane := lane_in(offset)) is None:
+            return self._run(offset, 1)
+        first, stride = lane.fix(offset, 0), lane.stride(offset)
+        if stride == 1:
+            return self._run(first, lane.count)
+        if stride == -1:
+            return self._run(first - lane.count + 1, lane.count).pick(range(lane.count)[::-1])
+        result = Register(self._code, number(0, self.dtype).widened(lane.count))
+        # A stride of 1 may show only at run time, as when two unknown sizes broadcast.
+        adjacent = -1 if stride is None else dims.equal(stride, 1)
+        for is_adjacent in self._code.either(adjacent):
+            scalars = (self._run(lane.fix(offset, k), 1) for k in range(lane.count))
+            result.set(self._run(first, lane.count) if is_adjacent else join(list(scalars)))
+        return result.get()
+
+    def __setitem__(self, offset: Dim, value: Vec | Dim | float) -> None:
+        if isinstance(value, dims.Expr):
+            value = self._code.integer(value)
+        value = value if isinstance(value, Vec) else number(value, self.dtype)
+        lane = lane_in(offset)
+        if lane and lane.stride(offset) != 1:
+            vector = self._code.let(value.widened(lane.count))
+            for k in range(lane.count):
+                self[lane.fix(offset, k)] = vector.pick([k])
+            return
+        first, lanes = (lane.fix(offset, 0), lane.count) if lane else (offset, 1)
+        stored = value.cast(_stored(self.dtype)).widened(lanes)
+        self._code.add(tirx.BufferStore(self._buffer, stored.raw, [self._index(first, lanes)]))

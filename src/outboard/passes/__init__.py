@@ -1,0 +1,7 @@
+"""Rewrites of the primitive graph. Each takes a graph and returns one, and knows no target."""
+
+from outboard.passes.affine import absorb_affine
+from outboard.passes.layout import put_channels_last
+from outboard.passes.simplify import simplify
+
+__all__ = ["absorb_affine", "put_channels_last", "simplify"]

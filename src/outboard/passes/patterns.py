@@ -1,0 +1,37 @@
+"""Questions that several passes ask of a value."""
+
+from __future__ import annotations
+
+from outboard import prims
+from outboard.ir import Array, Value
+
+
+def unbroadcast(value: Value) -> Value:
+    while isinstance(value.primitive, prims.Broadcast):
+        value = value.operands[0]
+    return value
+
+
+def constant_of(value: Value) -> Array | None:
+    """The constant that `value` is, or that it repeats."""
+    primitive = unbroadcast(value).primitive
+    return primitive.array if isinstance(primitive, prims.Constant) else None
+
+
+def uniform_value(value: Value) -> float | None:
+    """The number that fills `value`, if one does."""
+    array = constant_of(value)
+    if array is None or array.size == 0 or (array.size > 1 and (array != array.flat[0]).any()):
+        return None
+    number: float = array.flat[0].item()
+    return number
+
+
+def function_of(value: Value) -> str | None:
+    return value.primitive.function if isinstance(value.primitive, prims.Apply) else None
+
+
+def repeats(value: Value) -> bool:
+    """Whether `value` is a broadcast that is sure to add elements, not one that only might."""
+    source = unbroadcast(value).shape
+    return any(old == 1 != new for old, new in zip(source, value.shape, strict=True))

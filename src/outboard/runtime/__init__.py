@@ -1,0 +1,1 @@
+"""Runs compiled models. Nothing here needs the compiler."""

@@ -1,0 +1,75 @@
+"""Everything that compilation produces, and its form as bytes."""
+
+from __future__ import annotations
+
+import json
+import struct
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import BinaryIO
+
+import numpy as np
+
+from outboard.ir import Array
+
+ALIGNMENT = 64
+_MAGIC = b"outboard"
+# The magic, a checksum of all that follows, and the length of the JSON header.
+_PREFIX = struct.Struct("<8sII")
+
+
+def aligned(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
+
+
+def aligned_zeros(size: int) -> Array:
+    """`size` bytes that start on a cache line."""
+    block = np.zeros(size + ALIGNMENT, np.uint8)
+    start = -block.ctypes.data % ALIGNMENT
+    return block[start : start + size]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    slot_count: int
+    argument_count: int
+    # Whether any kernel can use a second thread.
+    is_parallel: bool
+    # For each way that a run can fail: where, and a message with a {} for each detail.
+    failures: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Artifact:
+    manifest: Manifest
+    objects: Sequence[bytes]
+    constants: Array
+
+    def write(self, file: BinaryIO) -> None:
+        header = json.dumps([asdict(self.manifest), list(map(len, self.objects))]).encode()
+        head = header + b"".join(self.objects)
+        head += bytes(-(_PREFIX.size + len(head)) % ALIGNMENT)
+        checksum = zlib.crc32(self.constants.data, zlib.crc32(head))
+        file.write(_PREFIX.pack(_MAGIC, checksum, len(header)) + head)
+        file.write(self.constants.data)
+
+    @staticmethod
+    def read(data: memoryview) -> Artifact | None:
+        """None if the bytes are damaged. The constants stay a view of `data`."""
+        if len(data) < _PREFIX.size:
+            return None
+        magic, checksum, length = _PREFIX.unpack_from(data)
+        if magic != _MAGIC or checksum != zlib.crc32(data[_PREFIX.size :]):
+            return None
+        position = _PREFIX.size + length
+        try:
+            manifest, lengths = json.loads(bytes(data[_PREFIX.size : position]))
+        except ValueError:
+            return None
+        objects = []
+        for length in lengths:
+            objects.append(bytes(data[position : position + length]))
+            position += length
+        constants = np.frombuffer(data[aligned(position) :], np.uint8)
+        return Artifact(Manifest(**manifest), objects, constants)

@@ -1,0 +1,152 @@
+"""A compiled model, ready to call."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from outboard.errors import InputError, OperandError
+from outboard.ir import Array, DType
+from outboard.program import Feeds, TensorSpec, bind_feeds
+from outboard.runtime import frame, workers
+from outboard.runtime.artifact import Artifact, aligned_zeros
+from outboard.runtime.library import Library
+from outboard.runtime.targets import usable_cpus
+
+
+@functools.cache
+def _c_free() -> Any:
+    free = ctypes.CDLL(None).free
+    free.argtypes, free.restype = [ctypes.c_void_p], None
+    return free
+
+
+class _Result:
+    """Owns the block that the machine code filled with an output, for as long as NumPy uses it."""
+
+    def __init__(self, address: int, dtype: DType, shape: Sequence[int]) -> None:
+        self._address, self._free = address, _c_free()
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, False),
+            "typestr": dtype.str,
+            "shape": tuple(shape),
+        }
+
+    def __del__(self) -> None:
+        self._free(self._address)
+
+
+class _Workspace:
+    """A frame and the memory that it has grown. One call uses it at a time."""
+
+    def __init__(self, artifact: Artifact, library: Library, slots: int, threads: int) -> None:
+        arguments = slots + 2 * artifact.manifest.slot_count
+        self.words = aligned_zeros(8 * (arguments + artifact.manifest.argument_count)).view(
+            np.int64
+        )
+        self.address = self.words.ctypes.data
+        self.words[frame.THREADS] = threads
+        self.words[frame.CONSTANTS] = artifact.constants.ctypes.data
+        self.words[frame.ARGUMENTS] = self.address + 8 * arguments
+        self._blocks = self.words[slots:arguments:2]
+        # A late worker may still come, so the code must live as long as the frame does.
+        self._library, self._free = library, _c_free()
+
+    def assist(self, worker: int) -> None:
+        self._library.assist(self.address, worker)
+
+    def __del__(self) -> None:
+        for address in self._blocks.tolist():
+            self._free(address)
+
+
+def check_threads(threads: int | None) -> int:
+    if threads is None:
+        return min(usable_cpus(), frame.MOST_THREADS)
+    if not isinstance(threads, int | np.integer) or not 1 <= threads <= frame.MOST_THREADS:
+        raise InputError(f"threads is {threads!r}, but must be from 1 to {frame.MOST_THREADS}.")
+    return int(threads)
+
+
+class Model:
+    """What `compile` returns. Several threads may call one model at once."""
+
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+
+    def __init__(
+        self,
+        artifact: Artifact,
+        inputs: Sequence[TensorSpec],
+        outputs: Sequence[TensorSpec],
+        threads: int,
+    ) -> None:
+        self.inputs, self.outputs = tuple(inputs), tuple(outputs)
+        self._artifact, self._threads = artifact, threads
+        self._layout = frame.Layout(*(tuple(len(s.shape) for s in x) for x in (inputs, outputs)))
+        self._library = Library(artifact.objects)
+        self._idle: list[_Workspace] = []
+
+    @property
+    def threads(self) -> int:
+        return self._threads
+
+    def __call__(self, *arrays: npt.ArrayLike) -> list[Array]:
+        """Run on inputs given in the order of `inputs`."""
+        if len(arrays) != len(self.inputs):
+            wanted = "; ".join(map(str, self.inputs)) or "nothing"
+            raise InputError(f"{len(arrays)} inputs were given. The model takes {wanted}.")
+        return self.run({spec.name: x for spec, x in zip(self.inputs, arrays, strict=True)})
+
+    def run(self, feeds: Feeds) -> list[Array]:
+        """Run on inputs given by name. The results are new arrays, in the order of `outputs`."""
+        arrays = bind_feeds(self.inputs, feeds)
+        try:
+            space = self._idle.pop()
+        except IndexError:
+            space = _Workspace(self._artifact, self._library, self._layout.slots, self._threads)
+        try:
+            self._execute(space, arrays)
+            return self._collect(space.words)
+        finally:
+            self._idle.append(space)
+
+    def _execute(self, space: _Workspace, arrays: list[Array]) -> None:
+        words, layout = space.words, self._layout
+        described = [word for x in arrays for word in (x.ctypes.data, *x.shape)]
+        words[layout.inputs : layout.output_shapes] = described
+        words[frame.FAILURE], words[frame.ENTROPY] = 0, secrets.randbits(63)
+        try:
+            words[frame.RUNNING] = 1
+            if self._artifact.manifest.is_parallel:
+                workers.invite(self._threads - 1, space.assist)
+            self._library.run(space.address)
+        finally:
+            words[frame.RUNNING] = 0
+        if failure := int(words[frame.FAILURE]):
+            where, message = self._artifact.manifest.failures[failure - 1]
+            details = words[frame.DETAILS : frame.DETAILS + frame.MOST_DETAILS].tolist()
+            cause = message.format(*details, *["…"] * message.count("{}"))
+            raise OperandError(f"{where}: {cause}" if where else cause)
+
+    def _collect(self, words: Array) -> list[Array]:
+        layout, results = self._layout, []
+        sizes = iter(words[layout.output_shapes : layout.slots].tolist())
+        for index, spec in enumerate(self.outputs):
+            slot = words[layout.slots + 2 * index :][:2]
+            address, slot[:] = int(slot[0]), 0
+            results.append(
+                np.asarray(_Result(address, spec.dtype, [next(sizes) for _ in spec.shape]))
+            )
+        return results
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, specs)) for specs in (self.inputs, self.outputs))
+        return f"<Model ({inputs}) -> ({outputs})>"

@@ -1,0 +1,59 @@
+"""The kinds of CPU that code is generated for."""
+
+from __future__ import annotations
+
+import os
+import platform
+from dataclasses import dataclass
+
+from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
+
+from outboard.errors import InputError, UnsupportedError
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    architecture: str
+    llvm_cpu: str
+    vector_bytes: int
+    registers: int
+    # What the CPU must have, in NumPy's words.
+    features: tuple[str, ...] = ()
+
+    @property
+    def runs_here(self) -> bool:
+        machine = platform.machine().lower()
+        machine = {"amd64": "x86_64", "arm64": "aarch64"}.get(machine, machine)
+        present = _multiarray_umath.__cpu_features__
+        return machine == self.architecture and all(map(present.get, self.features))
+
+
+_AVX2 = ("AVX2", "FMA3", "F16C")
+_AVX512 = (*_AVX2, "AVX512F", "AVX512CD", "AVX512VL", "AVX512BW", "AVX512DQ")
+# Best first. Levels, not CPU models, so that one cache entry serves many machines.
+TARGETS = (
+    Target("avx512", "x86_64", "x86-64-v4", 64, 32, _AVX512),
+    Target("avx2", "x86_64", "x86-64-v3", 32, 16, _AVX2),
+    Target("x86-64", "x86_64", "x86-64", 16, 16),
+    Target("neon", "aarch64", "generic", 16, 32),
+)
+
+
+def find_target(name: str = "native") -> Target:
+    usable = [target for target in TARGETS if target.runs_here]
+    if not usable:
+        raise UnsupportedError(
+            f"Outboard compiles for x86-64 and AArch64, not {platform.machine()}. "
+            "outboard.interpret runs anywhere."
+        )
+    for target in usable:
+        if name in ("native", target.name):
+            return target
+    names = ", ".join(["native", *(target.name for target in usable)])
+    raise InputError(f"this CPU cannot run the target {name!r}. Choose from {names}.")
+
+
+def usable_cpus() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
