@@ -89,6 +89,15 @@ def test_a_computed_axis_must_exist(run):
         run(ops.sum, MATRIX, np.int64([2]))
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_length_cannot_decide_the_rank(engine):
+    specs = [outboard.TensorSpec("x", "float32", ["n"])]
+    outer = ENGINES[engine](outboard.trace(lambda x: ops.legacy_matmul(x, x, True, True), specs))
+    assert outer({"x": MATRIX[0]})[0].shape == (3, 3)
+    with pytest.raises(outboard.OutboardError, match="would change the rank"):
+        outer({"x": MATRIX[0, :1]})
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [

@@ -24,6 +24,9 @@ def legacy_matmul(op: ops.LegacyMatmul) -> Value:
     y = prims.unsqueeze(op.y, 1) if op.y.rank == 1 else op.y
     product = _transposed(x, op.transpose_x) @ _transposed(y, op.transpose_y)
     vectors = [axis for axis, operand in ((-2, op.x), (-1, op.y)) if operand.rank == 1]
+    for size in (product.shape[axis] for axis in vectors if product.shape[axis] != 1):
+        message = "a transposed vector of length 1 would change the rank. Fix its length."
+        prims.require(dims.negate(dims.equal(size, 1)), message)
     product = prims.squeeze(product, (axis for axis in vectors if product.shape[axis] == 1))
     return at_writers_rank(product * scalar(op.alpha, product.dtype), op.context)
 

@@ -29,6 +29,7 @@ def matmul(rng):
 
 def legacy_matmul(rng):
     batch, (m, k, n) = shape(rng, most=2), (size(rng) for _ in "mkn")
+    k = (2, 3) if isinstance(k, tuple) else k  # The result's rank must not depend on the sizes.
     left, flip_x = factor(rng, rng.choice([batch, []]), m, k, k)
     right, flip_y = factor(rng, rng.choice([batch, []]), k, n, k)
     attrs = {"transpose_X": flip_x, "transpose_Y": flip_y, "alpha": rng.choice([1.0, -0.3])}

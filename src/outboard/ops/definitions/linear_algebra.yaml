@@ -25,6 +25,7 @@
     alpha: {type: float, default: 1.0}
   legacy: {op: matmul, transpose_x: transpose_X, transpose_y: transpose_Y}
   fixed: *unfused
+  notes: A transposed vector whose length varies must not have length 1, which would lower the rank.
 
 - op: matmul_with_flatten
   doc: The product of two tensors seen as matrices, whose rows are their first few axes.
