@@ -39,7 +39,7 @@ def test_constant_slices_of_any_size_agree_with_python(engine):
     bounds = [(1, 2**31 - 1), (-3, 2**63 - 1), (0, 2), (1, -1), (-4, 3), (3, 1)]
 
     def build(x):
-        return [ops.set_value(x, a, b, 1, [0], shape=[1], values=[9]) for a, b in bounds]
+        return [ops.set_value_with_tensor(x, 9, a, b, 1, [0]) for a, b in bounds]
 
     run = varying(engine, build, np.zeros(1))
     for size in range(6):
@@ -60,6 +60,11 @@ def test_sizes_stay_plain_through_shape_arithmetic(engine):
     assert [out.shape for out in program.outputs] == [("n", "t", 3, 4), ("t",)]
     outputs = ENGINES[engine](program)({"x": np.zeros((0, 2, 12))})
     assert [out.shape for out in outputs] == [(0, 2, 3, 4), (2,)]
+
+
+def test_repeat_interleave_takes_a_plain_count(engine):
+    (got,) = varying(engine, lambda x: ops.repeat_interleave(x, 2, 1), X)(X)
+    np.testing.assert_array_equal(got, X.repeat(2, 1))
 
 
 def test_searches_may_find_nothing(engine):
@@ -125,7 +130,7 @@ def test_unseeded_draws_are_fresh_and_well_distributed(engine):
         (lambda x, i: ops.topk(x, 4), [0], "k is 4"),
         (lambda x, i: ops.repeat_interleave(x, i, axis=0), [3, -1], "repeated -1 times"),
         (lambda x, i: ops.arange(0, 5, ops.reshape(i, [])), [0], "step is 0"),
-        (lambda x, i: ops.arange(0.5, 5, ops.reshape(i, []), "float32"), [0], "no end"),
+        (lambda x, i: ops.arange(np.float32(0.5), 5, ops.reshape(i, []), "float32"), [0], "no end"),
     ],
 )
 def test_refusals(engine, function, numbers, message):

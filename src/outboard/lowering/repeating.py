@@ -66,10 +66,13 @@ def _sources(counts: Value) -> Value:
 def repeat_interleave(op: ops.RepeatInterleave) -> Value:
     x = flat(op.x) if op.axis is None else op.x
     axis = prims.normalize_axis(op.axis or 0, x.rank)
-    if op.counts is None:
-        return _repeat(x, axis, op.repeats, whole=False)
-    counts = prims.broadcast_to(prims.cast(flat(op.counts), INT64), [x.shape[axis]])
-    return prims.gather(x, _sources(counts), axis=axis)
+    if op.repeats is None:
+        return _repeat(x, axis, op.times, whole=False)
+    prims.require_kind(op.repeats, "if")  # A plain number arrives in the dtype of x.
+    counts = prims.cast(flat(op.repeats), INT64)
+    if counts.size == 1:
+        return _repeat(x, axis, *prims.to_sizes(counts, "repeats"), whole=False)
+    return prims.gather(x, _sources(prims.conform(counts, [x.shape[axis]], "`repeats`")), axis=axis)
 
 
 @lowers(ops.Flip)

@@ -26,9 +26,13 @@ def bound(rng):
     return rng.choice([rng.randint(-6, 6), rng.randint(-3, 3), rng.choice([-1, 1]) * (2**31 - 1)])
 
 
-def safe_end(end, size, step):
-    """Going backwards to an end beyond the axis, Paddle 2.6 reads elements that do not exist."""
-    return min(end, min(size) - 1) if LEGACY and step < 0 else end
+def safe(start, end, size, steps):
+    """If both bounds lie beyond the axis, Paddle 2.6 makes up elements. Lower the nearer one."""
+    if LEGACY and start is not None and max(steps) > 0:
+        start = min(start, min(size))
+    if LEGACY and end is not None and min(steps) < 0:
+        end = min(end, min(size) - 1)
+    return start, end
 
 
 def slices(rng):
@@ -48,7 +52,7 @@ def strided(rng):
     shape = any_shape(rng, empty=True)
     axes, start, end = some_axes(rng, shape)[:1], bound(rng), bound(rng)
     first, second = ([rng.choice([-3, -2, -1, 1, 2, 3])] for _ in range(2))
-    end = safe_end(end, shape[axes[0]], min(first + second))
+    start, end = safe(start, end, shape[axes[0]], first + second)
     return sizes_case(
         rng,
         lambda x, s: paddle.strided_slice(x, axes, [start], [end], s),
@@ -64,7 +68,7 @@ def any_key(rng, shape):
             return rng.randrange(-min(size), min(size))
         start, end = (rng.choice([None, None, rng.randint(-4, 4)]) for _ in range(2))
         step = rng.choice([None, None, 2, -1, -2])
-        return slice(start, end and safe_end(end, size, step or 1), step)
+        return slice(*safe(start, end, size, [step or 1]), step)
 
     key = [part(size) for size in shape[: rng.randint(1, len(shape))]]
     if rng.random() < 0.3:
@@ -103,9 +107,11 @@ def masked_item(rng):
 
 
 def gather(rng):
-    shape = any_shape(rng)
-    axis, function = rng.randrange(len(shape)), rng.choice([paddle.gather, paddle.index_select])
-    i = any_index(rng, rng.choice([[], [any_size(rng)], [any_size(rng), 1]]), shape[axis])
+    # No empty index: with one, Paddle 3.3 empties axis 0 whatever the axis is.
+    shape, count = any_shape(rng), any_size(rng)
+    axis, sizes = rng.randrange(len(shape)), rng.choice([[], [count], [count, 1]])
+    function = rng.choice([paddle.gather, paddle.index_select]) if sizes else paddle.gather
+    i = any_index(rng, sizes, shape[axis])
     return case(lambda x, i: function(x, i, axis), any_tensor(rng, shape, NUMBERS), i)
 
 

@@ -77,7 +77,9 @@
   operands: {start: Tensor, end: optional Tensor, step: optional Tensor}
   attrs: {dtype: optional dtype}
   legacy: {op: range}
-  notes: The bounds are cast to `dtype` first. A fractional step is added again and again, as in Paddle, so rounding errors build up.
+  notes: >-
+    The bounds are cast to `dtype` first. A fractional step is added again and again, as in Paddle,
+    so rounding errors build up. Python floats count as float32; NumPy scalars keep their precision.
 
 - op: linspace
   doc: "`num` evenly spaced numbers from `start` to `stop`, both included."

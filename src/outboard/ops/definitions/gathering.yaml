@@ -11,6 +11,9 @@
     axis: {type: int, default: 0, or_tensor: constant}
   legacy: {axis: [Axis, axis]}
   ignored: {overwrite: matters to training only}
+  notes: >-
+    A negative index counts from the end. An index out of range is an error. An empty index empties
+    `axis`, where Paddle 3.3 empties axis 0.
 
 - op: index_select
   family: Lookup

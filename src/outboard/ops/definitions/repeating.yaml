@@ -30,13 +30,13 @@
       [RepeatTimes, repeat_times_tensor, repeat_times, ExpandTimes, expand_times_tensor, expand_times]
 
 - op: repeat_interleave
-  doc: Repeats each slice along `axis` (by default, each element) `repeats` times, or as `counts` says.
-  operands: {x: Tensor, counts: optional Tensor}
+  doc: Repeats each slice along `axis` (by default, each element) as often as `repeats` says, or else `times` times.
+  operands: {x: Tensor, repeats: optional Tensor}
   attrs:
-    repeats: {type: int, default: 1}
     axis: optional int
-  legacy: {counts: RepeatsTensor, repeats: Repeats, axis: dim, defaults: {axis: 0}}
-  pir: {op: [repeat_interleave, repeat_interleave_with_tensor_index]}
+    times: {type: int, default: 1}
+  legacy: {repeats: RepeatsTensor, times: Repeats, axis: dim, defaults: {axis: 0}}
+  pir: {op: [repeat_interleave, repeat_interleave_with_tensor_index], times: repeats}
   ignored: {output_size: repeats what the counts imply}
 
 - op: flip

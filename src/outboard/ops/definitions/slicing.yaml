@@ -32,7 +32,8 @@
   ignored: {infer_flags: tells which bounds are tensors}
   notes: >-
     Paddle 3 reads bounds as Python does. With a negative stride, Paddle 2 reads an end of -1 as
-    "through the first element", and any other bound before the first element as 0.
+    "through the first element", and any other bound before the first element as 0. If both
+    bounds lie beyond the axis, Paddle 2.6 makes up elements; Outboard gives none.
 
 - family: SetSlice
   operands: {x: Tensor}

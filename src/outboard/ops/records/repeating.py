@@ -138,9 +138,9 @@ def tile(x: TensorLike, repeat_times: SizesLike) -> Value:
 @dataclass(eq=False, repr=False)
 class RepeatInterleave(Record):
     x: Value
-    counts: Value | None
-    repeats: int
+    repeats: Value | None
     axis: int | None
+    times: int
 
 
 _REPEAT_INTERLEAVE = Schema(
@@ -148,39 +148,39 @@ _REPEAT_INTERLEAVE = Schema(
     RepeatInterleave,
     (
         Field("x", "Tensor"),
-        Field("counts", "Tensor", optional=True),
-        Field("repeats", "int", default=1),
+        Field("repeats", "Tensor", optional=True),
         Field("axis", "int", optional=True),
+        Field("times", "int", default=1),
     ),
     (Field("out", "Tensor"),),
     legacy=Spelling(
         ("repeat_interleave",),
         {
             "x": ("X",),
-            "counts": ("RepeatsTensor",),
-            "repeats": ("Repeats",),
+            "repeats": ("RepeatsTensor",),
             "axis": ("dim",),
+            "times": ("Repeats",),
             "out": ("Out",),
         },
         defaults={"axis": 0},
     ),
     pir=Spelling(
         ("repeat_interleave", "repeat_interleave_with_tensor_index"),
-        {"repeats": ("repeats",), "axis": ("axis",)},
-        operands=("x", "counts"),
+        {"axis": ("axis",), "times": ("repeats",)},
+        operands=("x", "repeats"),
     ),
     ignored=("output_size",),
 )
 
 
 def repeat_interleave(
-    x: TensorLike, counts: TensorLike | None = None, repeats: int = 1, axis: int | None = None
+    x: TensorLike, repeats: TensorLike | None = None, axis: int | None = None, times: int = 1
 ) -> Value:
-    """Repeats each slice along `axis` (by default, each element) `repeats` times, or as
-    `counts` says.
+    """Repeats each slice along `axis` (by default, each element) as often as `repeats` says,
+    or else `times` times.
     """
     return typing.cast(
-        "Value", call(_REPEAT_INTERLEAVE, x=x, counts=counts, repeats=repeats, axis=axis)
+        "Value", call(_REPEAT_INTERLEAVE, x=x, repeats=repeats, axis=axis, times=times)
     )
 
 
