@@ -62,11 +62,12 @@ def arrays(rng):
         def step(i, y, array):
             def write():
                 array_write(y, i if where == "counter" else array_length(array), array)
+                return y + 1
 
-            cond(i != 1, write) if sometimes else write()
+            # Paddle 3 loses the writes of a branch that gives no value.
+            y = cond(i != 1, write, lambda: y - 1) if sometimes else write()
             return [paddle.concat([y, x], axis) * 0.5 if ragged else y * 0.5 + x, array]
 
-        # Unless the loop carries the array, Paddle 3 may read its length before the loop runs.
         y, array = repeat(n + 1, step, x * 2, array)
         last = array_read(array, array_length(array) - 1)
         return [y, last, array_read(array, count(0)), tensor_array_to_tensor(array, axis, stack)[0]]

@@ -13,7 +13,9 @@
   results: {out: Array}
   legacy: {op: write_to_array, array: Out}
   pir: {op: array_write_, operands: [array, x, i]}
-  notes: A write past the end leaves zeros in the gap, where Paddle leaves unreadable elements.
+  notes: >
+    A write past the end leaves zeros in the gap, where Paddle leaves unreadable elements. A write
+    in a branch that gives no value takes effect, as in Paddle 2.6; Paddle 3.3 can lose it.
 
 - op: array_read
   doc: The element at position i.
