@@ -11,7 +11,7 @@ import functools
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 from outboard.errors import OperandError
 
@@ -21,46 +21,48 @@ UNBOUNDED: Bounds = (-math.inf, math.inf)
 SIZE: Bounds = (0, math.inf)
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+class Atom(str):
+    """A factor that the algebra cannot look into.
 
+    Its text only identifies and orders it. Being a string makes that run at the speed of C.
+    """
 
-class Atom:
-    """A factor that the algebra cannot look into. `key` identifies and orders it."""
-
-    key: str
     bounds: Bounds
     symbols: frozenset[Symbol]
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Atom) and self.key == other.key
-
-    def __hash__(self) -> int:
-        return hash(self.key)
 
     @property
     def dim(self) -> Expr:
         return Expr({(self,): 1})
 
+    def __str__(self) -> str:
+        return repr(self)
+
 
 class Symbol(Atom):
     """An integer that is known only at run time."""
 
-    def __init__(self, name: str, bounds: Bounds = SIZE) -> None:
-        self.name, self.bounds = name, bounds
-        self.key = f"${name}"
-        self.symbols = frozenset([self])
+    name: str
+
+    def __new__(cls, name: str, bounds: Bounds = SIZE) -> Self:
+        self = super().__new__(cls, f"${name}")
+        self.name, self.bounds, self.symbols = name, bounds, frozenset([self])
+        return self
 
     def __repr__(self) -> str:
         return self.name
 
 
 class Call(Atom):
-    def __init__(self, function: Function, arguments: tuple[Dim, ...], bounds: Bounds) -> None:
+    function: Function
+    arguments: tuple[Dim, ...]
+
+    def __new__(cls, function: Function, arguments: tuple[Dim, ...], bounds: Bounds) -> Self:
+        # A digest, not the formula: nested calls share arguments, so that can grow exponentially.
+        text = " ".join([function, *map(key, arguments)])
+        self = super().__new__(cls, hashlib.blake2b(text.encode(), digest_size=16).hexdigest())
         self.function, self.arguments, self.bounds = function, arguments, bounds
-        # A digest, not the text: nested calls share arguments, so text can grow exponentially.
-        self.key = _digest(function, *map(key, arguments))
         self.symbols = frozenset().union(*map(symbols, arguments))
+        return self
 
     def __repr__(self) -> str:
         return describe(self.dim)
@@ -72,9 +74,10 @@ Monomial: TypeAlias = tuple[Atom, ...]
 class Expr:
     """A polynomial that is not a constant. Arithmetic returns a plain int wherever it can."""
 
-    def __init__(self, terms: Mapping[Monomial, int]) -> None:
-        self.terms = dict(sorted(terms.items(), key=lambda term: _order(term[0])))
-        self._hash = hash(tuple(self.terms.items()))
+    def __init__(self, terms: dict[Monomial, int]) -> None:
+        """The terms are in the order that `polynomial` gives them, and none is zero."""
+        self.terms = terms
+        self._hash = hash(tuple(terms.items()))
 
     @functools.cached_property
     def symbols(self) -> frozenset[Symbol]:
@@ -101,22 +104,31 @@ class Expr:
         return describe(self)
 
     def __add__(self, other: Dim) -> Dim:
-        if not isinstance(other, int | Expr):
+        if isinstance(other, int):
+            total = self.terms | {(): self.terms.get((), 0) + other}
+            if not total[()]:
+                del total[()]
+            return Expr(total) if other else self
+        if not isinstance(other, Expr):
             return NotImplemented
         total = dict(self.terms)
-        for atoms, factor in terms(other).items():
+        for atoms, factor in other.terms.items():
             total[atoms] = total.get(atoms, 0) + factor
-        return _polynomial(total)
+        return polynomial(total)
 
     def __mul__(self, other: Dim) -> Dim:
-        if not isinstance(other, int | Expr):
+        if isinstance(other, int):
+            if other in (0, 1):
+                return self if other else 0
+            return Expr({atoms: factor * other for atoms, factor in self.terms.items()})
+        if not isinstance(other, Expr):
             return NotImplemented
         total: dict[Monomial, int] = {}
         for left, left_factor in self.terms.items():
-            for right, right_factor in terms(other).items():
-                atoms = tuple(sorted(left + right, key=lambda atom: atom.key))
+            for right, right_factor in other.terms.items():
+                atoms = tuple(sorted(left + right))
                 total[atoms] = total.get(atoms, 0) + left_factor * right_factor
-        return _polynomial(total)
+        return polynomial(total)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -147,13 +159,12 @@ Dim: TypeAlias = int | Expr
 Shape: TypeAlias = tuple[Dim, ...]
 
 
-def _order(atoms: Monomial) -> tuple[int, list[str]]:
-    return -len(atoms), [atom.key for atom in atoms]
-
-
-def _polynomial(candidates: Mapping[Monomial, int]) -> Dim:
-    kept = {atoms: factor for atoms, factor in candidates.items() if factor}
-    return Expr(kept) if any(kept) else kept.get((), 0)
+def polynomial(candidates: Mapping[Monomial, int]) -> Dim:
+    """The sum of the terms, with the highest degree first."""
+    ordered = sorted((-len(atoms), atoms, factor) for atoms, factor in candidates.items() if factor)
+    if not ordered or not ordered[0][1]:
+        return ordered[0][2] if ordered else 0
+    return Expr({atoms: factor for _, atoms, factor in ordered})
 
 
 def _product_bounds(left: Bounds, right: Bounds) -> Bounds:
@@ -175,14 +186,14 @@ def symbols(dim: Dim) -> frozenset[Symbol]:
 
 def key(dim: Dim) -> str:
     """Text that is equal for equal dims, in any process."""
-    return repr([([atom.key for atom in atoms], factor) for atoms, factor in terms(dim).items()])
+    return "+".join(["*".join([f"{factor:d}", *atoms]) for atoms, factor in terms(dim).items()])
 
 
 def as_atom(dim: Dim) -> Atom | None:
-    match list(terms(dim).items()):
-        case [((atom,), 1)]:
-            return atom
-    return None
+    if isinstance(dim, int) or len(dim.terms) > 1:
+        return None
+    ((atoms, factor),) = dim.terms.items()
+    return atoms[0] if len(atoms) == factor == 1 else None
 
 
 def as_symbol(dim: Dim) -> Symbol | None:
@@ -216,7 +227,7 @@ def floordiv(numerator: Dim, divisor: Dim) -> Dim:
         return numerator // divisor
     if divisor < 0:
         return floordiv(-numerator, -divisor)
-    whole = _polynomial(
+    whole = polynomial(
         {a: f // divisor for a, f in numerator.terms.items() if not a or f % divisor == 0}
     )
     return whole + _divide_remainder(numerator - whole * divisor, divisor)
@@ -232,7 +243,7 @@ def _divide_remainder(rest: Dim, divisor: int) -> Dim:
             return floordiv(inner + constant * inner_divisor, inner_divisor * divisor)
     # (g*a + r) // (g*d) is a // d when 0 <= r < g.
     for common in sorted({math.gcd(f, divisor) for f in terms(rest).values()} - {1}, reverse=True):
-        coarse = _polynomial({a: f // common for a, f in terms(rest).items() if f % common == 0})
+        coarse = polynomial({a: f // common for a, f in terms(rest).items() if f % common == 0})
         fine_low, fine_high = bounds(rest - coarse * common)
         if fine_low >= 0 and fine_high < common:
             return floordiv(coarse, divisor // common)
@@ -252,7 +263,7 @@ def exact_quotient(numerator: Dim, divisor: Dim) -> Dim | None:
             rest.remove(atom)
         if lead_factor == 0 or factor % lead_factor:
             return None
-        step = _polynomial({tuple(rest): factor // lead_factor})
+        step = polynomial({tuple(rest): factor // lead_factor})
         quotient, numerator = quotient + step, numerator - step * divisor
     return quotient
 
@@ -366,29 +377,34 @@ _FUNCTIONS: Mapping[Function, Callable[..., Dim]] = {
 
 
 class Substitution:
-    """Replaces symbols, and remembers what each call became."""
+    """Replaces symbols, and remembers what each expression became."""
 
     def __init__(self, values: Mapping[Symbol, Dim] | None = None) -> None:
         self._symbols = dict(values or {})
-        self._calls: dict[Atom, Dim] = {}
+        self._results: dict[Atom | Expr, Dim] = {}
 
     def bind(self, symbol: Symbol, value: Dim) -> None:
         if self._symbols.get(symbol, symbol.dim) != value:
             self._symbols[symbol] = value
-            self._calls.clear()
+            self._results.clear()
 
     def __call__(self, dim: Dim) -> Dim:
-        if isinstance(dim, int) or dim.symbols.isdisjoint(self._symbols):
+        if isinstance(dim, int) or self._symbols.keys().isdisjoint(dim.symbols):
             return dim
-        return sum(factor * product(map(self._atom, atoms)) for atoms, factor in dim.terms.items())
+        if dim not in self._results:
+            parts = (
+                factor * product(map(self._atom, atoms)) for atoms, factor in dim.terms.items()
+            )
+            self._results[dim] = sum(parts)
+        return self._results[dim]
 
     def _atom(self, atom: Atom) -> Dim:
         if isinstance(atom, Symbol):
             return self._symbols.get(atom, atom.dim)
         assert isinstance(atom, Call)
-        if atom not in self._calls:
-            self._calls[atom] = _FUNCTIONS[atom.function](*map(self, atom.arguments))
-        return self._calls[atom]
+        if atom not in self._results:
+            self._results[atom] = _FUNCTIONS[atom.function](*map(self, atom.arguments))
+        return self._results[atom]
 
 
 def static(dim: Dim, what: str = "a size") -> int:

@@ -33,7 +33,7 @@ def _show(parameter: Any) -> str:
         return str(parameter.tolist()) if parameter.size <= _SHOWN_ELEMENTS else "…"
     if isinstance(parameter, tuple):
         return f"[{', '.join(map(_show, parameter))}]"
-    return repr(parameter) if isinstance(parameter, str) else str(parameter)
+    return repr(parameter) if type(parameter) is str else str(parameter)
 
 
 def _node_line(node: Node, names: _Names) -> str:

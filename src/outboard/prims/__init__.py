@@ -24,7 +24,6 @@ from outboard.prims.contraction import (
     Windowed,
     conv,
     matmul,
-    multiply_adds,
     pool,
 )
 from outboard.prims.control import Control, If, While, cond, repeat, while_loop
@@ -178,7 +177,6 @@ __all__ = [
     "mean",
     "minimum",
     "move_axis",
-    "multiply_adds",
     "narrow",
     "normalize",
     "normalize_axis",

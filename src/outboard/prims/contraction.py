@@ -29,6 +29,9 @@ class Matmul(Primitive):
         assert x.rank >= 2 and x.shape[-1] == y.shape[-2] and y.shape[:-2] in ((), x.shape[:-2])
         return x.with_shape((*x.shape[:-1], y.shape[-1]))
 
+    def multiply_adds(self, x: TensorType, y: TensorType) -> Dim:
+        return x.size * y.shape[-1]
+
     def evaluate(self, x: Array, y: Array) -> Any:
         return x @ y
 
@@ -113,6 +116,11 @@ class Conv(Windowed):
 
     def requirements(self, x: TensorType, filters: TensorType) -> Iterator[Requirement]:
         return self._fits(self._spread(self.split(x)[2]), filters.shape[2:])
+
+    def multiply_adds(self, x: TensorType, filters: TensorType) -> Dim:
+        # The zeros that `spacing` puts in cost nothing.
+        batch, _, sizes = self.split(self.infer(x, filters) if set(self.spacing) == {1} else x)
+        return batch * dims.product(sizes) * filters.size
 
     def evaluate(self, x: Array, filters: Array) -> Array:
         x = self._to_last(x)
@@ -215,15 +223,3 @@ def pool(
 ) -> Value:
     sliding = tuple(strides), tuple(padding), (1,) * len(window), channels_last
     return emit(Pool(*sliding, combiner, tuple(window)), x)
-
-
-def multiply_adds(primitive: Primitive, operands: Sequence[Value], result: Value) -> Dim:
-    """The arithmetic in a matrix product or convolution done directly; 0 for the rest."""
-    if isinstance(primitive, Matmul):
-        return result.size * operands[0].shape[-1]
-    if not isinstance(primitive, Conv):
-        return 0
-    x, filters = operands
-    # The zeros that `spacing` puts in cost nothing.
-    batch, _, sizes = primitive.split(result if set(primitive.spacing) == {1} else x)
-    return batch * dims.product(sizes) * filters.size

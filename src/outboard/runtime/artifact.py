@@ -38,6 +38,8 @@ class Manifest:
     is_parallel: bool
     # For each way that a run can fail: where, and a message with a {} for each detail.
     failures: Sequence[Sequence[str]]
+    # For each launch in the driver: the kind of kernel, the Paddle operators in it, and its result.
+    steps: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ MOST_DETAILS = 14
 
 # Python writes these before a run. ARGUMENTS is the address of the words after the slots.
 THREADS, CONSTANTS, ARGUMENTS, ENTROPY = range(4)
+# If set, the address of totals for each step: nanoseconds, multiply-adds and launches.
+PROFILE, PROFILE_WORDS = 4, 3
 # A failed run leaves the number of its message, counted from 1, and the sizes to fill in.
 FAILURE = 1 * LINE
 DETAILS = FAILURE + 1

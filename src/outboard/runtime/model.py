@@ -107,12 +107,16 @@ class Model:
 
     def run(self, feeds: Feeds) -> list[Array]:
         """Run on inputs given by name. The results are new arrays, in the order of `outputs`."""
+        return self._run(feeds, profile=0)
+
+    def _run(self, feeds: Feeds, profile: int) -> list[Array]:
         arrays = bind_feeds(self.inputs, feeds)
         try:
             space = self._idle.pop()
         except IndexError:
             space = _Workspace(self._artifact, self._library, self._layout.slots, self._threads)
         try:
+            space.words[frame.PROFILE] = profile
             self._execute(space, arrays)
             return self._collect(space.words)
         finally:

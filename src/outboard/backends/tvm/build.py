@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import tempfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,7 +16,7 @@ from outboard.backends.tvm.driver import Driver, reserve_function
 from outboard.backends.tvm.fusion import Group
 from outboard.backends.tvm.kernels import generate_kernel
 from outboard.backends.tvm.kernels.kernel import Kernel
-from outboard.backends.tvm.pool import pool_functions
+from outboard.backends.tvm.pool import dispatch_function, pool_functions
 from outboard.ir import Graph
 from outboard.runtime.artifact import Artifact, Manifest
 from outboard.runtime.targets import Target, usable_cpus
@@ -46,6 +47,11 @@ def _object_code(functions: Mapping[str, Any], target: Target, level: int = _KER
         return path.read_bytes()
 
 
+@functools.cache
+def _support_object(target: Target) -> bytes:
+    return _object_code({"reserve": reserve_function().finish(), **pool_functions(target)}, target)
+
+
 class _Kernels:
     """Generates kernels, shares equal ones, and has LLVM work on them in the meantime."""
 
@@ -70,20 +76,24 @@ class _Kernels:
             self.flush()
         return kernel, self.count - 1
 
-    def flush(self, **others: Any) -> None:
-        self.jobs.append(self._threads.submit(_object_code, self._pending | others, self._target))
+    def flush(self) -> None:
+        if self._pending:
+            self.jobs.append(self._threads.submit(_object_code, self._pending, self._target))
         self._pending = {}
 
 
 def build(graph: Graph, target: Target, progress: Progress) -> Artifact:
     threads = ThreadPoolExecutor(usable_cpus(), "outboard-build")
     try:
+        support = threads.submit(_support_object, target)
         kernels = _Kernels(target, threads)
         driver = Driver(graph, kernels.add)
-        main = {"drive": driver.code.finish()}
-        jobs = [threads.submit(_object_code, main, target, _DRIVER_LEVEL)]
-        kernels.flush(reserve=reserve_function().finish(), **pool_functions(target, kernels.count))
-        jobs = kernels.jobs + jobs
+        kernels.flush()
+        main = {
+            "drive": driver.code.finish(),
+            "run_task": dispatch_function(kernels.count).finish(),
+        }
+        jobs = [support, *kernels.jobs, threads.submit(_object_code, main, target, _DRIVER_LEVEL)]
         constants, objects = driver.constants(), []
         for job in jobs:
             objects.append(job.result())
@@ -91,5 +101,7 @@ def build(graph: Graph, target: Target, progress: Progress) -> Artifact:
     finally:
         threads.shutdown(cancel_futures=True)
     failures = [[str(failure.origin or ""), failure.message] for failure in driver.failures]
-    manifest = Manifest(len(driver.slots), driver.argument_count, driver.is_parallel, failures)
+    manifest = Manifest(
+        len(driver.slots), driver.argument_count, driver.is_parallel, failures, driver.steps
+    )
     return Artifact(manifest, objects, constants)

@@ -51,6 +51,7 @@ class Driver:
             *(tuple(x.rank for x in s) for s in (graph.inputs, graph.outputs))
         )
         self.failures: dict[Failure, int] = {}
+        self.steps: list[tuple[str, str, str]] = []
         self.is_parallel = False
         self.argument_count = 0
         self.slots = Slots(len(graph.outputs))
@@ -195,7 +196,9 @@ class Driver:
             if kernel.scratch_bytes != 0:
                 needed = kernel.scratch_bytes, THREADS.dim
                 scratch = self._reserve(self._scratch, needed, root.origin)
-            code.call("launch", self._base, kernel_number, tasks, scratch, stride)
+            step = len(self.steps), group.multiply_adds
+            code.call("launch", self._base, kernel_number, tasks, scratch, stride, *step)
+            self.steps.append(group.describe())
             if any(isinstance(argument, Failure) for argument in kernel.arguments):
                 with code.when(self._words[frame.FAILURE] > 0):
                     code.exit()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from outboard import prims
 from outboard.backends.tvm import packed
-from outboard.ir import Graph, Node, Value
+from outboard.ir import Dim, Graph, Node, Value
 from outboard.ir.shapes import reshape_groups
 from outboard.passes.patterns import repeats
 
@@ -38,6 +38,20 @@ class Group:
         """Whether the anchor's result depends on the order of a sum."""
         inexact = packed.Packed, prims.Normalize
         return self.anchor is not None and isinstance(self.anchor.primitive, inexact)
+
+    @property
+    def multiply_adds(self) -> Dim:
+        if self.anchor is None or not isinstance(self.anchor.primitive, packed.Packed):
+            return 0
+        return self.anchor.primitive.multiply_adds
+
+    def describe(self) -> tuple[str, str, str]:
+        """The kind of kernel, the Paddle operators in it, and the variable that it computes."""
+        origins = {node.origin for node in self.nodes if node.origin}
+        ordered = sorted(origins, key=lambda origin: (origin.position or 0, origin.operator))
+        kind = self.anchor.primitive.name if self.anchor else "map"
+        operators = " ".join(dict.fromkeys(origin.operator for origin in ordered))
+        return kind, operators, ordered[-1].variable if ordered else ""
 
     @property
     def inputs(self) -> set[Value]:

@@ -72,11 +72,13 @@ class _Legalizer(prims.Rewriter):
             return prims.reduce("add", x * column, [-1], keep=True)
         rows = dims.product(x.shape[:-1]) if y.rank == 2 else x.shape[-2]
         tile = choose_tile(self._target, x.dtype, rows, y.shape[-1])
-        return prims.emit(PackedMatmul(shape, tile), x, prims.emit(PackColumns(tile.width), y))
+        product = PackedMatmul(shape, x.size * y.shape[-1], tile)
+        return prims.emit(product, x, prims.emit(PackColumns(tile.width), y))
 
     def _conv(self, conv: prims.Conv, x: Value, filters: Value) -> Value:
         assert conv.channels_last
         shape = conv.infer(x.type, filters.type).shape
+        work = conv.multiply_adds(x.type, filters.type)
         outputs, inputs, *window = dims.static_shape(filters.shape)
         is_depthwise = inputs == 1 and conv.groups > 1
         if is_depthwise or set(conv.strides) != {1}:
@@ -89,15 +91,18 @@ class _Legalizer(prims.Rewriter):
                 x = prims.broadcast_to(prims.unsqueeze(x, -1), (*x.shape, copies))
                 x = prims.reshape(x, (*x.shape[:-2], outputs))
             taps = prims.move_axis(prims.reshape(filters, (outputs, *window)), 0, -1)
-            return prims.emit(DepthwiseConv(shape, conv.strides, conv.dilations, before), x, taps)
+            depthwise = DepthwiseConv(shape, work, conv.strides, conv.dilations, before)
+            return prims.emit(depthwise, x, taps)
         is_pointwise = {*window, *conv.strides, *conv.spacing, conv.groups} == {1}
         if is_pointwise and set(conv.padding) == {(0, 0)}:
             return self._matmul(
                 x, prims.transpose(prims.reshape(filters, (outputs, inputs)), (1, 0))
             )
-        return self._dense_conv(conv, x, filters, shape)
+        return self._dense_conv(conv, x, filters, shape, work)
 
-    def _dense_conv(self, conv: prims.Conv, x: Value, filters: Value, shape: Shape) -> Value:
+    def _dense_conv(
+        self, conv: prims.Conv, x: Value, filters: Value, shape: Shape, work: Dim
+    ) -> Value:
         outputs, inputs, *window = dims.static_shape(filters.shape)
         rank, columns = len(window), outputs // conv.groups
         dilations, before, skipped = list(conv.dilations), list[Dim](), list[Dim]()
@@ -118,7 +123,7 @@ class _Legalizer(prims.Rewriter):
         tile = choose_tile(self._target, x.dtype, dims.product(shape[1:-1]), columns)
         panels = prims.emit(PackColumns(tile.width), prims.reshape(filters, matrices))
         sliding = tuple(window), conv.strides, tuple(dilations), tuple(before)
-        packed = PackedConv(shape, tile, *sliding, conv.groups, conv.spacing, tuple(skipped))
+        packed = PackedConv(shape, work, tile, *sliding, conv.groups, conv.spacing, tuple(skipped))
         return prims.emit(packed, x, panels)
 
 

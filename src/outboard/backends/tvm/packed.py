@@ -72,6 +72,8 @@ class Packed(Primitive):
     """The second operand holds the weights as the kernel wants them."""
 
     shape: Shape
+    # What the operation would take if it were done directly.
+    multiply_adds: Dim
 
     def infer(self, x: TensorType, weights: TensorType) -> TensorType:
         return x.with_shape(self.shape)

@@ -21,6 +21,17 @@ from outboard.runtime.targets import Target
 _SUPPORT = """
 declare i32 @run(i64)
 declare i32 @assist(i64, i64)
+declare i32 @timespec_get(ptr, i32)
+define i64 @nanoseconds() {
+  %time = alloca [2 x i64]
+  call i32 @timespec_get(ptr %time, i32 1)
+  %fraction = getelementptr i64, ptr %time, i64 1
+  %seconds = load i64, ptr %time
+  %rest = load i64, ptr %fraction
+  %whole = mul i64 %seconds, 1000000000
+  %total = add i64 %whole, %rest
+  ret i64 %total
+}
 define i64 @address_of_run() {
   ret i64 ptrtoint (ptr @run to i64)
 }
@@ -97,14 +108,20 @@ def _wait(code: Code, spins: Register) -> None:
         code.call("sched_yield")
 
 
-def _run_task(kernel_count: int) -> Code:
-    """(kernel, arguments, task, scratch)"""
+def dispatch_function(kernel_count: int) -> Code:
+    """`run_task(kernel, arguments, task, scratch)`, which the pool calls."""
     code = Code(4)
     kernel, *arguments = code.parameters
-    for index in range(kernel_count):
-        with code.when(kernel.equals(index)):
-            code.call(f"kernel_{index}", *arguments)
-            code.exit()
+
+    def search(numbers: range) -> None:
+        if len(numbers) == 1:
+            code.call(f"kernel_{numbers[0]}", *arguments)
+        elif numbers:
+            half = len(numbers) // 2
+            for is_lower in code.either(kernel < numbers[half]):
+                search(numbers[:half] if is_lower else numbers[half:])
+
+    search(range(kernel_count))
     return code
 
 
@@ -137,7 +154,7 @@ def _take_tasks() -> Code:
     return code
 
 
-def _launch() -> Code:
+def _share_tasks() -> Code:
     """(frame, kernel, tasks, scratch, scratch_stride): returns when all the tasks are done."""
     code = Code(5)
     base, kernel, tasks, scratch, stride = code.parameters
@@ -160,6 +177,22 @@ def _launch() -> Code:
     spins = Register(code, number(0))
     with code.repeat_while(external("atomic_load", INT64, finished) < tasks):
         _wait(code, spins)
+    return code
+
+
+def _launch() -> Code:
+    """As `share_tasks`, then (step, multiply_adds), under which a profile records the launch."""
+    code = Code(7)
+    *arguments, step, work = code.parameters
+    totals = Memory.at(code, arguments[0], INT64)[frame.PROFILE]
+    for is_profiled in code.either(totals > 0):
+        start = code.call("nanoseconds", returns=INT64) if is_profiled else None
+        code.call("share_tasks", *arguments)
+        if start is not None:
+            entry = Memory.at(code, totals + step * (8 * frame.PROFILE_WORDS), INT64)
+            entry[0] += code.call("nanoseconds", returns=INT64) - start
+            entry[1] += work
+            entry[2] += 1
     return code
 
 
@@ -194,11 +227,12 @@ def _entry_points() -> Code:
     return code
 
 
-def pool_functions(target: Target, kernel_count: int) -> dict[str, Any]:
+def pool_functions(target: Target) -> dict[str, Any]:
+    """They are the same for every model."""
     support = _SUPPORT + (_X86 if target.architecture == "x86_64" else _AARCH64)
     return {
-        "run_task": _run_task(kernel_count).finish(support),
-        "take_tasks": _take_tasks().finish(),
+        "take_tasks": _take_tasks().finish(support),
+        "share_tasks": _share_tasks().finish(),
         "launch": _launch().finish(),
         "run": _run().finish(),
         "assist": _assist().finish(),

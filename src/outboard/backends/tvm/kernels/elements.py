@@ -142,7 +142,7 @@ class Elements:
         kernel, lane = self.kernel, lane_in(*index)
         match node.primitive:
             case prims.Iota() if lane:
-                return join([kernel.integer(lane.fix(index[0], k)) for k in range(lane.count)])
+                return join([kernel.integer(lane.fix(index[0], k)) for k in range(lane.width)])
             case prims.Sizes() if lane:
                 return self._lane_by_lane(node, index)
             case prims.Iota():
@@ -187,8 +187,8 @@ class Elements:
         if ragged:  # A padded axis runs along the vector: its two ends decide.
             if any(ragged.stride(limit) is None for limit in limits):
                 return self._lane_by_lane(node, index)
-            limits = [ragged.fix(limit, k) for limit in limits for k in (0, ragged.count - 1)]
-        result = Register(self.kernel, self.read(fill, ()).widened(lane.count if lane else 1))
+            limits = [ragged.fix(limit, k) for limit in limits for k in (0, ragged.width - 1)]
+        result = Register(self.kernel, self.read(fill, ()).widened(lane.width if lane else 1))
         for inside in self.kernel.either(dims.all_of(*limits)):
             if inside or ragged:
                 result.set(self.read(source, inner) if inside else self._lane_by_lane(node, index))
@@ -197,7 +197,7 @@ class Elements:
     def _lane_by_lane(self, node: Node, index: Shape) -> Vec:
         lane = lane_in(*index)
         assert lane is not None
-        gathered = Memory.on_stack(self.kernel, lane.count, node.result.dtype)
-        with self.kernel.loop(lane.count) as k:
+        gathered = Memory.on_stack(self.kernel, lane.width, node.result.dtype)
+        with self.kernel.loop(lane.width) as k:
             gathered[k] = self.read(node.result, tuple(lane.fix(at, k) for at in index))
-        return gathered[lanes(lane.count)]
+        return gathered[lanes(lane.width)]

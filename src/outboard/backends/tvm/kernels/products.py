@@ -51,11 +51,11 @@ def _sum_tile(
             for read, row in zip(readers, sums, strict=True):
                 repeated = kernel.let(read(tap, k).widened(tile.lanes))
                 for vector, total in zip(vectors, row, strict=True):
-                    total.set(multiply_add(repeated, vector, total.get()))
+                    total.set(multiply_add(repeated, vector, total.live))
     # The epilogue is a loop over memory: short code, with every register free for its use.
     spilled = Memory.on_stack(kernel, tile.rows * tile.width, weights.dtype)
     for place, total in enumerate(total for row in sums for total in row):
-        spilled[place * tile.lanes + lanes(tile.lanes)] = total.get()
+        spilled[place * tile.lanes + lanes(tile.lanes)] = total.live
     return spilled
 
 

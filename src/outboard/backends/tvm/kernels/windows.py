@@ -77,7 +77,7 @@ class _Window:
                 value = self._load(row, column, channel, inside)
                 for total, k in users[offset]:
                     if self.combiner is None:
-                        total.set(multiply_add(value, weights[k], total.get()))
+                        total.set(multiply_add(value, weights[k], total.live))
                     else:
                         total.set(combine(self.combiner, total.get(), value))
 
@@ -117,7 +117,7 @@ class _Window:
                             self._sum_row(sums, row, tap, left, channel, inside)
                 spilled = Memory.on_stack(kernel, count * width, self.x.dtype)
                 for output, total in enumerate(sums):
-                    spilled[output * width + lanes(width)] = total.get()
+                    spilled[output * width + lanes(width)] = total.live
                 with kernel.loop(real) as place:
                     index = (image, *outer, tile * count + place, channel)
                     self.elements.finish(index, spilled[place * width + lanes(width)])

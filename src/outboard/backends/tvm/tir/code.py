@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import tvm
 from tvm import tirx
 
@@ -27,7 +28,7 @@ from outboard.backends.tvm.tir.vectors import (
 )
 from outboard.ir import Dim, DType, Symbol, dims
 from outboard.ir.dims import SIZE, Atom, Bounds, Call
-from outboard.ir.types import INT32, INT64
+from outboard.ir.types import BOOL, INT32, INT64
 
 _FIRST = [number(0).raw]
 
@@ -35,6 +36,10 @@ _FIRST = [number(0).raw]
 @functools.cache
 def _buffer_shape(length: int) -> tuple[Any]:
     return (number(length).raw,)
+
+
+def stored_as(dtype: DType) -> DType:
+    return np.dtype(np.uint8) if dtype == BOOL else dtype
 
 
 def declare_buffer(length: int, element: str, alignment: int = -1) -> Any:
@@ -46,18 +51,20 @@ class Register:
     """A variable. Each is a buffer of its own, so that LLVM keeps it in a machine register."""
 
     def __init__(self, code: Code, initial: Vec) -> None:
-        self._code = code
-        self._buffer = declare_buffer(1, type_name(initial.dtype, initial.lanes))
+        self._code, self._stored = code, stored_as(initial.dtype)
+        self._buffer = declare_buffer(1, type_name(self._stored, initial.lanes))
+        loaded = Vec(tirx.BufferLoad(self._buffer, _FIRST), self._stored, initial.lanes)
         # Reads the variable anew wherever it is used.
-        self.live = Vec(tirx.BufferLoad(self._buffer, _FIRST), initial.dtype, initial.lanes)
+        self.live = loaded.cast(initial.dtype)
         code.add(tirx.AllocBuffer(self._buffer))
-        code.add(tirx.BufferStore(self._buffer, initial.raw, _FIRST))
+        self.set(initial)
 
     def get(self) -> Vec:
         return self._code.let(self.live)
 
     def set(self, value: VecLike) -> None:
-        self._code.add(tirx.BufferStore(self._buffer, unify(self.live, value)[1].raw, _FIRST))
+        stored = unify(self.live, value)[1].cast(self._stored)
+        self._code.add(tirx.BufferStore(self._buffer, stored.raw, _FIRST))
 
 
 class Code:
@@ -75,10 +82,10 @@ class Code:
 
     def let(self, value: Vec) -> Vec:
         """Compute `value` here, once."""
-        if isinstance(value.raw, tirx.Var | tirx.IntImm | tirx.FloatImm):
+        if value.is_settled or isinstance(value.raw, tirx.Var | tirx.IntImm | tirx.FloatImm):
             return value
         # Not a Bind: TVM's code generator expands those into each other, in exponential time.
-        return Register(self, value).live
+        return Vec(Register(self, value).live.raw, value.dtype, value.lanes, is_settled=True)
 
     def call(self, name: str, *arguments: Vec | Dim, returns: DType = INT32) -> Vec:
         return self.let(external(name, returns, *map(self.integer, arguments)))
@@ -102,11 +109,16 @@ class Code:
             return dim
         if isinstance(dim, int):
             return number(dim)
+        # Unrolled code has many positions that differ by a constant.
+        if constant := dim.terms.get((), 0):
+            return self.integer(dim - constant) + constant
+        if atom := dims.as_atom(dim):
+            return self._atom(atom)
         if dim not in self.remembered:
             terms = []
             for atoms, factor in dim.terms.items():
-                factors = [number(factor)] if factor != 1 or not atoms else []
-                terms.append(functools.reduce(operator.mul, [*map(self._atom, atoms), *factors]))
+                term = functools.reduce(operator.mul, map(self._atom, atoms))
+                terms.append(term if factor == 1 else term * factor)
             self.remembered[dim] = self.let(functools.reduce(operator.add, terms))
         return self.remembered[dim]
 

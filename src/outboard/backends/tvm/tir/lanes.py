@@ -6,23 +6,37 @@ so it passes through any index arithmetic, and the final address shows how to lo
 
 from __future__ import annotations
 
+from typing import Self
+
 from outboard.ir import Dim, Symbol, dims
 
 
 class Lane(Symbol):
-    def __init__(self, count: int) -> None:
-        super().__init__(f"#lane{count}", (0, count - 1))
-        self.count = count
+    width: int
+
+    def __new__(cls, width: int) -> Self:
+        self = super().__new__(cls, f"#lane{width}", (0, width - 1))
+        self.width = width
+        return self
 
     def fix(self, position: Dim, lane: Dim) -> Dim:
-        return dims.Substitution({self: lane})(position)
+        if (stride := self.stride(position)) is None:
+            return dims.Substitution({self: lane})(position)
+        rest = {
+            atoms: factor for atoms, factor in dims.terms(position).items() if self not in atoms
+        }
+        return dims.polynomial(rest) + stride * lane
 
     def stride(self, position: Dim) -> Dim | None:
         """The distance from each lane to the next, if it is always the same."""
-        atoms = (atom for monomial in dims.terms(position) for atom in monomial)
-        if any(atom != self and self in atom.symbols for atom in atoms):
-            return None
-        return self.fix(position, 1) - self.fix(position, 0)
+        factors: dict[dims.Monomial, int] = {}
+        for atoms, factor in dims.terms(position).items():
+            uses = [atom for atom in atoms if self in atom.symbols]
+            if uses == [self]:
+                factors[tuple(atom for atom in atoms if atom != self)] = factor
+            elif uses:
+                return None
+        return dims.polynomial(factors)
 
 
 def lanes(count: int) -> Dim:
@@ -37,4 +51,4 @@ def lane_in(*positions: Dim) -> Lane | None:
 
 def lane_count(*positions: Dim) -> int:
     lane = lane_in(*positions)
-    return lane.count if lane else 1
+    return lane.width if lane else 1

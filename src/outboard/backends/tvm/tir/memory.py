@@ -7,20 +7,14 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from tvm import tirx
 
-from outboard.backends.tvm.tir.code import Code, Register, declare_buffer
+from outboard.backends.tvm.tir.code import Code, Register, declare_buffer, stored_as
 from outboard.backends.tvm.tir.lanes import lane_in
-from outboard.backends.tvm.tir.vectors import Vec, join, number
+from outboard.backends.tvm.tir.vectors import Vec, join, number, type_name
 from outboard.ir import Dim, DType, dims
-from outboard.ir.types import BOOL
 
 _ANY_LENGTH = 1 << 48
-
-
-def _stored(dtype: DType) -> DType:
-    return np.dtype(np.uint8) if dtype == BOOL else dtype
 
 
 class Memory:
@@ -31,14 +25,14 @@ class Memory:
 
     @staticmethod
     def at(code: Code, address: Vec, dtype: DType) -> Memory:
-        buffer = declare_buffer(_ANY_LENGTH, str(_stored(dtype)), dtype.itemsize)
+        buffer = declare_buffer(_ANY_LENGTH, type_name(stored_as(dtype)), dtype.itemsize)
         pointer = tirx.reinterpret(tirx.buffer_data_pointer_type(buffer), address.raw)
         code.add(tirx.DeclBuffer(buffer, data=pointer))
         return Memory(code, dtype, buffer)
 
     @staticmethod
     def on_stack(code: Code, length: int, dtype: DType) -> Memory:
-        buffer = declare_buffer(length, str(_stored(dtype)), 64)
+        buffer = declare_buffer(length, type_name(stored_as(dtype)), 64)
         code.add(tirx.AllocBuffer(buffer))
         return Memory(code, dtype, buffer)
 
@@ -48,22 +42,22 @@ class Memory:
 
     def _run(self, first: Dim, lanes: int) -> Vec:
         raw = tirx.BufferLoad(self._buffer, [self._index(first, lanes)])
-        return self._code.let(Vec(raw, _stored(self.dtype), lanes).cast(self.dtype))
+        return self._code.let(Vec(raw, stored_as(self.dtype), lanes).cast(self.dtype))
 
     def __getitem__(self, offset: Dim) -> Vec:
         if (lane := lane_in(offset)) is None:
             return self._run(offset, 1)
         first, stride = lane.fix(offset, 0), lane.stride(offset)
         if stride == 1:
-            return self._run(first, lane.count)
+            return self._run(first, lane.width)
         if stride == -1:
-            return self._run(first - lane.count + 1, lane.count).pick(range(lane.count)[::-1])
-        result = Register(self._code, number(0, self.dtype).widened(lane.count))
+            return self._run(first - lane.width + 1, lane.width).pick(range(lane.width)[::-1])
+        result = Register(self._code, number(0, self.dtype).widened(lane.width))
         # A stride of 1 may show only at run time, as when two unknown sizes broadcast.
         adjacent = -1 if stride is None else dims.equal(stride, 1)
         for is_adjacent in self._code.either(adjacent):
-            scalars = (self._run(lane.fix(offset, k), 1) for k in range(lane.count))
-            result.set(self._run(first, lane.count) if is_adjacent else join(list(scalars)))
+            scalars = (self._run(lane.fix(offset, k), 1) for k in range(lane.width))
+            result.set(self._run(first, lane.width) if is_adjacent else join(list(scalars)))
         return result.get()
 
     def __setitem__(self, offset: Dim, value: Vec | Dim | float) -> None:
@@ -72,10 +66,10 @@ class Memory:
         value = value if isinstance(value, Vec) else number(value, self.dtype)
         lane = lane_in(offset)
         if lane and lane.stride(offset) != 1:
-            vector = self._code.let(value.widened(lane.count))
-            for k in range(lane.count):
+            vector = self._code.let(value.widened(lane.width))
+            for k in range(lane.width):
                 self[lane.fix(offset, k)] = vector.pick([k])
             return
-        first, lanes = (lane.fix(offset, 0), lane.count) if lane else (offset, 1)
-        stored = value.cast(_stored(self.dtype)).widened(lanes)
+        first, lanes = (lane.fix(offset, 0), lane.width) if lane else (offset, 1)
+        stored = value.cast(stored_as(self.dtype)).widened(lanes)
         self._code.add(tirx.BufferStore(self._buffer, stored.raw, [self._index(first, lanes)]))

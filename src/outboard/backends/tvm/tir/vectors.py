@@ -16,6 +16,7 @@ from outboard.ir import DType
 from outboard.ir.types import BOOL, INT32, INT64
 
 
+@functools.cache
 def type_name(dtype: DType, lanes: int = 1) -> str:
     return f"{dtype}x{lanes}" if lanes > 1 else str(dtype)
 
@@ -35,6 +36,8 @@ class Vec:
     raw: Any
     dtype: DType
     lanes: int = 1
+    # Whether it is the result of a `Code.let`, and so free to use again.
+    is_settled: bool = False
 
     __add__, __radd__ = _operator(tirx.Add), _operator(tirx.Add, swap=True)
     __sub__, __rsub__ = _operator(tirx.Sub), _operator(tirx.Sub, swap=True)
@@ -100,12 +103,17 @@ class Vec:
 VecLike: TypeAlias = Vec | float
 
 
+@functools.lru_cache(maxsize=4096)
+def _integer(value: int, dtype: DType) -> Vec:
+    return Vec(tirx.IntImm(type_name(dtype), value), dtype)
+
+
 def number(value: float, dtype: DType = INT64) -> Vec:
     if dtype.kind == "f":
-        return Vec(tirx.FloatImm(str(dtype), float(dtype.type(value))), dtype)
+        return Vec(tirx.FloatImm(type_name(dtype), float(dtype.type(value))), dtype)
     if value >= 2**63:
         return number(int(value) - 2**64).cast(dtype)
-    return Vec(tirx.IntImm(str(dtype), int(value)), dtype)
+    return _integer(int(value), dtype)
 
 
 def unify(*operands: VecLike) -> list[Vec]:

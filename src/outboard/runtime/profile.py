@@ -1,0 +1,39 @@
+"""Where a compiled model spends its time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outboard.program import Feeds
+from outboard.runtime import frame
+from outboard.runtime.model import Model
+
+
+@dataclass(frozen=True)
+class KernelTime:
+    kind: str
+    operators: str
+    variable: str
+    # For one run of the model. A kernel inside a loop is launched many times.
+    seconds: float
+    flops: int
+    launches: int
+
+
+def profile(model: Model, feeds: Feeds, runs: int) -> list[KernelTime]:
+    """Each kernel's median over `runs` runs, in the order of execution."""
+    steps = model._artifact.manifest.steps
+    totals = np.zeros((runs, len(steps), frame.PROFILE_WORDS), np.int64)
+    model.run(feeds)  # The first run also allocates.
+    for run in totals:
+        model._run(feeds, profile=run.ctypes.data)
+    medians = np.median(totals, axis=0).tolist()
+    return [
+        KernelTime(kind, operators, variable, nanoseconds / 1e9, 2 * int(work), int(launches))
+        for (kind, operators, variable), (nanoseconds, work, launches) in zip(
+            steps, medians, strict=True
+        )
+        if launches
+    ]
