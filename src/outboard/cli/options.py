@@ -1,0 +1,60 @@
+"""The arguments and options that several commands share."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from outboard.runtime.frame import MOST_THREADS
+from outboard.runtime.targets import TARGETS
+
+ModelPath = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL", help="A Paddle inference model: a folder, graph file, prefix or archive."
+    ),
+]
+Shapes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--shape",
+        "-s",
+        metavar="[NAME=]SIZES",
+        help="An input's shape, such as x=1,3,640,640. Repeat it for each input.",
+    ),
+]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        "-i",
+        metavar="[NAME=]FILE",
+        help="A .npy file for one input, or a .npz file of several. The rest are random.",
+    ),
+]
+Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="Seeds the random inputs.")]
+Threads = Annotated[
+    int | None,
+    typer.Option(
+        "--threads", min=1, max=MOST_THREADS, metavar="N", help="By default, every usable CPU."
+    ),
+]
+Target = Annotated[
+    str,
+    typer.Option(
+        "--target",
+        metavar="CPU",
+        help=f"One of native, {', '.join(target.name for target in TARGETS)}.",
+    ),
+]
+Specialize = Annotated[
+    bool, typer.Option("--specialize", help="Compile for these inputs' shapes only.")
+]
+Runs = Annotated[
+    int | None,
+    typer.Option(
+        "--runs", min=1, max=10**6, metavar="N", help="Timed runs. By default, about 2 s of them."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
