@@ -40,7 +40,7 @@ def llvm_module(functions: Mapping[str, Any], target: Target, level: int = _KERN
     return tvm.get_global_func("target.build.llvm")(tvm.IRModule(named), llvm)
 
 
-def _object_code(functions: Mapping[str, Any], target: Target, level: int = _KERNEL_LEVEL) -> bytes:
+def object_code(functions: Mapping[str, Any], target: Target, level: int = _KERNEL_LEVEL) -> bytes:
     with tempfile.TemporaryDirectory(prefix="outboard-") as folder:
         path = Path(folder) / "code.o"
         llvm_module(functions, target, level).write_to_file(str(path), "o")
@@ -49,7 +49,7 @@ def _object_code(functions: Mapping[str, Any], target: Target, level: int = _KER
 
 @functools.cache
 def _support_object(target: Target) -> bytes:
-    return _object_code({"reserve": reserve_function().finish(), **pool_functions(target)}, target)
+    return object_code({"reserve": reserve_function().finish(), **pool_functions(target)}, target)
 
 
 class _Kernels:
@@ -78,7 +78,7 @@ class _Kernels:
 
     def flush(self) -> None:
         if self._pending:
-            self.jobs.append(self._threads.submit(_object_code, self._pending, self._target))
+            self.jobs.append(self._threads.submit(object_code, self._pending, self._target))
         self._pending = {}
 
 
@@ -93,7 +93,7 @@ def build(graph: Graph, target: Target, progress: Progress) -> Artifact:
             "drive": driver.code.finish(),
             "run_task": dispatch_function(kernels.count).finish(),
         }
-        jobs = [support, *kernels.jobs, threads.submit(_object_code, main, target, _DRIVER_LEVEL)]
+        jobs = [support, *kernels.jobs, threads.submit(object_code, main, target, _DRIVER_LEVEL)]
         constants, objects = driver.constants(), []
         for job in jobs:
             objects.append(job.result())

@@ -201,7 +201,7 @@ class _Fuser:
             return False
         product = user.primitive
         is_dense = isinstance(product, packed.PackedConv) and product.groups == 1
-        return is_dense or isinstance(product, packed.PackedMatmul)
+        return is_dense or isinstance(product, packed.PackedMatmul | packed.WinogradConv)
 
     def _note_reads(self, node: Node, groups: set[Group], inlined: bool) -> None:
         primitive, operands = node.primitive, node.operands

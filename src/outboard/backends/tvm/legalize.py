@@ -8,14 +8,17 @@ from dataclasses import replace
 import numpy as np
 
 from outboard import prims
+from outboard.backends.tvm import winograd
 from outboard.backends.tvm.packed import (
     DepthwiseConv,
     PackColumns,
     PackedConv,
     PackedMatmul,
+    WinogradConv,
     choose_tile,
 )
 from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
+from outboard.ir.shapes import shifted
 from outboard.ir.types import FLOAT16, FLOAT32, replaced
 from outboard.runtime.targets import Target
 
@@ -98,6 +101,13 @@ class _Legalizer(prims.Rewriter):
             return self._matmul(
                 x, prims.transpose(prims.reshape(filters, (outputs, inputs)), (1, 0))
             )
+        is_plain = {*conv.strides, *conv.spacing, *conv.dilations, conv.groups} == {1}
+        array, m = prims.known(filters), winograd.cell_size(outputs, inputs)
+        if is_plain and window == [3, 3] and array is not None and m and x.dtype == FLOAT32:
+            tile = choose_tile(self._target, x.dtype, winograd.CELLS, outputs)
+            transformed = prims.constant(winograd.transform_filters(array, m))
+            panels = prims.move_axis(prims.emit(PackColumns(tile.width), transformed), 1, 0)
+            return prims.emit(WinogradConv(shape, work, tile, m, before), x, panels)
         return self._dense_conv(conv, x, filters, shape, work)
 
     def _dense_conv(
@@ -119,12 +129,39 @@ class _Legalizer(prims.Rewriter):
             skipped.append(offset % gap)
         phase_axes, tap_axes = range(3, filters.rank, 2), range(4, filters.rank, 2)
         filters = prims.transpose(filters, (0, *phase_axes, *tap_axes, 2, 1))
-        matrices = (conv.groups, dims.product(conv.spacing), dims.product(window) * inputs, columns)
-        tile = choose_tile(self._target, x.dtype, dims.product(shape[1:-1]), columns)
-        panels = prims.emit(PackColumns(tile.width), prims.reshape(filters, matrices))
+        phases, depth = dims.product(conv.spacing), dims.product(window) * inputs
+        matrices = prims.reshape(filters, (conv.groups, phases, depth, columns))
         sliding = tuple(window), conv.strides, tuple(dilations), tuple(before)
-        packed = PackedConv(shape, work, tile, *sliding, conv.groups, conv.spacing, tuple(skipped))
-        return prims.emit(packed, x, panels)
+
+        def emit(shape: Shape, matrices: Value, phases: tuple[int, ...], skipped: Shape) -> Value:
+            tile = choose_tile(self._target, x.dtype, dims.product(shape[1:-1]), matrices.shape[-1])
+            packed = PackedConv(shape, work, tile, *sliding, conv.groups, phases, skipped)
+            return prims.emit(packed, x, prims.emit(PackColumns(tile.width), matrices))
+
+        if (
+            phases == 1
+            or conv.groups > 1
+            or columns * x.dtype.itemsize >= self._target.vector_bytes
+        ):
+            return emit(shape, matrices, conv.spacing, tuple(skipped))
+        # Too few channels to fill a vector: the phases fill it, and are interleaved afterwards.
+        positions = tuple(map(dims.ceildiv, shifted(shape[1:-1], tuple(skipped)), conv.spacing))
+        matrices = prims.reshape(prims.move_axis(matrices, 1, 2), (1, 1, depth, phases * columns))
+        joined = emit((shape[0], *positions, phases * columns), matrices, (1,) * rank, (0,) * rank)
+        result = _interleave(joined, conv.spacing)
+        for axis, start in enumerate(skipped, 1):
+            result = prims.narrow(result, axis, start, shape[axis])
+        return result
+
+
+def _interleave(x: Value, phases: tuple[int, ...]) -> Value:
+    """[N, *positions, phases * channels] to [N, *(positions * phases), channels]."""
+    (batch, *positions, _), rank = x.shape, len(phases)
+    channels = x.shape[-1] // dims.product(phases)
+    x = prims.reshape(x, (batch, *positions, *phases, channels))
+    pairs = (axis + step for axis in range(1, rank + 1) for step in (0, rank))
+    sizes = (size * count for size, count in zip(positions, phases, strict=True))
+    return prims.reshape(prims.transpose(x, (0, *pairs, -1)), (batch, *sizes, channels))
 
 
 def _spread(x: Value, axis: int, gap: int) -> Value:

@@ -103,6 +103,15 @@ class PackedConv(Packed):
 
 
 @dataclass(frozen=True)
+class WinogradConv(Packed):
+    """A channels-last 3×3 convolution with panels [panel, (m + 2)², channels, width]."""
+
+    tile: Tile
+    m: int
+    before: Shape
+
+
+@dataclass(frozen=True)
 class DepthwiseConv(Packed):
     """A channels-last convolution with one filter for each channel, as [*window, channels]."""
 

@@ -7,18 +7,21 @@ from collections.abc import Callable
 from outboard import prims
 from outboard.backends.tvm import packed
 from outboard.backends.tvm.fusion import Group
-from outboard.backends.tvm.kernels import products, reductions, sequential
+from outboard.backends.tvm.kernels import matmul, reductions, sequential
+from outboard.backends.tvm.kernels.conv import conv_kernel
 from outboard.backends.tvm.kernels.elements import Elements
 from outboard.backends.tvm.kernels.kernel import Kernel
 from outboard.backends.tvm.kernels.maps import map_kernel
 from outboard.backends.tvm.kernels.windows import window_kernel
+from outboard.backends.tvm.kernels.winograd import winograd_kernel
 from outboard.ir import Node, Primitive
 from outboard.runtime.targets import Target
 
 _GENERATORS: dict[type[Primitive], Callable[[Elements, Node], None]] = {
-    packed.PackedMatmul: products.matmul_kernel,
-    packed.PackedConv: products.conv_kernel,
-    packed.PackColumns: products.pack_kernel,
+    packed.PackedMatmul: matmul.matmul_kernel,
+    packed.PackedConv: conv_kernel,
+    packed.WinogradConv: winograd_kernel,
+    packed.PackColumns: matmul.pack_kernel,
     packed.DepthwiseConv: window_kernel,
     prims.Pool: window_kernel,
     prims.Reduce: reductions.reduce_kernel,

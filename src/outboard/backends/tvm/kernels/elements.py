@@ -84,14 +84,22 @@ class Elements:
             yield origin, part
             origin = replaced(origin, axis, origin[axis] + part.shape[axis])
 
-    def finish(self, index: Shape, result: Vec) -> None:
-        """Given the anchor's result at `index`, compute and store the group's."""
+    def _root_index(self, index: Shape) -> Shape:
         for node in self.group.moves:
             if isinstance(node.primitive, prims.Transpose):
                 index = tuple(index[axis] for axis in node.primitive.order)
             else:
                 index = reshape_index(index, node.operands[0].shape, node.result.shape)
-        self._anchor_result = result
+        return index
+
+    def prefetch_result(self, index: Shape, count: int) -> None:
+        """A store to memory that is not in the cache waits for it to be read first."""
+        root = self.group.root
+        self.kernel.memory(root).prefetch(ravel(self._root_index(index), root.shape), count)
+
+    def finish(self, index: Shape, result: Vec) -> None:
+        """Given the anchor's result at `index`, compute and store the group's."""
+        index, self._anchor_result = self._root_index(index), result
         self.store(index, self.read(self.group.root, index))
         self._anchor_result = None
 

@@ -15,10 +15,14 @@ from outboard.ir.shapes import shifted, unravel
 _RUN = 2048
 
 
+def _last_wide_axis(shape: Shape) -> int:
+    return max((axis for axis, size in enumerate(shape) if size != 1), default=0)
+
+
 def flat_axes(shape: Shape, width: int, is_contiguous: Callable[[Shape], bool]) -> int:
     """The first of the trailing axes that can be walked as one long vector."""
     outer = tuple(Symbol(f"#axis{axis}").dim for axis in range(len(shape)))
-    last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
+    last = _last_wide_axis(shape)
     position = Symbol("#run").dim * width + lanes(width)
     for axis in range(last):
         if is_contiguous((*outer[:axis], *unravel(position, shape[axis:]))):
@@ -26,20 +30,26 @@ def flat_axes(shape: Shape, width: int, is_contiguous: Callable[[Shape], bool]) 
     return last
 
 
-def rows(kernel: Kernel, shape: Shape, start: Dim, count: Dim) -> Iterator[Shape]:
-    """A run of positions in row-major order. It divides once for each row, not each position."""
-    wide = [axis for axis, size in enumerate(shape) if size != 1]
-    if len(wide) < 2:
-        with kernel.loop(count, start) as position:
-            yield unravel(position, shape)
+def row_runs(
+    kernel: Kernel, shape: Shape, start: Dim, count: Dim
+) -> Iterator[tuple[Shape, Dim, Dim]]:
+    """Cuts a run of positions at the ends of rows; yields the row, a first position and a count."""
+    length = shape[-1]
+    if dims.product(shape[:-1]) == 1:
+        yield (0,) * (len(shape) - 1), start, count
         return
-    axis, length = wide[-1], shape[wide[-1]]
     first = kernel.name(start // length)
     with kernel.loop(dims.ceildiv(start + count, length) - first, first) as row:
-        outer = tuple(map(kernel.name, unravel(row, shape[:axis])))
         begin = kernel.name(dims.maximum(start - row * length, 0))
         end = dims.minimum(start + count - row * length, length)
-        with kernel.loop(end - begin, begin) as position:
+        yield tuple(map(kernel.name, unravel(row, shape[:-1]))), begin, kernel.name(end - begin)
+
+
+def rows(kernel: Kernel, shape: Shape, start: Dim, count: Dim) -> Iterator[Shape]:
+    """A run of positions in row-major order. It divides once for each row, not each position."""
+    axis = _last_wide_axis(shape)
+    for outer, begin, length in row_runs(kernel, shape[: axis + 1] or (1,), start, count):
+        with kernel.loop(length, begin) as position:
             yield (*outer, *unravel(position, shape[axis:]))
 
 

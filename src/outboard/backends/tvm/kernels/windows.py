@@ -14,14 +14,17 @@ from outboard.backends.tvm.kernels.functions import combine
 from outboard.backends.tvm.kernels.maps import rows
 from outboard.backends.tvm.packed import DepthwiseConv
 from outboard.backends.tvm.tir.code import Register
-from outboard.backends.tvm.tir.lanes import lane_count, lanes
+from outboard.backends.tvm.tir.lanes import lane_count, lane_in, lanes
 from outboard.backends.tvm.tir.memory import Memory
 from outboard.backends.tvm.tir.vectors import Vec, multiply_add, number, select
 from outboard.ir import Dim, Node, Shape, dims
+from outboard.ir.dims import UNBOUNDED
+from outboard.ir.shapes import ravel
 
 # Eight sums keep both multiply-add units busy.
 _OUTPUTS = 8
 _WIDEST_UNROLLED = 12
+_LONGEST_PREFETCHED_STRIDE = 3
 
 
 class _Window:
@@ -93,6 +96,25 @@ class _Window:
         mask, fill = kernel.let(-exists.cast(bits)), self.fill.bits_as(bits)
         return kernel.let(((value.bits_as(bits) & mask) | (fill & ~mask)).bits_as(self.x.dtype))
 
+    def _prefetch(self, index: Shape, channel: Dim) -> None:
+        """Fetch a share of what the next tile will touch first, in the order of memory.
+
+        A tile jumps from pixel to pixel, which the CPU's own prefetcher cannot follow.
+        """
+        kernel, (image, *outer, tile), lane = self.kernel, index, lane_in(channel)
+        if lane is None or max(self.strides) > _LONGEST_PREFETCHED_STRIDE:
+            return
+        first, share = lane.fix(channel, 0) * self.outputs, lane.width * self.outputs
+        following, stride = (tile + 1) * self.outputs, self.strides[-1]
+        self.elements.prefetch_result((image, *outer, following, first), share)
+        axes = zip(outer, self.strides, self.before, self.window, self.dilations, strict=False)
+        last = [at * s - before + (k - 1) * d for at, s, before, k, d in axes]
+        # The rows that the window above did not reach.
+        for back in range(min(self.strides[-2], self.window[-2]) if outer else 1):
+            row = (image, *last[:-1], *(at - back for at in last[-1:]))
+            offset = ravel((*row, following * stride, first * stride), self.x.shape)
+            kernel.memory(self.x).prefetch(kernel.name(offset, UNBOUNDED), share * stride)
+
     def generate(self) -> None:
         kernel, shape, count = self.kernel, self.shape, self.outputs
         tiles = dims.ceildiv(shape[-2], count)
@@ -108,6 +130,7 @@ class _Window:
             for channel in self._channels():
                 width = lane_count(channel)
                 sums = [Register(kernel, self.fill.widened(width)) for _ in range(count)]
+                self._prefetch((image, *outer, tile), channel)
                 with kernel.when(self.x.shape[-2] - 1):
                     for inside in kernel.either(is_inner):
                         with kernel.loops(tuple(n for _, _, n in spans)) as steps:

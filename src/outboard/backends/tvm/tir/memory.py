@@ -13,6 +13,8 @@ from outboard.backends.tvm.tir.code import Code, Register, declare_buffer, store
 from outboard.backends.tvm.tir.lanes import lane_in
 from outboard.backends.tvm.tir.vectors import Vec, join, number, type_name
 from outboard.ir import Dim, DType, dims
+from outboard.ir.types import INT32
+from outboard.runtime.artifact import ALIGNMENT
 
 _ANY_LENGTH = 1 << 48
 
@@ -43,6 +45,14 @@ class Memory:
     def _run(self, first: Dim, lanes: int) -> Vec:
         raw = tirx.BufferLoad(self._buffer, [self._index(first, lanes)])
         return self._code.let(Vec(raw, stored_as(self.dtype), lanes).cast(self.dtype))
+
+    def prefetch(self, offset: Dim, count: int = 1) -> None:
+        """Start bringing elements into the cache. It is harmless if they do not exist."""
+        for line in range(0, count, ALIGNMENT // self.dtype.itemsize):
+            element = tirx.BufferLoad(self._buffer, [self._index(offset + line, 1)])
+            for_reading, every_level, data = (number(n, INT32).raw for n in (0, 3, 1))
+            hint = (tirx.address_of(element), for_reading, every_level, data)
+            self._code.add(tirx.Evaluate(tirx.call_llvm_intrin("void", "llvm.prefetch", *hint)))
 
     def __getitem__(self, offset: Dim) -> Vec:
         if (lane := lane_in(offset)) is None:

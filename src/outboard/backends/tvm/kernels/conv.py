@@ -1,0 +1,124 @@
+"""Dense, grouped and transposed convolution, summed directly.
+
+A task stages the padded patch of input under its block of positions.
+"""
+
+from __future__ import annotations
+
+import operator
+
+from outboard.backends.tvm.kernels import tiles
+from outboard.backends.tvm.kernels.elements import Elements
+from outboard.backends.tvm.kernels.staging import Patch
+from outboard.backends.tvm.packed import PackedConv
+from outboard.backends.tvm.tir.memory import Memory
+from outboard.ir import Dim, Node, Shape, dims
+from outboard.ir.shapes import ravel, shifted, unravel
+from outboard.ir.types import INT64
+
+# A squarer patch has less border to copy twice.
+_WIDEST_BLOCK = 64
+
+
+def _scaled(index: Shape, factors: Shape) -> Shape:
+    return tuple(map(operator.mul, index, factors))
+
+
+class _Convolution:
+    def __init__(self, elements: Elements, node: Node) -> None:
+        assert isinstance(node.primitive, PackedConv)
+        self.elements, self.kernel, self.conv = elements, elements.kernel, node.primitive
+        self.x, self.weights = node.operands
+        self.channels = self.x.shape[-1] // self.conv.groups
+        self.columns = self.conv.shape[-1] // self.conv.groups
+        self.panels = dims.product(self.weights.shape[1:3])
+        self._choose_block()
+        self.patch = Patch(elements, self.x, self._inputs_under(self.block), self.channels)
+        # For each position of the block: its offset in the patch, then its coordinates.
+        self.fields = len(self.block) + 1
+        self.table = self.kernel.scratch(dims.product(self.block) * self.fields, INT64)
+
+    def _inputs_under(self, block: Shape) -> Shape:
+        axes = zip(block, self.conv.strides, self.conv.window, self.conv.dilations, strict=True)
+        return tuple((n - 1) * s + (k - 1) * d + 1 for n, s, k, d in axes)
+
+    def _choose_block(self) -> None:
+        kernel, conv, tile = self.kernel, self.conv, self.conv.tile
+        positions = tuple(map(dims.ceildiv, shifted(conv.shape[1:-1], conv.skipped), conv.phases))
+        images, depth = conv.shape[0] * conv.groups, self.weights.shape[-2]
+        tasks = kernel.wanted_tasks(dims.product(conv.shape) * (depth + 8) // tile.lanes)
+        row_bytes = self.channels * dims.product(conv.strides) * self.x.dtype.itemsize
+        budget = tiles.block_rows(tile, row_bytes, images * dims.product(positions), tasks)
+        block: list[Dim] = []
+        for size in reversed(positions):
+            limit = budget if block or len(positions) == 1 else dims.minimum(budget, _WIDEST_BLOCK)
+            block.insert(0, dims.maximum(dims.ceildiv(size, dims.ceildiv(size, limit)), 1))
+            budget = dims.maximum(budget // block[0], 1)
+        self.block = tuple(block)
+        grid = tuple(map(dims.ceildiv, positions, block))
+        parts = tiles.panel_parts(tasks, images * dims.product(grid), self.panels)
+        counts = (conv.shape[0], conv.groups, *grid, parts)
+        self.image, self.group, *cell, part = kernel.task_index(counts)
+        self.origin = tuple(map(kernel.name, _scaled(tuple(cell), self.block)))
+        left = map(operator.sub, positions, self.origin)
+        self.extent = tuple(map(kernel.name, map(dims.minimum, block, left)))
+        self.first_panel, self.panel_count = kernel.share(self.panels, parts, part)
+
+    def _prepare(self) -> None:
+        conv = self.conv
+        corner = tuple(map(operator.sub, _scaled(self.origin, conv.strides), conv.before))
+        self.patch.fill(self.image, corner, self._inputs_under(self.extent), self.group)
+        with self.kernel.loops(self.extent) as place:
+            entry = self.patch.offset(_scaled(place, conv.strides)), *shifted(place, self.origin)
+            for field, value in enumerate(entry):
+                self.table[ravel(place, self.extent) * self.fields + field] = value
+
+    def _reader(self, row: Dim) -> tiles.Reader:
+        patch, offset = self.patch, self.kernel.name(self.table[row * self.fields])
+        return lambda tap, k: patch.memory[
+            offset + patch.offset(_scaled(tap, self.conv.dilations)) + k
+        ]
+
+    def _output_index(self, row: Dim, phase: Shape, panel: Dim) -> Shape:
+        """Where the first of a panel's results for a position goes."""
+        conv, entry = self.conv, row * self.fields
+        position = tuple(self.kernel.name(self.table[entry + k]) for k in range(1, self.fields))
+        place = map(operator.sub, shifted(_scaled(position, conv.phases), phase), conv.skipped)
+        return self.image, *place, self.group * self.columns + panel * conv.tile.width
+
+    def _finish_row(self, index: Shape, width: Dim, sums: Memory, offset: Dim) -> None:
+        conv, limits = self.conv, list[Dim]()
+        for at, size, phases, skipped in zip(
+            index[1:-1], conv.shape[1:-1], conv.phases, conv.skipped, strict=True
+        ):
+            limits += [at, size - 1 - at] if skipped != 0 or size % phases != 0 else []
+        with self.kernel.when(dims.all_of(*limits)):
+            for column in self.kernel.vectors(width, conv.tile.lanes):
+                self.elements.finish((*index[:-1], index[-1] + column), sums[offset + column])
+
+    def generate(self) -> None:
+        kernel, conv, tile = self.kernel, self.conv, self.conv.tile
+        self._prepare()
+        # Without dilation, the last axis of the window is one run in memory.
+        joined = conv.dilations[-1] == 1
+        window = (*conv.window[:-1], 1 if joined else conv.window[-1])
+        run = self.channels * (conv.window[-1] if joined else 1)
+        with kernel.loop(self.panel_count, self.first_panel) as unit:
+            *phase, panel = map(kernel.name, unravel(unit, (*conv.phases, self.weights.shape[2])))
+            for first, rows, real in tiles.row_tiles(kernel, tile, dims.product(self.extent)):
+                for row in rows:
+                    index = self._output_index(row, tuple(phase), panel)
+                    self.elements.prefetch_result(index, tile.width)
+                readers, memory = list(map(self._reader, rows)), kernel.memory(self.weights)
+                own = self.group * self.panels + unit
+                sums = tiles.spill(
+                    kernel, tile, tiles.sum_tile(kernel, tile, readers, memory, own, window, run)
+                )
+                for width in tiles.panel_widths(kernel, tile.width, panel, self.columns):
+                    with kernel.loop(real) as r:
+                        index = self._output_index(first + r, tuple(phase), panel)
+                        self._finish_row(index, width, sums, r * tile.width)
+
+
+def conv_kernel(elements: Elements, node: Node) -> None:
+    _Convolution(elements, node).generate()

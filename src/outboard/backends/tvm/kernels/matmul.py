@@ -1,0 +1,77 @@
+"""Matrix products, which pointwise convolutions are too, and the packing of their weights."""
+
+from __future__ import annotations
+
+from outboard.backends.tvm.kernels import tiles
+from outboard.backends.tvm.kernels.elements import Elements
+from outboard.backends.tvm.kernels.maps import rows
+from outboard.backends.tvm.kernels.staging import stage_row
+from outboard.backends.tvm.packed import PackColumns, PackedMatmul
+from outboard.backends.tvm.tir.vectors import number
+from outboard.ir import Dim, Node, Shape, dims
+from outboard.ir.shapes import ravel, unravel
+
+
+def matmul_kernel(elements: Elements, node: Node) -> None:
+    kernel, (x, weights), primitive = elements.kernel, node.operands, node.primitive
+    assert isinstance(primitive, PackedMatmul)
+    tile, depth, columns = primitive.tile, x.shape[-1], primitive.shape[-1]
+    batch, row_shape = x.shape[: weights.rank - 3], x.shape[weights.rank - 3 : -1]
+    matrices, height, panels = dims.product(batch), dims.product(row_shape), weights.shape[-3]
+
+    tasks = kernel.wanted_tasks(node.result.size * (depth + 8) // tile.lanes)
+    row_bytes = (depth + dims.minimum(columns, 4 * tile.width)) * x.dtype.itemsize
+    limit = tiles.block_rows(tile, row_bytes, matrices * height, tasks)
+    blocks = dims.ceildiv(height, limit)
+    parts = tiles.panel_parts(tasks, matrices * blocks, panels)
+    matrix, block, part = kernel.task_index((matrices, blocks, parts))
+    start, count = tiles.block_of_tiles(kernel, tile, height, blocks, block)
+    leading = tuple(map(kernel.name, unravel(matrix, batch)))
+
+    def index_of(row: Dim) -> Shape:
+        return (*leading, *unravel(kernel.name(start + row), row_shape))
+
+    staged = None if elements.is_view(x) else kernel.scratch(limit * depth, x.dtype)
+    if staged:
+        for index in rows(kernel, row_shape, start, count):
+            offset = (ravel(index, row_shape) - start) * depth
+            stage_row(elements, x, leading + index, staged, offset)
+
+    def reader(row: Dim) -> tiles.Reader:
+        if staged:
+            offset = kernel.name(row * depth)
+            return lambda _, k: staged[offset + k]
+        index = index_of(row)
+        return lambda _, k: elements.read(x, (*index, k))
+
+    first_panel, panel_count = kernel.share(panels, parts, part)
+    with kernel.loop(panel_count, first_panel) as panel:
+        for first, tile_rows, real in tiles.row_tiles(kernel, tile, count):
+            for row in tile_rows:
+                elements.prefetch_result((*index_of(row), panel * tile.width), tile.width)
+            readers, memory = list(map(reader, tile_rows)), kernel.memory(weights)
+            own = matrix * panels + panel
+            sums = tiles.spill(
+                kernel, tile, tiles.sum_tile(kernel, tile, readers, memory, own, (), depth)
+            )
+            for width in tiles.panel_widths(kernel, tile.width, panel, columns):
+                with kernel.loop(real) as r:
+                    index = index_of(first + r)
+                    for column in kernel.vectors(width, tile.lanes):
+                        place = (*index, panel * tile.width + column)
+                        elements.finish(place, sums[r * tile.width + column])
+
+
+def pack_kernel(elements: Elements, node: Node) -> None:
+    kernel, (x,), primitive = elements.kernel, node.operands, node.primitive
+    assert isinstance(primitive, PackColumns)
+    width, (depth, columns), outer = primitive.width, x.shape[-2:], node.result.shape[:-2]
+    vector = min(width, kernel.lanes(x.dtype))
+    for *leading, panel in rows(kernel, outer, *kernel.divide(dims.product(outer), depth * width)):
+        for real in tiles.panel_widths(kernel, width, panel, columns):
+            with kernel.loop(depth) as k:
+                for column in kernel.vectors(width, vector) if real != width else ():
+                    elements.store((*leading, panel, k, column), number(0, x.dtype))
+                for column in kernel.vectors(real, vector):
+                    value = elements.read(x, (*leading, k, panel * width + column))
+                    elements.store((*leading, panel, k, column), value)

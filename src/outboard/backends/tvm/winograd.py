@@ -1,0 +1,57 @@
+"""Winograd's algorithm for 3×3 convolution: the three transforms.
+
+A cell of m×m outputs takes (m + 2)² products for each pair of channels, in place of 9m². The
+polynomials are evaluated at 0, at pairs ±p, and at infinity.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from outboard.ir import Array
+
+# The points p for each m. For m = 4 these lose about a bit less than the usual 1 and 2.
+_PAIRS = {2: (1.0,), 4: (0.625, 1.5)}
+# With fewer channels the transforms cost more than they save.
+_FEWEST_CHANNELS = 16
+# Transformed weights are (m + 2)² / 9 times as large. Wide layers run on small images, where
+# reading those from memory would take longer than the products.
+_MOST_WEIGHTS = {4: 128 * 256, 2: 512 * 512}
+# Each weight should serve at least this many cells of m×m outputs once it is in the cache.
+CELLS = 12
+
+Matrix = Sequence[Sequence[float]]
+
+
+def cell_size(outputs: int, inputs: int) -> int | None:
+    """The m that suits a layer, if any does."""
+    if min(outputs, inputs) < _FEWEST_CHANNELS:
+        return None
+    return next((m for m, most in _MOST_WEIGHTS.items() if outputs * inputs <= most), None)
+
+
+def _points(m: int) -> list[float]:
+    return [0.0, *(sign * p for p in _PAIRS[m] for sign in (1, -1))]
+
+
+def input_matrix(m: int) -> Matrix:
+    points = _points(m)
+    rows = [np.append(polynomial.polyfromroots([q for q in points if q != p]), 0) for p in points]
+    return [row.tolist() for row in (*rows, polynomial.polyfromroots(points))]
+
+
+def output_matrix(m: int) -> Matrix:
+    return [[*(p**power for p in _points(m)), float(power == m - 1)] for power in range(m)]
+
+
+def transform_filters(filters: Array, m: int) -> Array:
+    """[out, in, 3, 3] to [(m + 2)², in, out]."""
+    points = _points(m)
+    rows = [np.array([1, p, p * p]) / np.prod([p - q for q in points if q != p]) for p in points]
+    matrix = np.array([*rows, [0, 0, 1]])
+    outputs, inputs = filters.shape[:2]
+    transformed = np.kron(matrix, matrix) @ filters.transpose(2, 3, 1, 0).reshape(9, -1)
+    return np.asarray(transformed.reshape(-1, inputs, outputs), filters.dtype)
