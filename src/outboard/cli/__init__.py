@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from outboard._version import __version__
-from outboard.cli import run
+from outboard.cli import bench, inspect, profile, run
 from outboard.cli.terminal import print_error
 from outboard.errors import OutboardError
 
@@ -21,7 +21,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(inspect.inspect)
 app.command()(run.run)
+app.command()(bench.bench)
+app.command()(profile.profile)
 
 
 def _show_version(wanted: bool) -> None:

@@ -67,6 +67,10 @@ def format_count(count: float) -> str:
     return f"{count:.3g} {prefix}".rstrip()
 
 
+def format_bytes(count: int) -> str:
+    return f"{format_count(count)}B" if count >= 1000 else f"{count} B"
+
+
 @contextlib.contextmanager
 def progress_bar(label: str) -> Iterator[Progress]:
     """A bar on a terminal's standard error, which leaves no trace. Elsewhere, nothing."""

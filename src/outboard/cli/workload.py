@@ -23,6 +23,10 @@ class Workload:
     # Checked, and of the inputs' own dtypes.
     feeds: dict[str, Array]
 
+    @property
+    def shapes(self) -> dict[str, list[int]]:
+        return {name: list(array.shape) for name, array in self.feeds.items()}
+
     def compile(self, threads: int | None, target: str) -> Model:
         with progress_bar("Loading") as report:
             return compile_program(self.program, threads, target, report)

@@ -1,0 +1,163 @@
+"""`outboard inspect`: what a model holds, or its graph at any stage."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import typer
+
+from outboard import compiler, prims
+from outboard.cli import options, terminal
+from outboard.cli.feeds import parse_shapes
+from outboard.cli.workload import lower_with_shapes
+from outboard.errors import OperandError, UnsupportedError, printable
+from outboard.formats import OperatorGraph, read_model
+from outboard.formats.operator_graph import Loop, Port, walk
+from outboard.ir import Dim, Graph, dims
+from outboard.ir.printer import format_graph
+from outboard.lowering import declared_inputs
+from outboard.program import Shapes, TensorSpec, graph_of
+from outboard.runtime.targets import find_target
+
+_STAGES = ("operators", *compiler.STAGES)
+_LONGEST_FORMULA = 200
+
+
+def inspect(
+    model: options.ModelPath,
+    shapes: options.Shapes = None,
+    stage: Annotated[
+        str | None,
+        typer.Option(
+            "--stage", metavar="STAGE", help=f"Print the graph instead: {', '.join(_STAGES)}."
+        ),
+    ] = None,
+    target: options.Target = "native",
+    as_json: options.Json = False,
+) -> None:
+    """Show a model's inputs, outputs, operators and cost."""
+    if stage not in (None, *_STAGES):
+        raise typer.BadParameter(f"choose from {', '.join(_STAGES)}.", param_hint="--stage")
+    operators = read_model(model)
+    sizes = parse_shapes(declared_inputs(operators), shapes) if shapes else {}
+    if stage:
+        listing = _listing(operators, sizes, stage, target)
+        if as_json:
+            terminal.print_json({"stage": stage, "graph": listing})
+        else:
+            print(listing)
+    elif as_json:
+        terminal.print_json(_report(operators, sizes))
+    else:
+        _print_report(_report(operators, sizes))
+
+
+def _listing(operators: OperatorGraph, shapes: Shapes, stage: str, target: str) -> str:
+    if stage == "operators":
+        return str(operators)
+    graph = graph_of(lower_with_shapes(operators, shapes))
+    return format_graph(compiler.graph_at(stage, graph, find_target(target)))
+
+
+def _multiply_adds(graph: Graph) -> Dim:
+    """A loop counts for one trip, and a branch for its costlier arm."""
+    total: Dim = 0
+    for node in graph.nodes:
+        match node.primitive:
+            case prims.Conv() | prims.Matmul() as product:
+                total += product.multiply_adds(*(operand.type for operand in node.operands))
+            case prims.If(then=then, otherwise=otherwise):
+                total += dims.maximum(_multiply_adds(then), _multiply_adds(otherwise))
+            case other:
+                total += sum(map(_multiply_adds, other.regions))
+    return total
+
+
+def _has_loop(graph: Graph) -> bool:
+    primitives = [node.primitive for node in graph.nodes]
+    return any(isinstance(p, prims.While) or any(map(_has_loop, p.regions)) for p in primitives)
+
+
+def _described(spec: TensorSpec) -> dict[str, Any]:
+    return {"name": spec.name, "dtype": str(spec.dtype), "shape": list(spec.shape)}
+
+
+def _declared(operators: OperatorGraph, port: Port) -> dict[str, Any]:
+    declared = operators.declarations.get(port.variable)
+    if declared is None or declared.dtype is None:
+        return {"name": port.name, "dtype": None, "shape": None}
+    return _described(TensorSpec(port.name, declared.dtype, [max(n, -1) for n in declared.shape]))
+
+
+def _report(operators: OperatorGraph, shapes: Shapes) -> dict[str, Any]:
+    weights = dict(operators.parameters.values()).values()
+    report: dict[str, Any] = {
+        "source": operators.source,
+        "format": operators.format,
+        "paddle_version": ".".join(map(str, operators.writer)),
+        "inputs": [_declared(operators, port) for port in operators.inputs],
+        "outputs": [_declared(operators, port) for port in operators.outputs],
+        "operators": dict(operators.operator_counts().most_common()),
+        "unsupported": dict(operators.unsupported()),
+        "parameters": sum(array.size for array in weights),
+        "parameter_bytes": sum(array.nbytes for array in weights),
+        "flops": None,
+        "flops_formula": None,
+        "has_loops": any(isinstance(step, Loop) for step in walk(operators.steps)),
+        "error": None,
+    }
+    try:
+        if shapes:
+            report["inputs"] = list(map(_described, declared_inputs(operators, shapes)))
+        program = lower_with_shapes(operators, shapes)
+    except (OperandError, UnsupportedError) as error:
+        return report | {"error": str(error)}
+    flops = 2 * _multiply_adds(graph_of(program))
+    return report | {
+        "outputs": list(map(_described, program.outputs)),
+        "flops" if isinstance(flops, int) else "flops_formula": _plain(flops),
+        "has_loops": _has_loop(graph_of(program)),
+    }
+
+
+def _plain(dim: Dim) -> int | str:
+    return dim if isinstance(dim, int) else str(dim)
+
+
+def _cost(report: dict[str, Any]) -> str:
+    formula = report["flops_formula"]
+    if report["error"]:
+        return "unknown"
+    if formula and (len(formula) > _LONGEST_FORMULA or "…" in formula):
+        return "depends on sizes that vary; give --shape"
+    cost = formula or terminal.format_count(report["flops"])
+    return f"{cost}, counting each loop once" if report["has_loops"] else cost
+
+
+def _type(tensor: dict[str, Any]) -> str:
+    if tensor["dtype"] is None:
+        return "unknown"
+    return f"{tensor['dtype']}{terminal.format_shape(tensor['shape'])}"
+
+
+def _print_report(report: dict[str, Any]) -> None:
+    counts = report["operators"]
+    size = terminal.format_bytes(report["parameter_bytes"])
+    facts = [
+        ("Model", report["source"]),
+        ("Format", f"{report['format']}, from Paddle {report['paddle_version']}"),
+        *(("Input", f"{x['name']}: {_type(x)}") for x in report["inputs"]),
+        *(("Output", f"{x['name']}: {_type(x)}") for x in report["outputs"]),
+        ("Parameters", f"{report['parameters']:,} ({size})"),
+        ("FLOPs", _cost(report)),
+        ("Operators", f"{sum(counts.values()):,}"),
+    ]
+    terminal.print_table(["", ""], facts)
+    print()
+    terminal.print_table(["Operator", "Count"], counts.items(), numeric=["Count"])
+    if unsupported := report["unsupported"]:
+        print()
+        terminal.print_table(["Unsupported", "Count"], unsupported.items(), numeric=["Count"])
+        print("\nOutboard cannot run this model. Export it without the unsupported operators.")
+    elif report["error"]:
+        print("\nOutboard cannot run this model:", *map(printable, report["error"].split("\n")))
