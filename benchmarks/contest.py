@@ -1,0 +1,112 @@
+"""Races engines on a workload: checks their answers, then times them in turns."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workloads import HOME, Workload, python_for
+
+_TURN_SECONDS = 0.25
+# Of the largest output. It is wide enough for every engine's order of summation.
+_TOLERANCE = 1e-3
+
+
+class Contestant:
+    """The process is frozen between its turns, so that its idle threads cannot spin."""
+
+    def __init__(self, engine: str, workload: Workload, threads: int, fixed: bool = False) -> None:
+        settings = [engine, str(workload.folder), threads, workload.shapes[0] if fixed else None]
+        script, self._log = Path(__file__).with_name("engines.py"), HOME / f"{engine}.log"
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(
+                [python_for(engine), script, json.dumps(settings)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                env=os.environ | {"OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"},
+            )
+
+    def __enter__(self) -> Contestant:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+    def run(self, inputs: Sequence[Path], seconds: float = 0, save: Path | None = None) -> Any:
+        request = {"inputs": inputs, "seconds": seconds, "save": save}
+        self._process.send_signal(signal.SIGCONT)
+        print(json.dumps(request, default=str), file=self._process.stdin, flush=True)
+        if not (line := self._process.stdout.readline()):
+            raise SystemExit(f"an engine stopped:\n{self._log.read_text()[-2000:]}")
+        self._process.send_signal(signal.SIGSTOP)
+        return json.loads(line)
+
+    def result(self, inputs: Sequence[Path]) -> np.ndarray:
+        self.run(inputs, save=HOME / "result.npy")
+        return np.load(HOME / "result.npy")
+
+
+@dataclass
+class Score:
+    # The largest difference from Paddle, as a fraction of the largest output.
+    error: float
+    seconds: list[float] = field(default_factory=list)
+
+    @property
+    def median(self) -> float:
+        return float(np.median(self.seconds))
+
+    @property
+    def spread(self) -> float:
+        """Half the range between the quartiles, as a fraction of the median."""
+        low, high = np.percentile(self.seconds, [25, 75])
+        return float(high - low) / 2 / self.median
+
+
+def race(
+    workload: Workload, engines: Sequence[str], threads: int, fixed: bool, rounds: int
+) -> dict[str, Score]:
+    inputs = workload.prepare()
+    with Contestant("oracle", workload, threads) as oracle:
+        expected = oracle.result(inputs[-1:])
+    with ExitStack() as stack:
+        contestants, scores = {}, {}
+        for engine in engines:
+            contestants[engine] = stack.enter_context(Contestant(engine, workload, threads, fixed))
+            error = np.abs(contestants[engine].result(inputs) - expected).max()
+            scores[engine] = Score(float(error / np.abs(expected).max()))
+            if not scores[engine].error <= _TOLERANCE:
+                raise SystemExit(f"{engine} is off by {scores[engine].error} on {workload.label}")
+        for turn in range(rounds):
+            first = turn % len(engines)
+            for engine in (*engines[first:], *engines[:first]):
+                seconds = contestants[engine].run(inputs, _TURN_SECONDS)["seconds"]
+                # The first pass of a turn finds the caches full of another engine's data.
+                scores[engine].seconds += seconds[1:] or seconds
+    return scores
+
+
+def start_up(workload: Workload, engine: str, threads: int) -> tuple[float, float]:
+    """Seconds from process start to first result, and peak megabytes, with warm disk caches."""
+    inputs, trials = workload.prepare(), []
+    for _ in range(4):
+        start = time.perf_counter()
+        with Contestant(engine, workload, threads) as contestant:
+            contestant.run(inputs)
+            seconds = time.perf_counter() - start
+            trials.append((seconds, contestant.run(inputs, _TURN_SECONDS)["megabytes"]))
+    seconds, megabytes = np.median(trials[1:], axis=0)
+    return float(seconds), float(megabytes)

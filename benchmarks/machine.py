@@ -1,0 +1,62 @@
+"""What the race ran on, and the most arithmetic that it can do."""
+
+from __future__ import annotations
+
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import tvm_ffi_orcjit
+
+import outboard
+from outboard.backends.tvm.build import object_code
+from outboard.backends.tvm.tir.code import Code, Register
+from outboard.backends.tvm.tir.lanes import lanes
+from outboard.backends.tvm.tir.memory import Memory
+from outboard.backends.tvm.tir.vectors import multiply_add
+from outboard.ir.types import FLOAT32, INT64
+from outboard.runtime.artifact import aligned_zeros
+from outboard.runtime.targets import find_target
+from workloads import BASELINE_PADDLE, python_for
+
+_SUMS, _STEPS = 12, 10_000_000
+
+
+def peak_gflops(threads: int) -> float:
+    """Independent multiply-adds on registers, and nothing else."""
+    target, code = find_target(), Code(4)
+    width = target.vector_bytes // FLOAT32.itemsize
+    memory = Memory.at(code, Memory.at(code, code.parameters[1], INT64)[1], FLOAT32)
+    places = [k * width + lanes(width) for k in range(_SUMS + 1)]
+    factor, *sums = (Register(code, memory[place]) for place in places)
+    with code.loop(_STEPS):
+        for total in sums:
+            total.set(multiply_add(total.live, factor.live, factor.live))
+    for place, total in zip(places, sums, strict=False):
+        memory[place] = total.live
+    machine_code = object_code({"__tvm_ffi_spin": code.finish()}, target)
+    module, data = tvm_ffi_orcjit.default_session().load_module(machine_code), aligned_zeros(4096)
+    seconds = []
+    with ThreadPoolExecutor(threads) as pool:
+        for _ in range(20):
+            start = time.perf_counter()
+            list(pool.map(module["spin"], [data.ctypes.data] * threads))
+            seconds.append(time.perf_counter() - start)
+    return 2 * width * _SUMS * _STEPS * threads / min(seconds) / 1e9
+
+
+def _version(package: str) -> str:
+    script = "import sys, importlib.metadata as m; print(m.version(sys.argv[1]))"
+    return subprocess.check_output([python_for(package), "-c", script, package], text=True).strip()
+
+
+def describe_machine(threads: int) -> str:
+    cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
+    name = cpu.partition(":")[2].strip() or "Unnamed CPU"
+    return (
+        f"{name}, target `{find_target().name}`, {threads} threads, "
+        f"with a measured peak of {peak_gflops(threads):.0f} GFLOP/s.\n"
+        f"Outboard {outboard.__version__}, Paddle {BASELINE_PADDLE} with oneDNN, "
+        f"ONNX Runtime {_version('onnxruntime')}, OpenVINO {_version('openvino')}."
+    )

@@ -1,0 +1,81 @@
+"""Race Outboard against Paddle Inference, ONNX Runtime and OpenVINO. Linux only.
+
+The first run installs the peers and makes the models. Use an otherwise idle machine.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+
+import report
+from contest import race, start_up
+from machine import describe_machine
+from workloads import MAIN, ROOT, VARIED, Workload
+
+ENGINES = tuple(report.NAMES)
+SECTIONS = ("dynamic", "fixed", "varied", "one-thread", "start-up", "compile")
+_COMPILE = """
+import sys, time
+start = time.perf_counter()
+import outboard
+outboard.compile(sys.argv[1])
+print(time.perf_counter() - start)
+"""
+
+
+def cold_compile(workload: Workload) -> float:
+    workload.prepare()
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-c", _COMPILE, workload.folder]
+        return float(subprocess.check_output(command, env=os.environ | {"OUTBOARD_CACHE": cache}))
+
+
+def sections(options: argparse.Namespace) -> Iterator[str]:
+    def chosen(workloads: Sequence[Workload]) -> list[Workload]:
+        return [w for w in workloads if not options.model or w.model in options.model]
+
+    threads, wanted = options.threads, options.section or SECTIONS
+    yield describe_machine(threads)
+    for section, title, workloads, count, fixed in (
+        ("dynamic", "One compile for every size", MAIN, threads, False),
+        ("fixed", "Shapes fixed for every engine", MAIN, threads, True),
+        ("varied", "Streams of mixed sizes, and odd sizes", VARIED, threads, False),
+        ("one-thread", "One thread", MAIN, 1, False),
+    ):
+        if section in wanted and chosen(workloads):
+            results = {w: race(w, ENGINES, count, fixed, options.rounds) for w in chosen(workloads)}
+            yield report.latency_table(title, results)
+            if section == "dynamic" and options.write:
+                report.draw_chart(results, ROOT / "docs" / "performance.svg")
+    if "start-up" in wanted:
+        starts = {w: {e: start_up(w, e, threads) for e in ENGINES} for w in chosen(MAIN[:2])}
+        yield report.start_up_table(starts)
+    if "compile" in wanted:
+        yield report.compile_table({w: cold_compile(w) for w in chosen(MAIN)})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--section", action="append", choices=SECTIONS, help="default: all")
+    parser.add_argument("--model", action="append", choices=[w.model for w in MAIN])
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=8, help="turns for each engine")
+    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    options = parser.parse_args()
+    if options.write and (options.section or options.model):
+        parser.error("--write needs the whole race, so that all figures come from one run")
+    parts = []
+    for part in sections(options):
+        print(part, end="\n\n", flush=True)
+        parts.append(part)
+    if options.write:
+        report.update_page(ROOT / "docs" / "performance.md", "\n\n".join(parts))
+
+
+if __name__ == "__main__":
+    main()
