@@ -25,6 +25,8 @@ _STRUCTURE_FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, Va
 def read_model(path: str | os.PathLike[str]) -> OperatorGraph:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a model is given by its path, not as a {type(path).__name__}.")
+    if path == "":  # As a Path it would mean the current folder.
+        raise InputError("the model's path is empty.")
     files = locate(Path(os.path.expanduser(path)))  # noqa: PTH111 (pathlib raises for "~nobody")
     with closing(files.storage):
         graph = _read_graph(files)

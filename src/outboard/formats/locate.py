@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from outboard.errors import ModelFileError, printable
-from outboard.formats.storage import ARCHIVE_SUFFIXES, Archive, Folder, Storage
+from outboard.formats.storage import Archive, Folder, Storage, is_archive
 
 _EXPECTED = "Give the folder that holds inference.json or inference.pdmodel."
 _PARAMETERS_OF = {"__model__": "__params__", "model": "params"}  # Paddle 1.x's usual names.
@@ -33,7 +34,9 @@ class ModelFiles:
         """Where the parameters are if they share one file."""
         usual = self.graph.with_suffix(".pdiparams")
         older = self.graph.with_name(_PARAMETERS_OF.get(self.graph.stem, usual.name))
-        return older if self.storage.has(older) and not self.storage.has(usual) else usual
+        if self.storage.has(usual):
+            return usual
+        return older if self.storage.has(older) or not self.graph.suffix else usual
 
 
 def _is_graph(storage: Storage, name: PurePosixPath) -> bool:
@@ -63,8 +66,9 @@ def _search(storage: Storage) -> ModelFiles:
         graphs = {name.parent / name.stem: name for name in ranked if _is_graph(storage, name)}
         if len(graphs) > 1:
             found = printable(", ".join(sorted(map(str, graphs.values()))[:8]))
+            advice = "Unpack it, and give" if isinstance(storage, Archive) else "Give"
             raise ModelFileError(
-                f"{storage.label()} holds several models ({found}). Give the path of one."
+                f"{storage.label()} holds several models ({found}). {advice} the path of one."
             )
         if graphs:
             return ModelFiles(storage, *graphs.values())
@@ -73,19 +77,40 @@ def _search(storage: Storage) -> ModelFiles:
     raise ModelFileError(f"{storage.label()} holds no Paddle model. {_EXPECTED}")
 
 
+def _search_archive(path: Path) -> ModelFiles:
+    with ExitStack() as unless_found:
+        archive = Archive(path)
+        unless_found.callback(archive.close)
+        files = _search(archive)
+        unless_found.pop_all()
+        return files
+
+
+def _graphs_named_after(name: str) -> list[str]:
+    """The graph files that a prefix, or the name of a parameter file, may stand for."""
+    prefix = name.removesuffix(".pdiparams.info").removesuffix(".pdiparams")
+    older = [graph for graph, parameters in _PARAMETERS_OF.items() if parameters == name]
+    return [
+        graph + suffix for graph in (prefix, *older) for suffix in (".json", ".pdmodel")
+    ] + older
+
+
+def _holds_parameters(name: str) -> bool:
+    return name.endswith((".pdiparams", ".pdiparams.info")) or name in _PARAMETERS_OF.values()
+
+
 def locate(path: Path) -> ModelFiles:
     """`path` is a folder, an archive, a graph or parameter file, or their common prefix."""
     label = printable(str(path))
     try:
-        if path.is_file() and path.name.lower().endswith(ARCHIVE_SUFFIXES):
-            return _search(Archive(path))
-        if path.is_file() and path.suffix != ".pdiparams":
+        if path.is_file() and not _holds_parameters(path.name):
             _refuse_other_kind(label, path.suffix)
+            if is_archive(path):
+                return _search_archive(path)
             return ModelFiles(Folder(path.parent), PurePosixPath(path.name))
         if path.is_dir():
             return _search(Folder(path))
-        prefix = path.name.removesuffix(".pdiparams")
-        for name in (f"{prefix}.json", f"{prefix}.pdmodel"):
+        for name in _graphs_named_after(path.name):
             if (path.parent / name).is_file():
                 return ModelFiles(Folder(path.parent), PurePosixPath(name))
         fault = "has no graph file beside it" if path.exists() else "does not exist"

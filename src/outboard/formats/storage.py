@@ -9,12 +9,13 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 
 from outboard.errors import ModelFileError, printable
 
-ARCHIVE_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+_ARCHIVE_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+_ARCHIVE_STARTS = (b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 # Packed members are unpacked in memory. Real models are far below these.
 _LARGEST_MEMBER = 8 << 30
 _MOST_MEMBERS = 100_000
@@ -30,6 +31,18 @@ def _mapped(path: Path) -> memoryview:
         if not path.stat().st_size:
             return memoryview(b"")
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _is_plain_tar(start: bytes | memoryview) -> bool:
+    return bytes(start[257:262]) == b"ustar"
+
+
+def is_archive(path: Path) -> bool:
+    """By name or by content, since a download may have lost its suffix."""
+    with path.open("rb") as file:
+        start = file.read(512)
+    is_packed = start.startswith(_ARCHIVE_STARTS) or _is_plain_tar(start)
+    return is_packed or path.name.lower().endswith(_ARCHIVE_SUFFIXES)
 
 
 def _escapes(name: PurePosixPath) -> bool:
@@ -98,19 +111,20 @@ class Archive(Storage):
         super().__init__(path)
         self._members: dict[PurePosixPath, zipfile.ZipInfo | tarfile.TarInfo] = {}
         self._archive: zipfile.ZipFile | tarfile.TarFile
-        with self._reading():
+        with self._reading(), ExitStack() as unless_whole:
             # By content: downloads are often packed otherwise than their names say.
             self._whole = _mapped(path)
             if bytes(self._whole[:2]) == b"PK":
-                self._archive = zipfile.ZipFile(path)
+                self._archive = unless_whole.enter_context(zipfile.ZipFile(path))
                 for entry in self._archive.infolist():
                     if not entry.is_dir():
                         self._admit(entry.filename, entry.file_size, entry)
             else:
-                self._archive = tarfile.open(path)  # noqa: SIM115
+                self._archive = unless_whole.enter_context(tarfile.open(path))
                 for member in self._archive:
                     if member.isfile():
                         self._admit(member.name, member.size, member)
+            unless_whole.pop_all()
 
     def _admit(self, written: str, size: int, member: zipfile.ZipInfo | tarfile.TarInfo) -> None:
         name = PurePosixPath(written.replace("\\", "/"))
@@ -136,7 +150,7 @@ class Archive(Storage):
             assert isinstance(member, zipfile.ZipInfo)
             return memoryview(self._archive.read(member))
         assert isinstance(member, tarfile.TarInfo)
-        if bytes(self._whole[257:262]) == b"ustar" and not member.issparse():
+        if _is_plain_tar(self._whole) and not member.issparse():
             return self._whole[member.offset_data : member.offset_data + member.size]
         file = self._archive.extractfile(member)
         assert file is not None

@@ -1,0 +1,218 @@
+"""Every way to point at a model, and every path that holds none."""
+
+import io
+import mmap
+import tarfile
+import zipfile
+
+import numpy as np
+import pytest
+
+import outboard
+from outboard import OutboardError
+from outboard.formats import read_model, storage
+from tiny_model import (
+    COMBINED,
+    PARAMETERS,
+    assert_loads,
+    legacy_files,
+    legacy_program,
+    pir_files,
+    record,
+    write,
+)
+
+FORMATS = pytest.mark.parametrize("files", [legacy_files(), pir_files()], ids=["legacy", "pir"])
+LEGACY_GRAPH, PIR_GRAPH = legacy_files()["inference.pdmodel"], pir_files()["inference.json"]
+SEPARATE = {name: record(array) for name, array in PARAMETERS.items()}
+JUNK = {
+    ".DS_Store": b"\0\0\0\1Bud1",
+    "__MACOSX/net/._inference.pdmodel": b"\0\5\x16\7",
+    "net/._inference.pdmodel": b"\0\5\x16\7",
+    "net/._inference.json": b"\0\5\x16\7",
+    "net/config.json": b'{"model_name": "tiny"}',
+    "net/inference.yml": b"Global: {}",
+    "net/inference.pdiparams.info": b"\x80\2}.",
+}
+TAR_MODES = {".tar": "", ".tar.gz": "gz", ".tgz": "gz", ".tar.bz2": "bz2", ".tar.xz": "xz"}
+
+
+def under(folder, files):
+    return {f"{folder}/{name}": data for name, data in files.items()}
+
+
+def pack(path, files):
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, data in files.items():
+                archive.writestr(name, data)
+        return path
+    with tarfile.open(path, f"w:{TAR_MODES[''.join(path.suffixes)]}") as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return path
+
+
+@FORMATS
+def test_a_folder_a_file_or_a_prefix(tmp_path, files):
+    folder = write(tmp_path, under("net", files) | JUNK) / "net"
+    for name in "..", ".", "inference", "inference.pdiparams.info", *files:
+        assert_loads(folder / name)
+    assert_loads(f"{folder}/")
+
+
+@FORMATS
+def test_relative_and_home_paths(tmp_path, monkeypatch, files):
+    monkeypatch.chdir(write(tmp_path, files))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for path in ".", "inference", "~", "~/inference":
+        assert_loads(path)
+
+
+@FORMATS
+@pytest.mark.parametrize("stem", ["模型 é", "net.v1.2", "[a]*"])
+def test_unusual_names(tmp_path, files, stem):
+    renamed = {name.replace("inference", stem): data for name, data in files.items()}
+    write(tmp_path / stem, renamed)
+    assert_loads(tmp_path / stem)
+    assert_loads(tmp_path / stem / stem)
+    assert_loads(pack(tmp_path / "压缩.zip", under(stem, renamed)))
+
+
+@FORMATS
+@pytest.mark.parametrize("suffix", [*TAR_MODES, ".zip"])
+def test_an_archive_made_on_macos(tmp_path, files, suffix):
+    path = pack(tmp_path / f"net{suffix}", JUNK | under("./net", files))
+    assert_loads(path)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("actual", ["a.tar", "a.tar.gz", "a.zip"])
+@pytest.mark.parametrize("name", ["net.tar", "NET.ZIP", "download", "net.tar (1).gz"])
+def test_an_archive_is_known_by_its_content(tmp_path, actual, name):
+    assert_loads(pack(tmp_path / actual, legacy_files()).rename(tmp_path / name))
+
+
+def test_a_zip_with_windows_separators(tmp_path):
+    files = {f"net\\{name}": data for name, data in pir_files().items()}
+    assert_loads(pack(tmp_path / "net.zip", files))
+
+
+def test_linked_files(tmp_path):
+    (tmp_path / "snapshot").mkdir()
+    for index, (name, data) in enumerate(pir_files().items()):
+        (tmp_path / f"blob{index}").write_bytes(data)
+        (tmp_path / "snapshot" / name).symlink_to(f"../blob{index}")
+    assert_loads(tmp_path / "snapshot")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"__model__": LEGACY_GRAPH, "__params__": COMBINED},
+        {"model": LEGACY_GRAPH, "params": COMBINED},
+        {"__model__": LEGACY_GRAPH} | SEPARATE,
+        {"__model__.json": PIR_GRAPH} | SEPARATE,
+    ],
+    ids=" ".join,
+)
+def test_older_layouts(tmp_path, files):
+    assert_loads(write(tmp_path / "net", files))
+    for name in files.keys() - SEPARATE.keys():
+        assert_loads(tmp_path / "net" / name)
+    assert_loads(pack(tmp_path / "net.tar", under("net", files)))
+
+
+def test_pir_wins_when_both_formats_are_there(tmp_path):
+    write(tmp_path, legacy_files() | pir_files())
+    assert read_model(tmp_path).format == read_model(tmp_path / "inference").format != "legacy"
+    assert read_model(tmp_path / "inference.pdmodel").format == "legacy"
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_weights_are_mapped_not_copied(tmp_path, packed):
+    files = legacy_files()
+    graph = read_model(pack(tmp_path / "net.tar", files) if packed else write(tmp_path, files))
+    assert len(graph.parameters) == 2
+    for name, array in graph.parameters.values():
+        np.testing.assert_array_equal(array, PARAMETERS[name])
+        assert not array.flags.writeable
+        while isinstance(array, np.ndarray):
+            array = array.base
+        assert isinstance(array.obj, mmap.mmap)
+
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
+TWO_MODELS = under("det", pir_files()) | under("rec", legacy_files())
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "message"),
+    [
+        ({}, "absent", "absent does not exist"),
+        ({}, "a" * 5000, "cannot be read|does not exist"),
+        ({}, "nul\0", r"nul\\x00 does not exist"),
+        ({}, ".", "holds no Paddle model"),
+        (JUNK, ".", "holds no Paddle model"),
+        (TWO_MODELS, ".", r"several models \(det/inference.json, rec/inference.pdmodel\)"),
+        ({"a.pdiparams": COMBINED}, "a.pdiparams", "no graph file beside it"),
+        ({"__params__": COMBINED}, "__params__", "no graph file beside it"),
+        ({"best.pdparams": b"\x80\2"}, ".", "best.pdparams is a training checkpoint"),
+        ({"best.pdopt": b"\x80\2"}, "best.pdopt", "an optimiser's state"),
+        ({"net.onnx": b"\x08\7"}, "net.onnx", "an ONNX model"),
+        ({"net.nb": b"\2\0"}, "net.nb", "a Paddle Lite model"),
+        ({"net.tar": b"<html>Not Found</html>"}, "net.tar", "net.tar cannot be read"),
+        ({"net.zip": b""}, "net.zip", "net.zip cannot be read"),
+        (pir_files() | {"inference.json": LFS_POINTER}, ".", "json is a Git LFS pointer"),
+        (pir_files() | {"inference.pdiparams": LFS_POINTER}, ".", "params is a Git LFS pointer"),
+    ],
+    ids=lambda value: value[:30].replace("\0", "") if isinstance(value, str) else "",
+)
+def test_a_path_without_one_model(tmp_path, files, path, message):
+    with pytest.raises(OutboardError, match=message):
+        outboard.load(write(tmp_path, files) / path)
+
+
+@pytest.mark.parametrize("path", [None, 3, b"net", ["net"], ""])
+def test_what_is_no_path(tmp_path, monkeypatch, path):
+    monkeypatch.chdir(write(tmp_path, pir_files()))
+    with pytest.raises(OutboardError, match="path"):
+        outboard.load(path)
+
+
+def test_an_archive_of_several_models(tmp_path):
+    with pytest.raises(OutboardError, match=r"several models .* Unpack it"):
+        outboard.load(pack(tmp_path / "net.zip", TWO_MODELS))
+
+
+@pytest.mark.parametrize("suffix", [".tar", ".tar.gz", ".tar.xz", ".zip"])
+def test_an_unfinished_download(tmp_path, suffix):
+    padding = {"padding": np.random.default_rng(0).bytes(20_000)}
+    path = pack(tmp_path / f"net{suffix}", padding | pir_files())
+    path.write_bytes(path.read_bytes()[:10_000])
+    with pytest.raises(OutboardError, match=r"cannot be read.*download it again"):
+        outboard.load(path)
+
+
+@pytest.mark.parametrize("suffix", [".tar", ".zip"])
+def test_a_member_that_leads_out_of_its_archive(tmp_path, suffix):
+    for name in "../outside", str(tmp_path / "outside"):
+        with pytest.raises(OutboardError, match="leads out of it"):
+            outboard.load(pack(tmp_path / f"net{suffix}", pir_files() | {name: b""}))
+
+
+@pytest.mark.parametrize("limit", ["_LARGEST_MEMBER", "_MOST_MEMBERS"])
+def test_an_archive_too_large_for_memory(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(storage, limit, 1)
+    with pytest.raises(OutboardError, match="too large to unpack"):
+        outboard.load(pack(tmp_path / "net.zip", pir_files()))
+
+
+def test_a_parameter_name_cannot_leave_the_folder(tmp_path):
+    program = legacy_program()
+    program.blocks[0].vars[1].name = b"../w_2"
+    write(tmp_path, SEPARATE | under("net", SEPARATE | {"__model__": program.SerializeToString()}))
+    with pytest.raises(OutboardError, match="lacks its parameters"):
+        outboard.load(tmp_path / "net")
