@@ -138,7 +138,10 @@ def _field(table: Table, name: str, types: dict[str, Any]) -> Field:
         if wrong or is_list != isinstance(default, list):
             raise entry.fault(f"the default {default!r} is no {kind}", "default")
         default = tuple(default) if is_list else default
-    return Field(name, kind, kind != written, default, or_tensor, tuple(entry.get("choices", ())))
+    choices = entry.items_of("choices")
+    if choices and default is not None and default not in choices:
+        raise entry.fault(f"the default {default!r} is not among the choices", "default")
+    return Field(name, kind, kind != written, default, or_tensor, choices)
 
 
 def _fields(entry: Table, key: str, types: dict[str, Any]) -> tuple[Field, ...]:
@@ -168,10 +171,10 @@ def _spelling(
     if is_legacy:
         return Spelling(names, sources, defaults)
     usual = [f.name for f in arguments if f.type in TENSOR_TYPES or f.or_tensor]
-    operands = tuple(table.get("operands", usual))
+    operands = table.items_of("operands", usual)
     if unknown := set(operands) - {"_", *usual}:
         raise table.fault(f"{unknown.pop()!r} cannot be given by a tensor", "operands")
-    order = tuple(table.get("results", ()))
+    order = table.items_of("results")
     if unknown := set(order) - {"_", *(f.name for f in results)}:
         raise table.fault(f"{unknown.pop()!r} is no result", "results")
     return Spelling(names, sources, defaults, operands, table.get("in_place", 0), order)
@@ -182,11 +185,11 @@ def _operator(written: Table, module: str, catalogue: Catalogue) -> Operator:
     _check_name(written, name := written["op"], "op")
     if name in _MODULES_OF_OPS:
         raise written.fault(f"{name!r} is the name of a module in outboard.ops", "op")
-    family = catalogue.families.get(written.get("family", ""))
+    family = catalogue.families.get(written.text("family"))
     if "family" in written and family is None:
         raise written.fault(f"unknown family {written['family']!r}", "family")
     entry = written.over(family.entry) if family else written
-    if not isinstance(entry.get("doc"), str) or not entry["doc"].strip():
+    if not entry.get("doc") or not entry.text("doc"):
         raise written.fault(f"operator {name!r} has no doc")
     arguments = _arguments(entry)
     results = _fields(entry, "results", TENSOR_TYPES) or (Field("out", "Tensor"),)
@@ -200,8 +203,8 @@ def _operator(written: Table, module: str, catalogue: Catalogue) -> Operator:
         name,
         module,
         family,
-        entry["doc"].strip(),
-        entry.get("notes", "").strip(),
+        entry.text("doc"),
+        entry.text("notes"),
         arguments,
         results,
         _spelling(entry, "legacy", arguments, results),
@@ -236,7 +239,7 @@ def read_catalogue(folder: Path) -> Catalogue:
                 catalogue.operators.append(operator)
             elif "family" in entry:
                 entry.allow(["family", *_SHARED_KEYS])
-                claim("record", name := entry["family"], entry)
+                claim("record", name := entry.text("family"), entry)
                 catalogue.families[name] = Family(name, path.stem, entry, _arguments(entry))
             else:
                 entry.allow(["op", "family", "everywhere"])

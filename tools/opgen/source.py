@@ -37,6 +37,16 @@ class Table(dict[str, Any]):
             raise self.fault(f"{key!r} must be a mapping", key)
         return found
 
+    def items_of(self, key: str, default: Iterable[Any] = ()) -> tuple[Any, ...]:
+        if not isinstance(self.get(key, []), list):
+            raise self.fault(f"{key!r} must be a list", key)
+        return tuple(self.get(key, default))
+
+    def text(self, key: str) -> str:
+        if not isinstance(found := self.get(key, ""), str):
+            raise self.fault(f"{key!r} must be text", key)
+        return found.strip()
+
     def over(self, base: Table) -> Table:
         """These entries on top of `base`; nested mappings merge too."""
         merged = Table(self.file, self.line)
