@@ -93,13 +93,13 @@ def _print_kernels(kernels: Sequence[KernelTime], top: int) -> None:
 
     def name(kernel: KernelTime) -> str:
         repeats = f" (×{kernel.launches})" if kernel.launches > 1 else ""
-        return (kernel.operators or kernel.kind) + repeats
+        return kernel.operators + repeats
 
     ranked = sorted(kernels, key=lambda kernel: -kernel.seconds)
     shown = ranked[: top or None]
-    rows = [[*figures([kernel]), name(kernel), kernel.variable] for kernel in shown]
+    rows = [[*figures([kernel]), kernel.kind, name(kernel), kernel.variable] for kernel in shown]
     if rest := ranked[len(shown) :]:
-        rows.append([*figures(rest), f"{len(rest)} more (--top 0 shows all)", ""])
-    rows.append([*figures(kernels), "total", ""])
+        rows.append([*figures(rest), "", f"{len(rest)} more (see --top)", ""])
+    rows.append([*figures(kernels), "", "total", ""])
     numeric = ["ms", "%", "GFLOP/s"]
-    terminal.print_table([*numeric, "Operators", "Result"], rows, numeric=numeric)
+    terminal.print_table([*numeric, "Kernel", "Operators", "Result"], rows, numeric=numeric)
