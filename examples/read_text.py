@@ -32,6 +32,7 @@ TEXT_THRESHOLD, BOX_THRESHOLD, UNSHRINK = 0.3, 0.6, 1.5
 
 def render(lines: Sequence[str], size: int = 32) -> Image.Image:
     font = ImageFont.load_default(size)
+    lines = [line.replace(" ", "  ") for line in lines]  # This font's spaces are very narrow.
     width = int(max(map(font.getlength, lines))) + 2 * size
     picture = Image.new("RGB", (width, (2 * len(lines) + 1) * size), "white")
     for row, line in enumerate(lines):
