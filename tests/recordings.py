@@ -16,6 +16,23 @@ ENGINES = {
 }
 
 
+def relax_runner(program):
+    import tvm
+
+    executable = tvm.compile(outboard.to_relax(program), "llvm")
+    main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+
+    def run(feeds):
+        results = main(*(tvm.runtime.tensor(feeds[spec.name]) for spec in program.inputs))
+        return [result.numpy() for result in ([results] if len(program.outputs) == 1 else results)]
+
+    return run
+
+
+# TVM's own pipeline is too slow to build every case on each run of the tests.
+ALL_ENGINES = ENGINES | {"relax": relax_runner}
+
+
 @functools.cache
 def _archive(family):
     with tarfile.open(ARCHIVES / f"{family}.tar.xz") as tar:
@@ -63,4 +80,4 @@ def check_outputs(case, run):
 
 
 def check_case(case, engine):
-    check_outputs(case, ENGINES[engine](outboard.load(case / "model")))
+    check_outputs(case, ALL_ENGINES[engine](outboard.load(case / "model")))

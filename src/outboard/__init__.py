@@ -5,7 +5,7 @@ The names in `__all__` are public. Every submodule but `ops` is private.
 
 from outboard import ops
 from outboard._version import __version__
-from outboard.api import compile, interpret, load
+from outboard.api import compile, interpret, load, to_relax
 from outboard.errors import OutboardError
 from outboard.ir import Value as Tensor
 from outboard.lowering import trace
@@ -23,5 +23,6 @@ __all__ = [
     "interpret",
     "load",
     "ops",
+    "to_relax",
     "trace",
 ]

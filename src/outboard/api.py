@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from outboard import interpreter
 from outboard.compiler import compile_program
@@ -12,6 +13,9 @@ from outboard.ir import Array
 from outboard.lowering import lower_model
 from outboard.program import Feeds, Program, Shapes, bind_feeds, graph_of, specialize
 from outboard.runtime.model import Model
+
+if TYPE_CHECKING:
+    import tvm
 
 PathLike = str | os.PathLike[str]
 
@@ -50,3 +54,15 @@ def compile(
     if isinstance(model, Program):
         return compile_program(specialize(model, shapes or {}), threads, target)
     return compile_program(load(model, shapes=shapes), threads, target)
+
+
+def to_relax(program: Program) -> tvm.IRModule:
+    """`program` as a Relax module. `main` takes `program.inputs` in order; weights are bound.
+
+    It returns a tensor if the program has one output, and otherwise a tuple.
+    """
+    if not isinstance(program, Program):
+        raise InputError("`to_relax` takes a Program. Call outboard.load on the path first.")
+    from outboard.backends.relax.module import build_module  # TVM is slow to import.
+
+    return build_module(graph_of(program), [spec.name for spec in program.inputs])

@@ -13,7 +13,7 @@ from pathlib import Path
 from oracle import HERE, RELEASES, export
 
 # isort: split
-from recordings import ENGINES, check_case
+from recordings import ALL_ENGINES, ENGINES, check_case
 
 
 def failures(folder, engines):
@@ -34,7 +34,9 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=10, help="seeds for each fuzzer")
     parser.add_argument("--only", default="", help="run the cases whose names match")
-    parser.add_argument("--engine", action="append", choices=ENGINES, help="default: all")
+    parser.add_argument(
+        "--engine", action="append", choices=ALL_ENGINES, help=f"default: {' '.join(ENGINES)}"
+    )
     parser.add_argument("--paddle", action="append", help=f"default: {' '.join(RELEASES)}")
     parser.add_argument("--keep", type=Path, help="copy failing cases to this folder")
     parser.add_argument("--verbose", action="store_true", help="show why Paddle refuses cases")

@@ -1,0 +1,1 @@
+"""An ordinary Relax module, for the passes and schedules of TVM itself."""
