@@ -19,8 +19,8 @@ from recordings import assert_agrees, check_case, relax_runner, unpack
 ROOT = Path(__file__).parent.parent
 CASES = [
     "core.cast.pir",
-    "core.conv2d.pir",
-    "core.conv2d_transpose.pir",
+    "core.conv2d_same_nchw.pir",
+    "core.conv2d_transpose_output_padding_nhwc.pir",
     "core.gelu.pir",
     "core.sigmoid.pir",
     "flow.array_stack.pir",
@@ -40,7 +40,7 @@ CASES = [
     "nn.nearest.pir",
     "nn.pad.pir",
     "nn.softmax.pir",
-    "random.shape_tensor_float32.pir",
+    "shape.uniform.pir",
     "rnn.lstm.pir",
     "shape.transpose.pir",
 ]
@@ -149,7 +149,8 @@ def test_a_long_loop_keeps_the_stack_shallow():
     def total(count):
         return prims.repeat(count, [count * 0], lambda index, total: [total + index])
 
-    assert_as_interpreted(total, count=np.array(100_000))
+    count = np.array(100_000)
+    assert relax_runner(traced(total, count=count))({"count": count}) == [sum(range(count))]
 
 
 def test_unseeded_draws_differ():

@@ -85,10 +85,12 @@ def fits_resize2d(resize: prims.Resize, x: Value) -> bool:
             factors = (1, 2, 4, 8, 16, 32)
             exact = any(new == old * factor and scale in (None, factor) for factor in factors)
             fits = exact and resize.alignment != "corners"
+        elif resize.alignment != "centres" and not isinstance(new, int):
+            fits = False  # TVM's simplifier fails on these.
         elif resize.alignment == "corners":
-            fits = not dims.can_be_one(new)
+            fits = new != 1
         else:
-            fits = scale is None or (scale.is_integer() and new == old * int(scale))
+            fits = scale is None or (scale == int(scale) and new == old * int(scale))
         if not fits:
             return False
     return True
