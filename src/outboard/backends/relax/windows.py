@@ -19,7 +19,9 @@ def _is_plain(padding: Padding) -> bool:
 def _pad_or_crop(x: Value, first_axis: int, padding: Padding, fill: float = 0) -> Value:
     widths: list[tuple[Dim, Dim]] = [(0, 0)] * x.rank
     for axis, (before, after) in enumerate(padding, first_axis):
-        widths[axis] = dims.maximum(before, 0), dims.maximum(after, 0)
+        size = x.shape[axis]
+        grows = dims.proven(dims.at_most(size, size + after))
+        widths[axis] = dims.maximum(before, 0), after if grows else dims.maximum(after, 0)
     padded = prims.pad(x, widths, fill)
     for axis, (before, after) in enumerate(padding, first_axis):
         size = x.shape[axis] + before + after
