@@ -52,7 +52,7 @@ def as_input(picture: Image.Image, width: int, height: int) -> npt.NDArray[np.fl
     return (pixels[None, :, :, ::-1] / np.float32(127.5) - 1).transpose(0, 3, 1, 2)
 
 
-def regions(mask: npt.NDArray[np.bool_]) -> Iterator[list[tuple[int, int]]]:
+def regions(mask: npt.NDArray[np.bool_]) -> Iterator[list[tuple[int, ...]]]:
     """The (row, column) pairs of each connected patch of `mask`."""
     unseen = set(map(tuple, np.argwhere(mask).tolist()))
     while unseen:

@@ -212,6 +212,16 @@ def test_a_mistake_gets_one_message(cli, tmp_path, arguments, message):
     assert message in error
 
 
+def test_a_fault_in_the_model_is_not_blamed_on_the_shapes(cli, tmp_path):
+    ops = tiny.pir_ops()
+    ops[4] = tiny.pir_op("add", [1, 3], 5)
+    tiny.write(tmp_path / "net", tiny.pir_files(ops))
+    error = cli("run", "net", "-s", "2,2", status=1)
+    assert "(add -> %5)" in error
+    assert "shapes given" not in error
+    assert "(add -> %5)" in cli("inspect", "net").partition("cannot run this model")[2]
+
+
 @pytest.mark.parametrize(
     "arguments", ["run", "run net --threads 0", "bench net --runs 0", "inspect net --stage last"]
 )

@@ -101,6 +101,7 @@ def test_all_unsupported_legacy_operators_are_listed_at_once(tmp_path):
         ("inference.json", b"", "it is empty"),
         ("inference.json", pir_files()["inference.json"][:-20], "damaged.*line 1 column"),
         ("inference.json", b"[" * 100_000, "too deep"),
+        ("inference.json", pir_files(version="4")["inference.json"], "not a whole number"),
         ("inference.json", b"[]", "JSON, but not a Paddle graph"),
         ("inference.json", b'{"base_code": {"magic": "pir"}}', "do not follow the format"),
         ("inference.json", pir_files(tiny.pir_ops()[:-1])["inference.json"], "has no outputs"),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from outboard.cli.feeds import fill_inputs, parse_shapes, read_inputs
 from outboard.cli.terminal import progress_bar
 from outboard.compiler import compile_program
-from outboard.errors import InputError, OperandError, UnsupportedError
+from outboard.errors import InputError, OperandError, OutboardError, UnsupportedError
 from outboard.formats import OperatorGraph, read_model
 from outboard.ir import Array
 from outboard.lowering import declared_inputs, lower_model
@@ -32,12 +32,20 @@ class Workload:
             return compile_program(self.program, threads, target, report)
 
 
+def _lowers_as_declared(operators: OperatorGraph) -> bool:
+    try:
+        lower_model(operators)
+    except OutboardError:
+        return False
+    return True
+
+
 def lower_with_shapes(operators: OperatorGraph, shapes: Shapes) -> Program:
-    """As `lower_model`, but an operator's complaint points back to the shapes."""
+    """As `lower_model`, but a complaint that only the shapes cause points back to them."""
     try:
         return lower_model(operators, shapes)
     except OperandError as error:
-        if not shapes:
+        if not shapes or not _lowers_as_declared(operators):
             raise
         declared = "; ".join(str(s) for s in declared_inputs(operators) if s.name in shapes)
         raise InputError(

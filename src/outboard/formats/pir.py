@@ -178,7 +178,9 @@ def read_pir(files: ModelFiles, data: bytes) -> OperatorGraph:
         raise ModelFileError(
             f"{files.label} is JSON, but not a Paddle graph. Give the model's inference.json."
         )
-    if (version := header["version"]) not in _WRITERS:
+    if type(version := header["version"]) is not int:
+        raise MalformedError(f"its version, {version!r:.20}, is not a whole number")
+    if version not in _WRITERS:
         raise UnsupportedError(
             f"{files.label} is in version {version!r:.20} of Paddle's format; Outboard reads 1 to "
             f"{max(_WRITERS)}. Upgrade Outboard, or export with Paddle 3.0 to 3.3."
