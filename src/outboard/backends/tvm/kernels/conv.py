@@ -48,7 +48,9 @@ class _Convolution:
         images, depth = conv.shape[0] * conv.groups, self.weights.shape[-2]
         tasks = kernel.wanted_tasks(dims.product(conv.shape) * (depth + 8) // tile.lanes)
         row_bytes = self.channels * dims.product(conv.strides) * self.x.dtype.itemsize
-        budget = tiles.block_rows(tile, row_bytes, images * dims.product(positions), tasks)
+        budget = tiles.block_rows(
+            tile, row_bytes, images * dims.product(positions), self.columns, tasks
+        )
         block: list[Dim] = []
         for size in reversed(positions):
             limit = budget if block or len(positions) == 1 else dims.minimum(budget, _WIDEST_BLOCK)
@@ -56,7 +58,7 @@ class _Convolution:
             budget = dims.maximum(budget // block[0], 1)
         self.block = tuple(block)
         grid = tuple(map(dims.ceildiv, positions, block))
-        parts = tiles.panel_parts(tasks, images * dims.product(grid), self.panels)
+        parts = tiles.panel_parts(tasks, images * dims.product(grid), self.panels, stages=True)
         counts = (conv.shape[0], conv.groups, *grid, parts)
         self.image, self.group, *cell, part = kernel.task_index(counts)
         self.origin = tuple(map(kernel.name, _scaled(tuple(cell), self.block)))
@@ -103,20 +105,17 @@ class _Convolution:
         joined = conv.dilations[-1] == 1
         window = (*conv.window[:-1], 1 if joined else conv.window[-1])
         run = self.channels * (conv.window[-1] if joined else 1)
+        packed = tiles.Panels(kernel, self.weights, window, run)
         with kernel.loop(self.panel_count, self.first_panel) as unit:
             *phase, panel = map(kernel.name, unravel(unit, (*conv.phases, self.weights.shape[2])))
-            for first, rows, real in tiles.row_tiles(kernel, tile, dims.product(self.extent)):
-                for row in rows:
+            for at in tiles.row_tiles(kernel, tile, dims.product(self.extent)):
+                for row in at.rows:
                     index = self._output_index(row, tuple(phase), panel)
                     self.elements.prefetch_result(index, tile.width)
-                readers, memory = list(map(self._reader, rows)), kernel.memory(self.weights)
-                own = self.group * self.panels + unit
-                sums = tiles.spill(
-                    kernel, tile, tiles.sum_tile(kernel, tile, readers, memory, own, window, run)
-                )
+                sums = packed.multiply_to_stack(self.group * self.panels + unit, at, self._reader)
                 for width in tiles.panel_widths(kernel, tile.width, panel, self.columns):
-                    with kernel.loop(real) as r:
-                        index = self._output_index(first + r, tuple(phase), panel)
+                    with kernel.loop(at.real_rows) as r:
+                        index = self._output_index(at.first + r, tuple(phase), panel)
                         self._finish_row(index, width, sums, r * tile.width)
 
 

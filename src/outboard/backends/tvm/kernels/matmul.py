@@ -20,10 +20,10 @@ def matmul_kernel(elements: Elements, node: Node) -> None:
     matrices, height, panels = dims.product(batch), dims.product(row_shape), weights.shape[-3]
 
     tasks = kernel.wanted_tasks(node.result.size * (depth + 8) // tile.lanes)
-    row_bytes = (depth + dims.minimum(columns, 4 * tile.width)) * x.dtype.itemsize
-    limit = tiles.block_rows(tile, row_bytes, matrices * height, tasks)
+    row_bytes = depth * x.dtype.itemsize
+    limit = tiles.block_rows(tile, row_bytes, matrices * height, columns, tasks)
     blocks = dims.ceildiv(height, limit)
-    parts = tiles.panel_parts(tasks, matrices * blocks, panels)
+    parts = tiles.panel_parts(tasks, matrices * blocks, panels, stages=not elements.is_view(x))
     matrix, block, part = kernel.task_index((matrices, blocks, parts))
     start, count = tiles.block_of_tiles(kernel, tile, height, blocks, block)
     leading = tuple(map(kernel.name, unravel(matrix, batch)))
@@ -44,19 +44,16 @@ def matmul_kernel(elements: Elements, node: Node) -> None:
         index = index_of(row)
         return lambda _, k: elements.read(x, (*index, k))
 
+    packed = tiles.Panels(kernel, weights, (), depth)
     first_panel, panel_count = kernel.share(panels, parts, part)
     with kernel.loop(panel_count, first_panel) as panel:
-        for first, tile_rows, real in tiles.row_tiles(kernel, tile, count):
-            for row in tile_rows:
+        for at in tiles.row_tiles(kernel, tile, count):
+            for row in at.rows:
                 elements.prefetch_result((*index_of(row), panel * tile.width), tile.width)
-            readers, memory = list(map(reader, tile_rows)), kernel.memory(weights)
-            own = matrix * panels + panel
-            sums = tiles.spill(
-                kernel, tile, tiles.sum_tile(kernel, tile, readers, memory, own, (), depth)
-            )
+            sums = packed.multiply_to_stack(matrix * panels + panel, at, reader)
             for width in tiles.panel_widths(kernel, tile.width, panel, columns):
-                with kernel.loop(real) as r:
-                    index = index_of(first + r)
+                with kernel.loop(at.real_rows) as r:
+                    index = index_of(at.first + r)
                     for column in kernel.vectors(width, tile.lanes):
                         place = (*index, panel * tile.width + column)
                         elements.finish(place, sums[r * tile.width + column])

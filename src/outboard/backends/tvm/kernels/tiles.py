@@ -6,78 +6,99 @@ gathered, it first stages them in scratch memory, where they stay in the second-
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from outboard.backends.tvm.kernels.kernel import Kernel
+from outboard.backends.tvm.kernels.kernel import THREADS, Kernel
 from outboard.backends.tvm.packed import Tile
 from outboard.backends.tvm.tir.code import Register
 from outboard.backends.tvm.tir.lanes import lanes
 from outboard.backends.tvm.tir.memory import Memory
 from outboard.backends.tvm.tir.vectors import Vec, multiply_add, number
-from outboard.ir import Dim, Shape, dims
+from outboard.ir import Dim, Shape, Value, dims
 from outboard.ir.shapes import ravel
 
-# The inputs and outputs of one block should fit well inside a 256 KiB second-level cache.
-BLOCK_BYTES = 128 * 1024
+# The inputs of one block should fit well inside the second-level cache.
+BLOCK_BYTES = 192 * 1024
 # Fewer row tiles than this do not pay for bringing a panel of weights into the cache.
 _FEWEST_TILES, _MOST_TILES = 8, 32
-# Weights are fetched this many bytes before they are needed.
-_WEIGHTS_AHEAD = 2048
 
 # Reads a row's k-th input at a place in the window.
 Reader = Callable[[Shape, Dim], Vec]
 
 
-def sum_tile(
-    kernel: Kernel,
-    tile: Tile,
-    readers: Sequence[Reader],
-    weights: Memory,
-    panel: Dim,
-    window: Shape,
-    run: Dim,
-) -> Iterator[tuple[int, Dim, Vec]]:
-    """Multiply some rows by one panel, over each place in `window` and `run` inputs at each.
+@dataclass(frozen=True)
+class RowTile:
+    """Some rows of a block. Past the end it repeats the last, so it needs no second body."""
 
-    Yields the row, the columns and the vector of each sum.
-    """
-    zero = number(0, weights.dtype).widened(tile.lanes)
-    sums = [[Register(kernel, zero) for _ in range(tile.vectors)] for _ in readers]
-    first = kernel.name(panel * dims.product(window) * run * tile.width)
-    unroll = next(k for k in (4, 3, 2, 1) if run % k == 0)
-    with kernel.loops(window) as tap, kernel.loop(run // unroll) as step:
-        start = first + (ravel(tap, window) * run + step * unroll) * tile.width
-        weights.prefetch(start + _WEIGHTS_AHEAD // weights.dtype.itemsize, unroll * tile.width)
-        for k in range(unroll):
-            columns = start + k * tile.width + lanes(tile.lanes)
-            vectors = [weights[columns + v * tile.lanes] for v in range(tile.vectors)]
-            for read, row in zip(readers, sums, strict=True):
-                repeated = kernel.let(read(tap, step * unroll + k).widened(tile.lanes))
-                for vector, total in zip(vectors, row, strict=True):
-                    total.set(multiply_add(repeated, vector, total.live))
-    for r, row in enumerate(sums):
-        for v, total in enumerate(row):
-            yield r, v * tile.lanes + lanes(tile.lanes), total.live
+    tile: Tile
+    number: Dim
+    tile_count: Dim
+    real_rows: Dim
+
+    @property
+    def first(self) -> Dim:
+        return self.number * self.tile.rows
+
+    @property
+    def rows(self) -> list[Dim]:
+        return [self.first + dims.minimum(r, self.real_rows - 1) for r in range(self.tile.rows)]
 
 
-def spill(kernel: Kernel, tile: Tile, sums: Iterator[tuple[int, Dim, Vec]]) -> Memory:
-    """The epilogue is a loop over memory: short code, with every register free for its use."""
-    listed = list(sums)
-    spilled = Memory.on_stack(kernel, tile.rows * tile.width, listed[0][2].dtype)
-    for row, columns, vector in listed:
-        spilled[row * tile.width + columns] = vector
-    return spilled
+def row_tiles(kernel: Kernel, tile: Tile, rows: Dim) -> Iterator[RowTile]:
+    count = dims.ceildiv(rows, tile.rows)
+    with kernel.loop(count) as number:
+        real = kernel.name(dims.minimum(rows - number * tile.rows, tile.rows), (1, tile.rows))
+        yield RowTile(tile, number, count, real)
 
 
-def row_tiles(kernel: Kernel, tile: Tile, count: Dim) -> Iterator[tuple[Dim, list[Dim], Dim]]:
-    """Cover `count` rows; yields a tile's first row, all its rows, and how many are real.
+@dataclass(frozen=True)
+class Panels:
+    """Packed weights. A panel holds `run` rows for each place in `window`."""
 
-    Past the end a tile repeats the last row, so it needs no second body.
-    """
-    with kernel.loop(dims.ceildiv(count, tile.rows)) as step:
-        first = step * tile.rows
-        real = kernel.name(dims.minimum(count - first, tile.rows), (1, tile.rows))
-        yield first, [first + dims.minimum(r, real - 1) for r in range(tile.rows)], real
+    kernel: Kernel
+    weights: Value
+    window: Shape
+    run: Dim
+    # How many row tiles are likely to share a panel.
+    usual_tiles: int = _FEWEST_TILES // 2
+
+    def multiply(
+        self, panel: Dim, at: RowTile, reader: Callable[[Dim], Reader]
+    ) -> list[tuple[int, Dim, Vec]]:
+        """The products of a tile and a panel: the row, the columns and the vector of each."""
+        kernel, tile, weights = self.kernel, at.tile, self.kernel.memory(self.weights)
+        readers, zero = list(map(reader, at.rows)), number(0, weights.dtype).widened(tile.lanes)
+        sums = [[Register(kernel, zero) for _ in range(tile.vectors)] for _ in readers]
+        unroll = next(k for k in (4, 3, 2, 1) if self.run % k == 0)
+        steps, stride = (*self.window, self.run // unroll), unroll * tile.width
+        first = kernel.name(panel * dims.product(steps) * stride)
+        # The tiles share the fetching of the next panel, so that memory is never idle or awaited.
+        reach = -(-stride // self.usual_tiles)
+        share = kernel.name(dims.minimum(dims.ceildiv(stride, at.tile_count), reach))
+        ahead = kernel.name(first + dims.product(steps) * (stride + at.number * share))
+        with kernel.loops(steps) as step:
+            weights.prefetch(ahead + ravel(step, steps) * share, reach)
+            for k in range(unroll):
+                columns = first + ravel(step, steps) * stride + k * tile.width + lanes(tile.lanes)
+                vectors = [weights[columns + v * tile.lanes] for v in range(tile.vectors)]
+                for read, row in zip(readers, sums, strict=True):
+                    value = read(step[:-1], step[-1] * unroll + k)
+                    repeated = kernel.let(value.widened(tile.lanes))
+                    for vector, total in zip(vectors, row, strict=True):
+                        total.set(multiply_add(repeated, vector, total.live))
+        return [
+            (r, v * tile.lanes + lanes(tile.lanes), total.live)
+            for r, row in enumerate(sums)
+            for v, total in enumerate(row)
+        ]
+
+    def multiply_to_stack(self, panel: Dim, at: RowTile, reader: Callable[[Dim], Reader]) -> Memory:
+        """The epilogue is a loop over memory: short code, with every register free for its use."""
+        spilled = Memory.on_stack(self.kernel, at.tile.rows * at.tile.width, self.weights.dtype)
+        for row, columns, vector in self.multiply(panel, at, reader):
+            spilled[row * at.tile.width + columns] = vector
+        return spilled
 
 
 def panel_widths(kernel: Kernel, width: int, panel: Dim, columns: Dim) -> Iterator[Dim]:
@@ -86,11 +107,17 @@ def panel_widths(kernel: Kernel, width: int, panel: Dim, columns: Dim) -> Iterat
         yield width if is_whole else columns % width
 
 
-def block_rows(tile: Tile, row_bytes: Dim, all_rows: Dim, tasks: Dim) -> Dim:
-    """As many rows as fit the cache, but few enough to give every thread several blocks."""
+def block_rows(tile: Tile, row_bytes: Dim, rows: Dim, columns: Dim, tasks: Dim) -> Dim:
+    """As many rows as fit the cache, but few enough to give every thread several blocks.
+
+    With more columns than rows the weights are the larger operand, and threads share those out.
+    """
+    tile_count = dims.ceildiv(rows, tile.rows)
     fitting = BLOCK_BYTES // dims.maximum(row_bytes * tile.rows, 1)
-    shared = dims.ceildiv(all_rows, tasks * tile.rows)
-    return dims.clamp(dims.minimum(fitting, shared), _FEWEST_TILES, _MOST_TILES) * tile.rows
+    shared = dims.choose(rows - columns, dims.ceildiv(tile_count, tasks), tile_count)
+    limit = dims.clamp(dims.minimum(fitting, shared), _FEWEST_TILES, _MOST_TILES)
+    # One block a little too large is better than a second pass over the weights.
+    return dims.choose(3 * limit - 2 * tile_count, dims.maximum(tile_count, 1), limit) * tile.rows
 
 
 def block_of_tiles(
@@ -101,6 +128,8 @@ def block_of_tiles(
     return first * tile.rows, kernel.name(dims.minimum(count * tile.rows, rows - first * tile.rows))
 
 
-def panel_parts(tasks: Dim, blocks: Dim, panels: Dim) -> Dim:
+def panel_parts(tasks: Dim, blocks: Dim, panels: Dim, *, stages: bool) -> Dim:
     """With too few blocks to go round, the panels are shared out too."""
+    if stages:  # Each part stages its block again, so there are no more than keep threads busy.
+        tasks = dims.minimum(tasks, 2 * THREADS.dim)
     return dims.clamp(tasks // dims.maximum(blocks, 1), 1, dims.maximum(panels, 1))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from outboard.backends.tvm import winograd
 from outboard.backends.tvm.kernels import tiles
 from outboard.backends.tvm.kernels.elements import Elements
-from outboard.backends.tvm.kernels.kernel import THREADS, Kernel
+from outboard.backends.tvm.kernels.kernel import Kernel
 from outboard.backends.tvm.kernels.maps import row_runs, rows
 from outboard.backends.tvm.kernels.staging import Patch
 from outboard.backends.tvm.packed import WinogradConv
@@ -69,15 +69,13 @@ class _Winograd:
         self.pitch = self.places * self.channels + _SKEW
 
         fitting = tiles.BLOCK_BYTES // (self.pitch * dtype.itemsize)
-        limit = (
-            dims.ceildiv(dims.clamp(fitting, winograd.CELLS, _MOST_CELLS), tile.rows) * tile.rows
-        )
+        # Weights that do not stay in the cache beside the inputs should serve more cells.
+        is_heavy = self.weights.size * dtype.itemsize - 2 * tiles.BLOCK_BYTES
+        fewest = dims.choose(is_heavy, 2 * winograd.CELLS, winograd.CELLS)
+        limit = dims.ceildiv(dims.clamp(fitting, fewest, _MOST_CELLS), tile.rows) * tile.rows
         blocks, panels = dims.ceildiv(cells, limit), self.weights.shape[0]
-        # Each part transforms the inputs again, so there are no more than keep the threads busy.
-        tasks = dims.minimum(
-            kernel.wanted_tasks(self.conv.multiply_adds // tile.lanes), 2 * THREADS.dim
-        )
-        parts = tiles.panel_parts(tasks, blocks, panels)
+        tasks = kernel.wanted_tasks(self.conv.multiply_adds // tile.lanes)
+        parts = tiles.panel_parts(tasks, blocks, panels, stages=True)
         block, part = kernel.task_index((blocks, parts))
         self.start, self.count = tiles.block_of_tiles(kernel, tile, cells, blocks, block)
         self.first_panel, self.panel_count = kernel.share(panels, parts, part)
@@ -130,13 +128,10 @@ class _Winograd:
         def reader(cell: Dim) -> tiles.Reader:
             return lambda _, k: self.inputs[cell * self.pitch + place * self.channels + k]
 
-        for first, cells, _ in tiles.row_tiles(kernel, tile, self.count):
-            readers, weights = list(map(reader, cells)), kernel.memory(self.weights)
-            own = panel * self.places + place
-            for r, at, total in tiles.sum_tile(
-                kernel, tile, readers, weights, own, (), self.channels
-            ):
-                self.sums[((first + r) * self.places + place) * tile.width + at] = total
+        packed = tiles.Panels(kernel, self.weights, (), self.channels, usual_tiles=2)
+        for at in tiles.row_tiles(kernel, tile, self.count):
+            for r, columns, total in packed.multiply(panel * self.places + place, at, reader):
+                self.sums[((at.first + r) * self.places + place) * tile.width + columns] = total
 
     def _finish_cell(self, image: Dim, row: Dim, column: Dim, panel: Dim, channel: Dim) -> None:
         kernel, m, tile, width = self.kernel, self.m, self.conv.tile, lane_count(channel)

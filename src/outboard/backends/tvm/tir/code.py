@@ -6,7 +6,7 @@ import functools
 import itertools
 import operator
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -165,14 +165,6 @@ class Code:
         return condition if isinstance(condition, Vec) else self.integer(condition) >= 0
 
     @contextmanager
-    def _block(self, close: Callable[[Any], Any]) -> Iterator[None]:
-        self._blocks.append([])
-        self.remembered = self.remembered.new_child()
-        yield
-        self.remembered = self.remembered.parents
-        self.add(close(_sequence(self._blocks.pop())))
-
-    @contextmanager
     def at_entry(self) -> Iterator[None]:
         """What is added here runs first, and is known everywhere."""
         saved = self._blocks, self.remembered
@@ -186,10 +178,10 @@ class Code:
         if count == 1:
             yield start
             return
-        variable, extent = tirx.Var("i", "int64"), self.integer(count).raw
-        zero, serial = number(0).raw, tirx.ForKind.SERIAL
-        with self._block(lambda body: tirx.For(variable, zero, extent, serial, body)):
-            yield start + self.name(Vec(variable, INT64), (0, max(dims.bounds(count)[1] - 1, 0)))
+        counter, extent = Register(self, number(0)), self.let(self.integer(count))
+        with self.repeat_while(counter.live < extent):
+            yield start + self.name(counter.live, (0, max(dims.bounds(count)[1] - 1, 0)))
+            counter.set(counter.live + 1)
 
     @contextmanager
     def loops(self, counts: tuple[Dim, ...]) -> Iterator[tuple[Dim, ...]]:
@@ -202,26 +194,34 @@ class Code:
     @contextmanager
     def repeat_while(self, condition: Vec) -> Iterator[None]:
         """`condition` is evaluated before each trip, so it must not come from `let`."""
-        with self._block(lambda body: tirx.While(condition.raw, body)):
-            yield
+        # Every loop and branch is a While. TVM marks a For or an If as taken a million to one;
+        # nested, those odds overflow in LLVM, which then spills the innermost loop's registers.
+        self._blocks.append([])
+        self.remembered = self.remembered.new_child()
+        yield
+        self.remembered = self.remembered.parents
+        body = _sequence(self._blocks.pop())
+        self.add(tirx.While(condition.raw, body))
 
     @contextmanager
     def when(self, condition: Vec | Dim) -> Iterator[None]:
-        raw = self.holds(condition).raw
-        with self._block(lambda body: tirx.IfThenElse(raw, body, None)):
+        if not isinstance(condition, Vec) and dims.proven(condition):
             yield
+            return
+        pending = Register(self, self.holds(condition))
+        with self.repeat_while(pending.live):
+            yield
+            pending.set(False)
 
     def either(self, condition: Vec | Dim) -> Iterator[bool]:
         """Yields True inside the block that runs if `condition` holds, then False in the other."""
         if not isinstance(condition, Vec) and (dims.proven(condition) or dims.refuted(condition)):
             yield dims.proven(condition)
             return
-        raw = self.holds(condition).raw
-        with self._block(lambda body: body):
-            yield True
-        then = self._blocks[-1].pop()
-        with self._block(lambda body: tirx.IfThenElse(raw, then, body)):
-            yield False
+        holds = self.let(self.holds(condition))
+        for outcome in (True, False):
+            with self.when(holds if outcome else ~holds):
+                yield outcome
 
     def vectors(
         self, count: Dim, width: int, start: Dim = 0, remainder: Dim | None = None
