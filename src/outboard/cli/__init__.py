@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from outboard._version import __version__
-from outboard.cli import bench, inspect, profile, run
+from outboard.cli import bench, inspect, profile, run, verify
 from outboard.cli.terminal import print_error
 from outboard.errors import OutboardError
 
@@ -25,6 +25,7 @@ app.command()(inspect.inspect)
 app.command()(run.run)
 app.command()(bench.bench)
 app.command()(profile.profile)
+app.command()(verify.verify)
 
 
 def _show_version(wanted: bool) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from outboard.errors import InputError, ModelFileError, UnsupportedError
 from outboard.formats import OperatorGraph
 from outboard.ir import Builder, Dim, Origin, TensorType, Value
-from outboard.lowering.scope import Scope
+from outboard.lowering.scope import Observer, Scope
 from outboard.program import Program, Shapes, TensorSpec, as_shape, check_names
 
 Function = Callable[..., Value | Sequence[Value] | Mapping[str, Value]]
@@ -45,13 +45,15 @@ def declared_inputs(model: OperatorGraph, shapes: Shapes | None = None) -> list[
     ]
 
 
-def lower_model(model: OperatorGraph, shapes: Shapes | None = None) -> Program:
+def lower_model(
+    model: OperatorGraph, shapes: Shapes | None = None, *, observe: Observer | None = None
+) -> Program:
     model.require_supported()
     specs = declared_inputs(model, shapes)
     with Builder().open() as builder:
         variables = (port.variable for port in model.inputs)
         scope = Scope(model, dict(zip(variables, _inputs(builder, specs), strict=True)))
-        scope.run(model.steps, {port.variable for port in model.outputs})
+        scope.run(model.steps, {port.variable for port in model.outputs}, observe)
         origin = Origin("fetch", source=model.source)
         graph = builder.finish(scope.read_tensor(port.variable, origin) for port in model.outputs)
     return Program(graph, [spec.name for spec in specs], [port.name for port in model.outputs])

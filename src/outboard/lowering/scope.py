@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from collections.abc import Set as AbstractSet
 from typing import Any
 
@@ -26,6 +27,9 @@ from outboard.lowering.overloads import lower_overloaded, not_plain
 from outboard.ops.compounds import TensorArray
 from outboard.ops.dispatch import lower
 from outboard.ops.schema import Context
+
+# Takes the index of the step just lowered, and what the variables hold after it.
+Observer = Callable[[int, Mapping[str, Held]], None]
 
 _UNSET = (
     "it reads a variable that has no value, or one of another dtype or rank, after the branches "
@@ -71,7 +75,7 @@ class Scope:
             raise prims.LocatedError(origin, not_plain(repr(variable), content))
         return content
 
-    def run(self, block: Block, live: AbstractSet[str]) -> None:
+    def run(self, block: Block, live: AbstractSet[str], observe: Observer | None = None) -> None:
         """Lower `block`. Afterwards only the `live` variables are sure to be up to date."""
         live_after = live_after_each(block, live)
         for position, step in enumerate(block):
@@ -91,6 +95,8 @@ class Scope:
                 raise
             except OperandError as error:
                 raise prims.LocatedError(step.origin, error) from None
+            if observe:
+                observe(position, self.values)
 
     def _is_array(self, variable: str) -> bool:
         return variable in self.model.declarations and self.model.declarations[variable].is_array
