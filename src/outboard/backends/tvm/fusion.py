@@ -119,11 +119,13 @@ class _Fuser:
         return [self._steps[node] for node in self._graph.nodes if node in self._steps]
 
     def _is_positional(self, node: Node) -> bool:
-        """Whether a node is integer arithmetic on positions, which is cheaper than a load."""
+        """Whether a node is integer arithmetic on positions and sizes, which is cheaper than a load."""
         if not isinstance(node.primitive, (*_CHEAP, prims.Elementwise)):
             return False
         known = (x in self._positional or immediate(x) is not None for x in node.operands)
-        return node.result.dtype.kind != "f" and all(known)
+        return all(known) and (
+            node.result.dtype.kind != "f" or isinstance(node.primitive, prims.Cast)
+        )
 
     def _take_epilogue(self, anchor: Node) -> None:
         """Follow elementwise users, as far as the last point where one value holds all the work."""

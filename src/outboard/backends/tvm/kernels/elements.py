@@ -11,12 +11,12 @@ from outboard.backends.tvm.kernels.kernel import Failure, Kernel
 from outboard.backends.tvm.tir.code import Register
 from outboard.backends.tvm.tir.lanes import lane_in, lanes
 from outboard.backends.tvm.tir.memory import Memory
-from outboard.backends.tvm.tir.vectors import Vec, join, multiply_add, number, select
+from outboard.backends.tvm.tir.vectors import Vec, fenced, join, number, select
 from outboard.ir import Dim, Node, Shape, Value, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import inverse, ravel, reshape_index
 from outboard.ir.types import replaced
-from outboard.passes.patterns import function_of, uniform_value
+from outboard.passes.patterns import uniform_value
 from outboard.prims.indexing import OUT_OF_RANGE
 
 
@@ -122,29 +122,19 @@ class Elements:
     def _compute(self, node: Node, index: Shape) -> Vec:
         if (inner := operand_index(node, index)) is None:
             return self._look_up(node, index)
-        if (fused := self._multiply_add(node, index)) is not None:
-            return fused
         operands = [self.read(operand, inner) for operand in node.operands]
         match node.primitive:
             case prims.Apply(function):
                 numbers = [uniform_value(operand) for operand in node.operands]
-                return functions.apply(self.kernel, function, operands, numbers, node.origin)
+                result = functions.apply(self.kernel, function, operands, numbers, node.origin)
+                # LLVM would fuse a product with a sum, and round once where Paddle rounds twice.
+                is_exact = result.dtype.kind == "f" and not self.group.is_inexact
+                return fenced(result) if function == "multiply" and is_exact else result
             case prims.Cast(dtype):
                 return functions.convert(operands[0], dtype)
             case prims.Select():
                 return select(*operands)
         return operands[0]
-
-    def _multiply_add(self, node: Node, index: Shape) -> Vec | None:
-        """Rounds once where Paddle rounds twice, so only after a sum that is inexact anyway."""
-        if self._anchor_result is None or function_of(node.result) != "add":
-            return None
-        if self._anchor_result.dtype.kind != "f" or not self.group.is_inexact:
-            return None
-        for product, addend in (node.operands, node.operands[::-1]):
-            if self.is_inlined(product) and function_of(product) == "multiply":
-                return multiply_add(*(self.read(x, index) for x in (*product.operands, addend)))
-        return None
 
     def _look_up(self, node: Node, index: Shape) -> Vec:
         kernel, lane = self.kernel, lane_in(*index)

@@ -43,7 +43,7 @@ def combine(combiner: Combiner | str, x: Vec, y: Vec) -> Vec:
 
 def _arithmetic(function: str, *operands: Vec) -> Vec:
     dtype = operands[0].dtype
-    # Signed integers must wrap, which LLVM promises of unsigned ones only.
+    # Integers must wrap, which only unsigned ones do.
     working = np.dtype(f"u{dtype}") if dtype.kind == "i" else dtype
     result: Vec = _ARITHMETIC[function](*(x.cast(working) for x in operands))
     return result.cast(dtype)

@@ -24,6 +24,13 @@ def type_name(dtype: DType, lanes: int = 1) -> str:
 def _operator(node: Any, *, swap: bool = False, compares: bool = False) -> Callable[..., Vec]:
     def method(self: Vec, other: VecLike) -> Vec:
         a, b = unify(other, self) if swap else unify(self, other)
+        if a.dtype.kind == "u" and node in (tirx.Add, tirx.Sub, tirx.Mul):
+            # TVM tells LLVM that nothing overflows. That is true at twice the width, and LLVM
+            # narrows the operation again.
+            wide = f"int{16 * a.dtype.itemsize}" + (f"x{a.lanes}" if a.lanes > 1 else "")
+            signed = np.dtype(f"int{8 * a.dtype.itemsize}")
+            exact = node(*(tirx.Cast(wide, x.cast(signed).raw) for x in (a, b)))
+            return Vec(tirx.Cast(type_name(a.dtype, a.lanes), exact), a.dtype, a.lanes)
         return Vec(node(a.raw, b.raw), BOOL if compares else a.dtype, a.lanes)
 
     return method
@@ -31,7 +38,7 @@ def _operator(node: Any, *, swap: bool = False, compares: bool = False) -> Calla
 
 @dataclass(frozen=True, eq=False)
 class Vec:
-    """An expression. `/` and `%` truncate on integers, and signed overflow is undefined."""
+    """An expression. `/` and `%` truncate on integers, and only unsigned ones may overflow."""
 
     raw: Any
     dtype: DType
@@ -165,6 +172,11 @@ def multiply_add(a: VecLike, b: VecLike, c: VecLike) -> Vec:
     """a * b + c, in one instruction where the CPU has it."""
     x, y, z = unify(a, b, c)
     return intrinsic("fmuladd", x, y, z) if x.dtype.kind == "f" else x * y + z
+
+
+def fenced(x: Vec) -> Vec:
+    """`x`, rounded as it stands."""
+    return intrinsic("arithmetic.fence", x)
 
 
 def external(name: str, dtype: DType, *operands: Vec) -> Vec:

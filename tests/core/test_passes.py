@@ -1,0 +1,100 @@
+"""Each pass does its job, and changes no result."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import outboard
+from graphs import conv, normal, spec, weights
+from outboard import compiler, interpreter, ops, prims
+from outboard.backends.tvm.fusion import Group, fuse
+from outboard.ir.verifier import verify
+from outboard.program import graph_of
+from outboard.runtime.targets import find_target
+from recordings import assert_agrees
+
+IMAGE = spec("x", None, 8, None, None)
+
+
+def staged(function, stage, inputs=(IMAGE,)):
+    original = graph_of(outboard.trace(function, inputs))
+    graph = compiler.graph_at(stage, original, find_target())
+    verify(graph)
+    if stage != "packed":
+        rng = np.random.default_rng(0)
+        arrays = [normal(rng, *(n if isinstance(n, int) else 4 for n in s.shape)) for s in inputs]
+        results = (interpreter.evaluate(g, arrays) for g in (graph, original))
+        for got, expected in zip(*results, strict=True):
+            assert_agrees(got, expected)
+    return graph
+
+
+def census(graph):
+    return Counter(node.primitive.name for node in graph.walk())
+
+
+def mobile_block(x):
+    rng = np.random.default_rng(1)
+    x = conv(x, weights(rng, 8, 8, 1, 1))
+    y = conv(x, weights(rng, 8, 1, 3, 3), padding=1, groups=8)
+    y = ops.hardswish(y * weights(rng, 8, 1, 1) + weights(rng, 8, 1, 1))
+    gate = prims.sigmoid(conv(prims.mean(y, [2, 3], keep=True), weights(rng, 8, 8, 1, 1)))
+    return conv(y * gate, weights(rng, 8, 8, 1, 1)) + x
+
+
+def test_affine_layers_go_into_the_weights():
+    rng = np.random.default_rng(1)
+
+    def function(x):
+        y = conv(x, weights(rng, 5, 8, 3, 3), padding=1) + weights(rng, 5, 1, 1)
+        return (y - weights(rng, 5, 1, 1)) / weights(rng, 5, 1, 1) * 3 + 1
+
+    counts = census(staged(function, "simplified"))
+    assert [counts[name] for name in ("conv", "add", "multiply", "divide")] == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        lambda y: [y * 2, y],
+        lambda y: y * np.inf,
+        lambda y: y * prims.constant(np.arange(1, 5, dtype="float32")),
+    ],
+    ids=["shared", "infinite", "along another axis"],
+)
+def test_other_factors_stay(tail):
+    rng = np.random.default_rng(1)
+    graph = staged(lambda x: tail(conv(x, weights(rng, 4, 8, 1, 1))), "simplified")
+    assert (census(graph)["conv"], census(graph)["multiply"]) == (1, 1)
+
+
+def test_arithmetic_elsewhere_keeps_its_order_of_rounding():
+    counts = census(staged(lambda x: x + 1e8 - 1e8, "simplified"))
+    assert (counts["add"], counts["subtract"]) == (1, 1)
+
+
+def test_only_the_input_and_the_output_are_transposed():
+    assert census(staged(mobile_block, "layout"))["transpose"] == 2
+
+
+def test_a_sequence_between_convolutions_needs_no_transposition():
+    rng = np.random.default_rng(1)
+
+    def function(x):
+        image = conv(x, weights(rng, 8, 8, 1, 1))
+        n, c, h, w = image.shape
+        tokens = prims.softmax(prims.transpose(prims.reshape(image, (n, c, h * w)), (0, 2, 1)), -1)
+        image = prims.reshape(prims.transpose(tokens, (0, 2, 1)), (n, c, h, w))
+        return conv(image, weights(rng, 8, 8, 1, 1))
+
+    assert census(staged(function, "layout"))["transpose"] == 2
+
+
+def test_elementwise_work_joins_the_kernels_around_it():
+    groups = [step for step in fuse(staged(mobile_block, "packed")) if isinstance(step, Group)]
+    kinds = [group.describe()[0] for group in groups]
+    assert kinds == [
+        *("packed_matmul", "depthwise_conv", "reduce", "reduce", "packed_matmul"),
+        *("packed_matmul", "map"),  # The last one restores the layout.
+    ]
