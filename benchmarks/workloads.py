@@ -14,9 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 ROOT = Path(__file__).resolve().parent.parent
 sys.path += [str(ROOT / "tools"), str(ROOT / "examples")]
 
-from fetch_ppocr import fetch  # noqa: E402
-
 from environments import environment, paddle_python  # noqa: E402
+from fetch_ppocr import fetch  # noqa: E402
 
 HOME = platformdirs.user_cache_path("outboard-benchmarks")
 BASELINE_PADDLE = "3.2.2"  # 3.3 crashes in oneDNN.

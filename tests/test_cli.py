@@ -16,7 +16,7 @@ import pytest
 
 import outboard
 import tiny_model as tiny
-from outboard import compiler
+from outboard import stages
 from outboard.cli import main
 from recordings import unpack
 
@@ -108,7 +108,7 @@ def test_inspect_shows_the_rest_beside_unsupported_operators(cli, tmp_path):
 
 def test_inspect_at_each_stage(cli):
     assert "= relu(x=%5)" in cli("inspect", "net", "--stage", "operators")
-    for stage in compiler.STAGES:
+    for stage in stages.STAGES:
         listing = cli("inspect", "net", "--stage", stage, "--shape", "7,2")
         assert listing.startswith("graph(%0: float32[7, 2]):")
     assert cli("inspect", "net", "--stage", "primitives", "--json")["graph"] == str(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from outboard.formats import read_model
 from outboard.formats.operator_graph import Operation, walk
+from outboard.formats.reading import read_model
 from outboard.ops.dispatch import RULES
 from outboard.ops.records import SCHEMAS
 from recordings import ENGINES, case_names, check_case, unpack

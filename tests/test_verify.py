@@ -15,7 +15,7 @@ import tiny_model as tiny
 from outboard import passes, prims
 from outboard.cli import main
 from outboard.cli import verify as command
-from outboard.formats import read_model
+from outboard.formats.reading import read_model
 from outboard.ops.dispatch import RULES
 from outboard.ops.records import SCHEMAS
 from outboard.verification import Paddle

@@ -1,17 +1,14 @@
-"""The public functions. `outboard` exports them."""
+"""The public functions. `outboard` exports them. Each imports only what it needs."""
 
 from __future__ import annotations
 
 import os
 from typing import TYPE_CHECKING
 
-from outboard import interpreter
-from outboard.compiler import compile_program
+from outboard import compiler
 from outboard.errors import InputError
-from outboard.formats import read_model
 from outboard.ir import Array
-from outboard.lowering import lower_model
-from outboard.program import Feeds, Program, Shapes, bind_feeds, graph_of, specialize
+from outboard.program import Feeds, Program, Shapes, bind_feeds, graph_of
 from outboard.runtime.model import Model
 
 if TYPE_CHECKING:
@@ -26,13 +23,15 @@ def load(path: PathLike, *, shapes: Shapes | None = None) -> Program:
     `shapes` replaces what the file declares for the named inputs; None or -1 is a size that
     varies from call to call.
     """
-    return lower_model(read_model(path), shapes)
+    return compiler.load(path, shapes)
 
 
 def interpret(program: Program, feeds: Feeds) -> list[Array]:
     """Run `program` with NumPy alone: slowly, but with nothing to compile."""
     if not isinstance(program, Program):
         raise InputError("`interpret` takes a Program. Call outboard.load on the path first.")
+    from outboard import interpreter
+
     results = interpreter.evaluate(graph_of(program), bind_feeds(program.inputs, feeds))
     # A result may be a view of an input or a weight.
     return [result.copy() for result in results]
@@ -51,9 +50,11 @@ def compile(
     defaults to the CPUs that the process may use. `target` is "native", "avx512", "avx2",
     "x86-64" or "neon".
     """
-    if isinstance(model, Program):
-        return compile_program(specialize(model, shapes or {}), threads, target)
-    return compile_program(load(model, shapes=shapes), threads, target)
+    if not isinstance(model, Program):
+        return compiler.compile_path(model, shapes, threads, target)
+    from outboard.passes.specialization import specialize
+
+    return compiler.compile_program(specialize(model, shapes or {}), threads, target)
 
 
 def to_relax(program: Program) -> tvm.IRModule:
@@ -63,6 +64,6 @@ def to_relax(program: Program) -> tvm.IRModule:
     """
     if not isinstance(program, Program):
         raise InputError("`to_relax` takes a Program. Call outboard.load on the path first.")
-    from outboard.backends.relax.module import build_module  # TVM is slow to import.
+    from outboard.backends.relax.module import build_module
 
     return build_module(graph_of(program), [spec.name for spec in program.inputs])

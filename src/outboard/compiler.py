@@ -1,18 +1,21 @@
-"""The order of the stages, and the cache around them."""
+"""Compiles a model, or finds it in the cache.
+
+What only a compile needs is imported late, so that a cached model starts quickly.
+"""
 
 from __future__ import annotations
 
 import functools
 import hashlib
+import os
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
-from outboard import passes
 from outboard._version import __version__
-from outboard.backends.tvm.legalize import legalize
-from outboard.ir import Graph
+from outboard.formats.locate import locate
 from outboard.ir.printer import fingerprint
-from outboard.program import Program, graph_of
+from outboard.program import Program, Shapes, graph_of, with_graph
 from outboard.runtime import cache
 from outboard.runtime.artifact import Artifact
 from outboard.runtime.model import Model, check_threads
@@ -21,19 +24,9 @@ from outboard.runtime.targets import Target, find_target
 # Takes what is being done, and the fraction of the whole compilation that is finished.
 Progress = Callable[[str, float], None]
 
-_STAGES: dict[str, Callable[[Graph, Target], Graph]] = {
-    "primitives": lambda graph, _: graph,
-    "simplified": lambda graph, _: passes.absorb_affine(passes.simplify(graph)),
-    "layout": lambda graph, _: passes.simplify(passes.put_channels_last(graph)),
-    "packed": lambda graph, target: passes.simplify(legalize(graph, target)),
-}
-STAGES = tuple(_STAGES)
 
-
-def graph_at(stage: str, graph: Graph, target: Target) -> Graph:
-    for name in STAGES[: STAGES.index(stage) + 1]:
-        graph = _STAGES[name](graph, target)
-    return graph
+def _silent(activity: str, fraction: float) -> None:
+    pass
 
 
 @functools.cache
@@ -45,26 +38,55 @@ def _compiler_identity() -> str:
     return digest.hexdigest()
 
 
-def _build(graph: Graph, target: Target, progress: Progress) -> Artifact:
+def _build(program: Program, target: Target, progress: Progress) -> Artifact:
     progress("Simplifying", 0)
-    graph = graph_at(STAGES[-1], graph, target)
-    progress("Generating kernels", 0.2)
-    from outboard.backends.tvm.build import build  # TVM takes a second or two to import.
+    from outboard.backends.tvm.build import build
+    from outboard.stages import STAGES, graph_at
 
-    return build(graph, target, lambda done, all: progress("Building", 0.5 + 0.5 * done / all))
+    graph = graph_at(STAGES[-1], graph_of(program), target)
+    progress("Generating kernels", 0.3)
+
+    def report(done: int, total: int) -> None:
+        progress("Building", 0.7 + 0.3 * done / total)
+
+    return build(with_graph(program, graph), target, report)
+
+
+def _cached(
+    identity: str,
+    program: Callable[[], Program],
+    threads: int | None,
+    name: str,
+    progress: Progress,
+) -> Model:
+    target, thread_count = find_target(name), check_threads(threads)
+    key = hashlib.sha256(ascii([identity, target.name, _compiler_identity()]).encode()).hexdigest()
+    if (artifact := cache.fetch(key)) is None:
+        artifact = _build(program(), target, progress)
+        cache.store(key, artifact)
+    return Model(artifact, thread_count)
 
 
 def compile_program(
-    program: Program, threads: int | None, target_name: str, progress: Progress = lambda *_: None
+    program: Program, threads: int | None, target: str, progress: Progress = _silent
 ) -> Model:
-    graph, target, thread_count = (
-        graph_of(program),
-        find_target(target_name),
-        check_threads(threads),
-    )
-    identity = f"{fingerprint(graph)} {target.name} {_compiler_identity()}"
-    key = hashlib.sha256(identity.encode()).hexdigest()
-    if (artifact := cache.fetch(key)) is None:
-        artifact = _build(graph, target, progress)
-        cache.store(key, artifact)
-    return Model(artifact, program.inputs, program.outputs, thread_count)
+    identity = repr([fingerprint(graph_of(program)), program.inputs, program.outputs])
+    return _cached(identity, lambda: program, threads, target, progress)
+
+
+def load(path: str | os.PathLike[str], shapes: Shapes | None) -> Program:
+    from outboard.formats.reading import read_model
+    from outboard.lowering import lower_model
+
+    return lower_model(read_model(path), shapes)
+
+
+def compile_path(
+    path: str | os.PathLike[str], shapes: Shapes | None, threads: int | None, target: str
+) -> Model:
+    files = locate(path)
+    with closing(files.storage):
+        digest = files.digest()
+    if digest is None or not isinstance(shapes, dict | None):
+        return compile_program(load(path, shapes), threads, target)
+    return _cached(f"{digest} {shapes!r}", lambda: load(path, shapes), threads, target, _silent)

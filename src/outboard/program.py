@@ -10,9 +10,8 @@ import numpy as np
 import numpy.typing as npt
 
 from outboard.errors import InputError, printable
-from outboard.ir import Array, DType, Graph, Symbol, Value, dims
+from outboard.ir import Array, DType, Graph, Value
 from outboard.ir.printer import format_graph
-from outboard.prims import Rewriter
 
 Feeds = Mapping[str, npt.ArrayLike]
 Shapes = Mapping[str, Sequence[int | None]]
@@ -128,26 +127,6 @@ def bind_feeds(specs: Sequence[TensorSpec], feeds: Feeds) -> list[Array]:
     for spec, array in zip(specs, arrays, strict=True):
         check_shape(spec, array.shape, sizes)
     return arrays
-
-
-def specialize(program: Program, shapes: Shapes) -> Program:
-    """`program` for inputs of the given shapes only. A size of None or -1 stays as it is."""
-    check_names(program.inputs, list(shapes), complete=False)
-    graph = graph_of(program)
-    fixed: dict[Symbol, int] = {}
-    for spec, value in zip(program.inputs, graph.inputs, strict=True):
-        shape = as_shape(spec, shapes.get(spec.name, [None] * value.rank))
-        for axis, size in enumerate(value.shape):
-            if shape[axis] == -1:
-                continue
-            symbol = dims.as_symbol(size)
-            expected = fixed.setdefault(symbol, shape[axis]) if symbol else size
-            if shape[axis] != expected:
-                raise InputError(
-                    f"axis {axis} of input {spec.name!r} cannot be {shape[axis]}: it must be "
-                    f"{expected}. The model takes {spec}."
-                )
-    return with_graph(program, Rewriter().run(graph, fixed)) if fixed else program
 
 
 def as_shape(spec: TensorSpec, sizes: Sequence[int | None]) -> list[int]:

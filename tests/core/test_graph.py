@@ -8,7 +8,8 @@ from graphs import spec
 from outboard import ops, prims
 from outboard.ir.printer import fingerprint
 from outboard.ir.verifier import verify
-from outboard.program import graph_of, specialize
+from outboard.passes.specialization import specialize
+from outboard.program import graph_of
 
 
 def test_the_listing_shows_types_regions_and_origins():

@@ -7,7 +7,7 @@ import pytest
 
 import outboard
 from graphs import conv, normal, spec, weights
-from outboard import compiler, interpreter, ops, prims
+from outboard import interpreter, ops, prims, stages
 from outboard.backends.tvm.fusion import Group, fuse
 from outboard.ir.verifier import verify
 from outboard.program import graph_of
@@ -19,7 +19,7 @@ IMAGE = spec("x", None, 8, None, None)
 
 def staged(function, stage, inputs=(IMAGE,)):
     original = graph_of(outboard.trace(function, inputs))
-    graph = compiler.graph_at(stage, original, find_target())
+    graph = stages.graph_at(stage, original, find_target())
     verify(graph)
     if stage != "packed":
         rng = np.random.default_rng(0)

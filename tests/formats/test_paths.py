@@ -10,7 +10,8 @@ import pytest
 
 import outboard
 from outboard import OutboardError
-from outboard.formats import read_model, storage
+from outboard.formats import storage
+from outboard.formats.reading import read_model
 from tiny_model import (
     COMBINED,
     PARAMETERS,

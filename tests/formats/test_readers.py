@@ -7,7 +7,7 @@ import pytest
 import outboard
 import tiny_model as tiny
 from outboard import OutboardError
-from outboard.formats import read_model
+from outboard.formats.reading import read_model
 from tiny_model import B, W, assert_loads, legacy_files, pir_files, pir_op, record, write
 
 

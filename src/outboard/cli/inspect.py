@@ -6,20 +6,20 @@ from typing import Annotated, Any
 
 import typer
 
-from outboard import compiler, prims
+from outboard import prims, stages
 from outboard.cli import options, terminal
 from outboard.cli.feeds import parse_shapes
 from outboard.cli.workload import lower_with_shapes
 from outboard.errors import OperandError, UnsupportedError, printable
-from outboard.formats import OperatorGraph, read_model
-from outboard.formats.operator_graph import Loop, Port, walk
+from outboard.formats.operator_graph import Loop, OperatorGraph, Port, walk
+from outboard.formats.reading import read_model
 from outboard.ir import Dim, Graph, dims
 from outboard.ir.printer import format_graph
 from outboard.lowering import declared_inputs
 from outboard.program import Shapes, TensorSpec, graph_of
 from outboard.runtime.targets import find_target
 
-_STAGES = ("operators", *compiler.STAGES)
+_STAGES = ("operators", *stages.STAGES)
 _LONGEST_FORMULA = 200
 
 
@@ -56,7 +56,7 @@ def _listing(operators: OperatorGraph, shapes: Shapes, stage: str, target: str) 
     if stage == "operators":
         return str(operators)
     graph = graph_of(lower_with_shapes(operators, shapes))
-    return format_graph(compiler.graph_at(stage, graph, find_target(target)))
+    return format_graph(stages.graph_at(stage, graph, find_target(target)))
 
 
 def _multiply_adds(graph: Graph) -> Dim:

@@ -9,7 +9,8 @@ from outboard.cli.feeds import fill_inputs, parse_shapes, read_inputs
 from outboard.cli.terminal import progress_bar
 from outboard.compiler import compile_program
 from outboard.errors import InputError, OperandError, OutboardError, UnsupportedError
-from outboard.formats import OperatorGraph, read_model
+from outboard.formats.operator_graph import OperatorGraph
+from outboard.formats.reading import read_model
 from outboard.ir import Array
 from outboard.lowering import declared_inputs, lower_model
 from outboard.program import Program, Shapes, TensorSpec, bind_feeds

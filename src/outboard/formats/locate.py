@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from outboard.errors import ModelFileError, printable
+from outboard.errors import InputError, ModelFileError, printable
 from outboard.formats.storage import Archive, Folder, Storage, is_archive
 
 _EXPECTED = "Give the folder that holds inference.json or inference.pdmodel."
@@ -37,6 +39,13 @@ class ModelFiles:
         if self.storage.has(usual):
             return usual
         return older if self.storage.has(older) or not self.graph.suffix else usual
+
+    def digest(self) -> str | None:
+        """Identifies the model without reading its graph. That needs the parameters in one file."""
+        if not self.storage.has(self.combined_parameters):
+            return None
+        contents = map(self.storage.read, (self.graph, self.combined_parameters))
+        return " ".join([self.graph.name, *(hashlib.sha256(data).hexdigest() for data in contents)])
 
 
 def _is_graph(storage: Storage, name: PurePosixPath) -> bool:
@@ -99,8 +108,13 @@ def _holds_parameters(name: str) -> bool:
     return name.endswith((".pdiparams", ".pdiparams.info")) or name in _PARAMETERS_OF.values()
 
 
-def locate(path: Path) -> ModelFiles:
-    """`path` is a folder, an archive, a graph or parameter file, or their common prefix."""
+def locate(given: str | os.PathLike[str]) -> ModelFiles:
+    """`given` is a folder, an archive, a graph or parameter file, or their common prefix."""
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"a model is given by its path, not as a {type(given).__name__}.")
+    if given == "":  # As a Path it would mean the current folder.
+        raise InputError("the model's path is empty.")
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib raises for "~nobody")
     label = printable(str(path))
     try:
         if path.is_file() and not _holds_parameters(path.name):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from outboard.errors import InputError, ModelFileError, UnsupportedError
-from outboard.formats import OperatorGraph
+from outboard.formats.operator_graph import OperatorGraph
 from outboard.ir import Builder, Dim, Origin, TensorType, Value
 from outboard.lowering.scope import Observer, Scope
 from outboard.program import Program, Shapes, TensorSpec, as_shape, check_names

@@ -18,6 +18,8 @@ _MAGIC = b"outboard"
 # The magic, a checksum of all that follows, and the length of the JSON header.
 _PREFIX = struct.Struct("<8sII")
 
+Port = tuple[str, str, Sequence[int | str]]
+
 
 def aligned(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT
@@ -32,6 +34,9 @@ def aligned_zeros(size: int) -> Array:
 
 @dataclass(frozen=True)
 class Manifest:
+    # For each input and output: its name, its dtype and its shape.
+    inputs: Sequence[Port]
+    outputs: Sequence[Port]
     slot_count: int
     argument_count: int
     # Whether any kernel can use a second thread.

@@ -81,16 +81,11 @@ class Model:
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
 
-    def __init__(
-        self,
-        artifact: Artifact,
-        inputs: Sequence[TensorSpec],
-        outputs: Sequence[TensorSpec],
-        threads: int,
-    ) -> None:
-        self.inputs, self.outputs = tuple(inputs), tuple(outputs)
+    def __init__(self, artifact: Artifact, threads: int) -> None:
+        ports = artifact.manifest.inputs, artifact.manifest.outputs
+        self.inputs, self.outputs = (tuple(TensorSpec(*port) for port in side) for side in ports)
         self._artifact, self._threads = artifact, threads
-        self._layout = frame.Layout(*(tuple(len(s.shape) for s in x) for x in (inputs, outputs)))
+        self._layout = frame.Layout(*(tuple(len(port[2]) for port in side) for side in ports))
         self._library = Library(artifact.objects)
         self._idle: list[_Workspace] = []
 

@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 
 from outboard.errors import InputError, OutboardError, printable
-from outboard.formats import OperatorGraph
 from outboard.formats.locate import locate
+from outboard.formats.operator_graph import OperatorGraph
 from outboard.ir import Array
 from outboard.verification.instrumenting import instrument_legacy, instrument_pir
 from outboard.verification.probes import Probe

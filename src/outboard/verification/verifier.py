@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from outboard import api
 from outboard.errors import UnsupportedError
-from outboard.formats import OperatorGraph
+from outboard.formats.operator_graph import OperatorGraph
 from outboard.ir import Array, Origin
 from outboard.prims.random import Uniform
 from outboard.program import Program, Shapes, graph_of

@@ -17,7 +17,7 @@ from outboard.backends.tvm.fusion import Group
 from outboard.backends.tvm.kernels import generate_kernel
 from outboard.backends.tvm.kernels.kernel import Kernel
 from outboard.backends.tvm.pool import dispatch_function, pool_functions
-from outboard.ir import Graph
+from outboard.program import Program, graph_of
 from outboard.runtime.artifact import Artifact, Manifest
 from outboard.runtime.targets import Target, usable_cpus
 
@@ -82,12 +82,12 @@ class _Kernels:
         self._pending = {}
 
 
-def build(graph: Graph, target: Target, progress: Progress) -> Artifact:
+def build(program: Program, target: Target, progress: Progress) -> Artifact:
     threads = ThreadPoolExecutor(usable_cpus(), "outboard-build")
     try:
         support = threads.submit(_support_object, target)
         kernels = _Kernels(target, threads)
-        driver = Driver(graph, kernels.add)
+        driver = Driver(graph_of(program), kernels.add)
         kernels.flush()
         main = {
             "drive": driver.code.finish(),
@@ -101,7 +101,16 @@ def build(graph: Graph, target: Target, progress: Progress) -> Artifact:
     finally:
         threads.shutdown(cancel_futures=True)
     failures = [[str(failure.origin or ""), failure.message] for failure in driver.failures]
+    inputs, outputs = (
+        [(s.name, s.dtype.name, s.shape) for s in x] for x in (program.inputs, program.outputs)
+    )
     manifest = Manifest(
-        len(driver.slots), driver.argument_count, driver.is_parallel, failures, driver.steps
+        inputs,
+        outputs,
+        len(driver.slots),
+        driver.argument_count,
+        driver.is_parallel,
+        failures,
+        driver.steps,
     )
     return Artifact(manifest, objects, constants)

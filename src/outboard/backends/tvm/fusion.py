@@ -119,7 +119,7 @@ class _Fuser:
         return [self._steps[node] for node in self._graph.nodes if node in self._steps]
 
     def _is_positional(self, node: Node) -> bool:
-        """Whether a node is integer arithmetic on positions and sizes, which is cheaper than a load."""
+        """Whether a node is integer arithmetic on positions and sizes: cheaper than a load."""
         if not isinstance(node.primitive, (*_CHEAP, prims.Elementwise)):
             return False
         known = (x in self._positional or immediate(x) is not None for x in node.operands)

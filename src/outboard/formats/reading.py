@@ -1,0 +1,53 @@
+"""Reads a model with the reader for its format, and words what goes wrong."""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import closing
+
+from google.protobuf.message import DecodeError
+
+from outboard.errors import ModelFileError, printable
+from outboard.formats.legacy import read_legacy
+from outboard.formats.limits import LARGEST_GRAPH_FILE, MalformedError
+from outboard.formats.locate import ModelFiles, locate
+from outboard.formats.operator_graph import OperatorGraph
+from outboard.formats.pir import read_pir
+
+# What a file of the wrong structure makes a reader raise.
+_STRUCTURE_FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+def read_model(path: str | os.PathLike[str]) -> OperatorGraph:
+    files = locate(path)
+    with closing(files.storage):
+        graph = _read_graph(files)
+    if not graph.outputs:
+        raise ModelFileError(
+            f"{files.label} has no outputs. It is cut short, or was not saved for inference: "
+            "export it with paddle.jit.save or paddle.static.save_inference_model."
+        )
+    return graph
+
+
+def _read_graph(files: ModelFiles) -> OperatorGraph:
+    mapped = files.storage.read(files.graph)
+    try:
+        if not 0 < len(mapped) <= LARGEST_GRAPH_FILE:
+            raise MalformedError("it is over 1 GiB" if len(mapped) else "it is empty")
+        data = bytes(mapped)
+        # A legacy file starts with a line feed, so it can pass for JSON that does.
+        is_json = files.graph.suffix == ".json" or data.startswith(b"{")
+        return read_pir(files, data) if is_json else read_legacy(files, data)
+    except (MalformedError, json.JSONDecodeError) as error:
+        cause = printable(str(error))
+    except (RecursionError, MemoryError):
+        cause = "it is too deep or too large"
+    except DecodeError:
+        cause = "it is not a whole protobuf message"
+    except _STRUCTURE_FAULTS:
+        cause = "its contents do not follow the format"
+    raise ModelFileError(
+        f"{files.label} is damaged, or is no Paddle graph: {cause}. Download or export it again."
+    )
