@@ -116,7 +116,7 @@ def test_a_damaged_graph(tmp_path, name, graph, message):
 
 
 def test_a_graph_over_the_size_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("outboard.formats.LARGEST_GRAPH_FILE", 100)
+    monkeypatch.setattr("outboard.formats.reading.LARGEST_GRAPH_FILE", 100)
     refused(tmp_path, pir_files(), "it is over")
 
 
