@@ -21,7 +21,9 @@ Run = Callable[[np.ndarray], np.ndarray]
 def outboard_engine(folder: Path, threads: int, fixed: list[int] | None) -> Run:
     import outboard
 
-    model = outboard.compile(folder, shapes=fixed and {"x": fixed}, threads=threads)
+    shapes = fixed and {outboard.load(folder).inputs[0].name: fixed}
+    target = os.environ.get("RACE_TARGET", "native")
+    model = outboard.compile(folder, shapes=shapes, threads=threads, target=target)
     return lambda x: model(x)[0]
 
 
@@ -43,7 +45,7 @@ def paddle_engine(folder: Path, threads: int, fixed: list[int] | None, fast: boo
     predictor = inference.create_predictor(config)
 
     def run(x: np.ndarray) -> np.ndarray:
-        predictor.get_input_handle("x").copy_from_cpu(x)
+        predictor.get_input_handle(predictor.get_input_names()[0]).copy_from_cpu(x)
         predictor.run()
         return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
 
@@ -65,7 +67,8 @@ def onnxruntime_engine(folder: Path, threads: int, fixed: list[int] | None) -> R
             if isinstance(name, str):
                 options.add_free_dimension_override_by_name(name, size)
         session = onnxruntime.InferenceSession(folder / "model.onnx", options)
-    return lambda x: session.run(None, {"x": x})[0]
+    name = session.get_inputs()[0].name
+    return lambda x: session.run(None, {name: x})[0]
 
 
 def openvino_engine(folder: Path, threads: int, fixed: list[int] | None) -> Run:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,15 +18,19 @@ from outboard.backends.tvm.tir.memory import Memory
 from outboard.backends.tvm.tir.vectors import multiply_add
 from outboard.ir.types import FLOAT32, INT64
 from outboard.runtime.artifact import aligned_zeros
-from outboard.runtime.targets import find_target
+from outboard.runtime.targets import Target, find_target
 from workloads import BASELINE_PADDLE, python_for
 
 _SUMS, _STEPS = 12, 10_000_000
 
 
+def _target() -> Target:
+    return find_target(os.environ.get("RACE_TARGET", "native"))
+
+
 def peak_gflops(threads: int) -> float:
     """Independent multiply-adds on registers, and nothing else."""
-    target, code = find_target(), Code(4)
+    target, code = _target(), Code(4)
     width = target.vector_bytes // FLOAT32.itemsize
     memory = Memory.at(code, Memory.at(code, code.parameters[1], INT64)[1], FLOAT32)
     places = [k * width + lanes(width) for k in range(_SUMS + 1)]
@@ -55,7 +60,7 @@ def describe_machine(threads: int) -> str:
     cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
     name = cpu.partition(":")[2].strip() or "Unnamed CPU"
     return (
-        f"{name}, target `{find_target().name}`, {threads} threads, "
+        f"{name}, target `{_target().name}`, {threads} threads, "
         f"with a measured peak of {peak_gflops(threads):.0f} GFLOP/s.\n"
         f"Outboard {outboard.__version__}, Paddle {BASELINE_PADDLE} with oneDNN, "
         f"ONNX Runtime {_version('onnxruntime')}, OpenVINO {_version('openvino')}."

@@ -15,23 +15,37 @@ from collections.abc import Iterator, Sequence
 import report
 from contest import race, start_up
 from machine import describe_machine
-from workloads import MAIN, ROOT, VARIED, Workload
+from workloads import MAIN, ROOT, VARIED, Workload, own_workload
 
 ENGINES = tuple(report.NAMES)
-SECTIONS = ("dynamic", "fixed", "varied", "one-thread", "start-up", "compile")
+SECTIONS = ("dynamic", "fixed", "varied", "own", "one-thread", "start-up", "compile")
 _COMPILE = """
 import sys, time
 start = time.perf_counter()
 import outboard
-outboard.compile(sys.argv[1])
+folder, compiler, *sizes = sys.argv[1:]
+if compiler == "outboard":
+    outboard.compile(folder)
+else:
+    import tvm
+    module = outboard.to_relax(outboard.load(folder, shapes={"x": list(map(int, sizes))}))
+    start = time.perf_counter()
+    tvm.compile(module, {"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
 print(time.perf_counter() - start)
 """
 
 
-def cold_compile(workload: Workload) -> float:
+def cold_compile(workload: Workload, compiler: str) -> float:
     workload.prepare()
     with tempfile.TemporaryDirectory() as cache:
-        command = [sys.executable, "-c", _COMPILE, workload.folder]
+        command = [
+            sys.executable,
+            "-c",
+            _COMPILE,
+            workload.folder,
+            compiler,
+            *map(str, workload.shapes[0]),
+        ]
         return float(subprocess.check_output(command, env=os.environ | {"OUTBOARD_CACHE": cache}))
 
 
@@ -45,6 +59,7 @@ def sections(options: argparse.Namespace) -> Iterator[str]:
         ("dynamic", "One compile for every size", MAIN, threads, False),
         ("fixed", "Shapes fixed for every engine", MAIN, threads, True),
         ("varied", "Streams of mixed sizes, and odd sizes", VARIED, threads, False),
+        ("own", "Other models", options.own, threads, False),
         ("one-thread", "One thread", MAIN, 1, False),
     ):
         if section in wanted and chosen(workloads):
@@ -56,19 +71,34 @@ def sections(options: argparse.Namespace) -> Iterator[str]:
         starts = {w: {e: start_up(w, e, threads) for e in ENGINES} for w in chosen(MAIN[:2])}
         yield report.start_up_table(starts)
     if "compile" in wanted:
-        yield report.compile_table({w: cold_compile(w) for w in chosen(MAIN)})
+        yield report.compile_table(
+            {w: [cold_compile(w, name) for name in ("outboard", "tvm")] for w in chosen(MAIN)}
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--section", action="append", choices=SECTIONS, help="default: all")
     parser.add_argument("--model", action="append", choices=[w.model for w in MAIN])
+    parser.add_argument(
+        "--own",
+        action="append",
+        type=own_workload,
+        default=[],
+        metavar="TITLE=FOLDER=1x3x224x224",
+        help="also race a legacy model of your own",
+    )
+    parser.add_argument("--avx2", action="store_true", help="hold the engines to AVX2")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=8, help="turns for each engine")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     options = parser.parse_args()
     if options.write and (options.section or options.model):
         parser.error("--write needs the whole race, so that all figures come from one run")
+    if options.avx2:
+        os.environ.update(
+            RACE_TARGET="avx2", ONEDNN_MAX_CPU_ISA="AVX2", MKL_ENABLE_INSTRUCTIONS="AVX2"
+        )
     parts = []
     for part in sections(options):
         print(part, end="\n\n", flush=True)

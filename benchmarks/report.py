@@ -53,9 +53,14 @@ def start_up_table(results: Mapping[Workload, Mapping[str, tuple[float, float]]]
     return _table("Process start to first result, and peak memory", ["", *NAMES.values()], rows)
 
 
-def compile_table(seconds: Mapping[Workload, float]) -> str:
-    rows = ([workload.title, f"{time:.1f}"] for workload, time in seconds.items())
-    return _table("Compiling with an empty cache", ["", "Seconds, imports included"], rows)
+def compile_table(seconds: Mapping[Workload, Sequence[float]]) -> str:
+    rows = (
+        [w.title, f"{ours:.1f}", f"{tvm:.1f}", f"{tvm / ours:.1f}×"]
+        for w, (ours, tvm) in seconds.items()
+    )
+    return _table(
+        "Compiling with an empty cache", ["Seconds", "Outboard", "Stock TVM", "Lead"], rows
+    )
 
 
 def draw_chart(results: Results, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ class Workload:
     title: str
     model: str
     shapes: tuple[Shape, ...]
+    # For a model that is not built in: the folder that it is copied from.
+    source: Path | None = None
 
     @property
     def label(self) -> str:
@@ -43,18 +46,24 @@ class Workload:
 
     def prepare(self) -> list[Path]:
         """Make sure of the model in both formats; returns the input files."""
-        if self.model in _OCR:
+        if self.source:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            for name, older in (
+                ("inference.pdmodel", "__model__"),
+                ("inference.pdiparams", "__params__"),
+            ):
+                file = self.source / name
+                shutil.copyfile(file if file.exists() else self.source / older, self.folder / name)
+        elif self.model in _OCR:
             fetch(HOME)
         elif not (self.folder / "inference.pdiparams").exists():
             _quietly(paddle_python("2.6.2"), ROOT / "benchmarks/export.py", self.model, self.folder)
-        if not (self.folder / "model.onnx").exists():
+        if self.source or not (self.folder / "model.onnx").exists():
             _convert(self.folder)
         paths = [self.folder / f"input_{'x'.join(map(str, shape))}.npy" for shape in self.shapes]
         for path, shape in zip(paths, self.shapes, strict=True):
             rng = np.random.default_rng(0)
-            np.save(
-                path, _text(shape, rng) if self.model in _OCR else rng.standard_normal(shape, "f")
-            )
+            np.save(path, _text(shape, rng) if len(shape) == 4 else rng.standard_normal(shape, "f"))
         return paths
 
 
@@ -76,6 +85,12 @@ VARIED = (
     Workload("PP-OCRv4 rec", "rec", ((1, 3, 48, 777),)),
     Workload("MobileNetV3", "mobilenet_v3_large", ((3, 3, 201, 257),)),
 )
+
+
+def own_workload(written: str) -> Workload:
+    """From TITLE=FOLDER=1x3x224x224: a legacy model with one float32 input."""
+    title, folder, sizes = written.split("=")
+    return Workload(title, f"own/{title}", (tuple(map(int, sizes.split("x"))),), Path(folder))
 
 
 def python_for(engine: str) -> Path:
