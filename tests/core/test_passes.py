@@ -91,6 +91,14 @@ def test_a_sequence_between_convolutions_needs_no_transposition():
     assert census(staged(function, "layout"))["transpose"] == 2
 
 
+def test_a_kernel_is_known_by_all_the_operators_in_it():
+    def function(x):
+        return ops.relu(ops.scale(ops.conv2d(x, np.ones((4, 8, 1, 1), "float32")), 2, 1))
+
+    first = next(step for step in fuse(staged(function, "packed")) if isinstance(step, Group))
+    assert set(first.describe()[1].split()) == {"conv2d", "scale", "relu"}
+
+
 def test_elementwise_work_joins_the_kernels_around_it():
     groups = [step for step in fuse(staged(mobile_block, "packed")) if isinstance(step, Group)]
     kinds = [group.describe()[0] for group in groups]

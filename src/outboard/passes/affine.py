@@ -6,12 +6,12 @@ whose sums have no fixed order anyway.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from outboard import prims
-from outboard.ir import Array, Graph, Node, Primitive, Value
+from outboard.ir import Array, Graph, Node, Origin, Primitive, Value, current_builder
 from outboard.ir.types import FLOAT64
 from outboard.passes.patterns import constant_of
 
@@ -26,6 +26,7 @@ class _Layer:
     """primitive(x, weights) * factor + offset, with a factor and an offset for each channel."""
 
     primitive: prims.Conv | prims.Matmul
+    origin: Origin | None
     x: Value
     weights: Array
     factor: Array
@@ -42,7 +43,8 @@ class _Layer:
             axis = 0 if isinstance(self.primitive, prims.Conv) else 1
             others = [other for other in range(weights.ndim) if other != axis]
             weights = weights * np.expand_dims(self.factor, others)
-        result = prims.emit(self.primitive, self.x, prims.constant(weights, self.x.dtype))
+        with current_builder().originating(self.origin):
+            result = prims.emit(self.primitive, self.x, prims.constant(weights, self.x.dtype))
         if not self.offset.any():
             return result
         offset = prims.constant(self.offset, result.dtype)
@@ -60,7 +62,7 @@ class _Absorber(prims.Rewriter):
             is_conv = isinstance(primitive, prims.Conv)
             if weights is not None and x.dtype.kind == "f" and (is_conv or weights.ndim == 2):
                 ones = np.ones(weights.shape[0 if is_conv else 1], FLOAT64)
-                self._layers[node.result] = _Layer(primitive, x, weights, ones, ones * 0)
+                self._layers[node.result] = _Layer(primitive, node.origin, x, weights, ones, ones * 0)
         elif isinstance(primitive, prims.Apply) and (layer := self._extended(node, primitive)):
             self._layers[node.result] = layer
             # A layer in mid-chain is never built: its weights would be scaled for nothing.
@@ -92,4 +94,4 @@ class _Absorber(prims.Rewriter):
                 case _:
                     return None
             finite = np.isfinite(np.append(factor, offset).astype(value.dtype)).all()
-        return _Layer(layer.primitive, layer.x, layer.weights, factor, offset) if finite else None
+        return replace(layer, factor=factor, offset=offset) if finite else None
