@@ -26,6 +26,7 @@ CASES = [
     "flow.array_stack.pir",
     "flow.if_shapes_differ.pir",
     "flow.while_grows.pir",
+    "images.lone_sample.pir",
     "flow.while_with_if.pir",
     "index.argmax.pir",
     "index.gather_nd.pir",
@@ -117,6 +118,17 @@ def test_searches_with_nan_and_infinity():
 
     rows = [[1, np.inf, np.nan, 1, np.nan], [-np.inf] * 5, [np.inf] * 5, [2, 0, 2, -1, -1]]
     assert_as_interpreted(searches, x=np.array(rows, "float32"))
+
+
+def test_scans_and_sums_of_an_empty_axis():
+    def scans(x):
+        return [x @ prims.transpose(x, (1, 0))] + [
+            combine(combiner, x, axis)
+            for combine, axis in ((prims.accumulate, 1), (prims.reduce, [1]))
+            for combiner in ("add", "multiply", "maximum")
+        ]
+
+    assert_as_interpreted(scans, x=np.zeros((64, 0), "float32"))
 
 
 def test_sums_and_norms_keep_their_digits():

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from outboard import prims
 from outboard.backends.relax.forms import Checked
-from outboard.ir import Dim, Value, dims
+from outboard.ir import Dim, Node, Value, dims
 
 _OUT_OF_RANGE = "an index is out of range for its axis."
 
@@ -32,9 +32,19 @@ def _limit(index: Value, *, upper: bool) -> Dim | None:
     return None
 
 
+def empty_axis_guard(node: Node) -> prims.Guard | None:
+    """An index is moved into range before it is used, and an empty axis has no range.
+
+    This is no node of the graph: a loop is first traced with the sizes it starts from.
+    """
+    if not isinstance(node.primitive, prims.Gather | prims.Scatter):
+        return None
+    size = node.operands[0].shape[node.primitive.axis]
+    condition = dims.any_of(size - 1, -node.operands[-1].size)
+    return None if dims.proven(condition) else prims.Guard(condition, _OUT_OF_RANGE, ())
+
+
 def _inside(index: Value, size: Dim) -> Value:
-    # An index is moved into range before it is used, and an empty axis has no range.
-    prims.require(dims.any_of(size - 1, -index.size), _OUT_OF_RANGE)
     low, high = _limit(index, upper=False), _limit(index, upper=True)
     if low is not None and high is not None:
         not_negative = dims.proven(low) or low == dims.minimum(0, size - 1)

@@ -8,7 +8,7 @@ from outboard import passes, prims
 from outboard.backends.relax import indexing, windows
 from outboard.backends.relax.forms import Checked
 from outboard.backends.tvm.legalize import _Widener
-from outboard.ir import DType, Graph, Node, Primitive, Value, dims
+from outboard.ir import Dim, DType, Graph, Node, Primitive, Value, dims
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 from outboard.passes.patterns import constant_of
 from outboard.prims.elementwise import DIVISION_BY_ZERO
@@ -60,7 +60,12 @@ class _Legalizer(prims.Rewriter):
             case prims.Scatter():
                 return indexing.scatter(primitive, *operands)
             case prims.Reduce(combiner, axes):
-                return _reduce(combiner, operands[0], axes)
+                count = dims.product(operands[0].shape[axis] for axis in axes)
+                return _unless_empty(_reduce(combiner, operands[0], axes), count, combiner)
+            case prims.Matmul():
+                return _unless_empty(prims.emit(primitive, *operands), operands[0].shape[-1], "add")
+            case prims.Accumulate():
+                return _accumulate(primitive, operands[0])
             case prims.Argsort():
                 return _argsort(primitive, operands[0])
             case prims.ArgExtreme():
@@ -115,6 +120,13 @@ def _cast(x: Value, dtype: DType) -> Value:
     return prims.cast(x, dtype)
 
 
+def _unless_empty(result: Value, count: Dim, combiner: Combiner) -> Value:
+    """TVM leaves the result of a reduction unset if it turns out to have no terms."""
+    if isinstance(count, int) or dims.proven(count - 1):
+        return result
+    return prims.select(prims.from_sizes(count) > 0, result, identity(combiner, result.dtype))
+
+
 def _reduce(combiner: Combiner, x: Value, axes: tuple[int, ...]) -> Value:
     if any(x.shape[axis] == 0 for axis in axes):
         shape = prims.Reduce(combiner, axes).infer(x.type).shape
@@ -129,6 +141,15 @@ def _reduce(combiner: Combiner, x: Value, axes: tuple[int, ...]) -> Value:
         wide = prims.cast(x, FLOAT64) if is_long else x
         x = prims.cast(prims.reduce("add", wide, [axis], keep=True), FLOAT32)
     return x
+
+
+def _accumulate(scan: prims.Accumulate, x: Value) -> Value | None:
+    """TVM's scans write a first element even on an empty axis, so one is added."""
+    size = x.shape[scan.axis]
+    if dims.proven(size - 1):
+        return None
+    longer = prims.pad(x, [(0, int(axis == scan.axis)) for axis in range(x.rank)])
+    return prims.narrow(prims.emit(scan, longer), scan.axis, 0, size)
 
 
 def _argsort(sort: prims.Argsort, x: Value) -> Value:

@@ -12,6 +12,7 @@ from tvm import relax, tirx
 
 from outboard import prims
 from outboard.backends.relax.forms import Checked
+from outboard.backends.relax.indexing import empty_axis_guard
 from outboard.backends.relax.legalize import legalize
 from outboard.backends.relax.loops import call_loop, fields
 from outboard.backends.relax.operators import Operators, broadcasts_itself, constant
@@ -34,7 +35,10 @@ def build_module(graph: Graph, input_names: Sequence[str]) -> Any:
 
 
 def _is_pure(graph: Graph) -> bool:
-    return not any(isinstance(node.primitive, prims.Guard | Checked) for node in graph.walk())
+    return not any(
+        isinstance(node.primitive, prims.Guard | Checked) or empty_axis_guard(node)
+        for node in graph.walk()
+    )
 
 
 def _loose(type: TensorType) -> Any:
@@ -93,6 +97,8 @@ class _Function:
             for node in nodes:
                 if isinstance(node.primitive, prims.Guard):
                     self._guard(node.primitive, node.origin)
+                elif guard := empty_axis_guard(node):
+                    self._guard(guard, node.origin)
             self._dataflow([n for n in nodes if n.results and n.result in readers], readers)
             if last:
                 self._boundary(last)
@@ -113,7 +119,9 @@ class _Function:
                 if isinstance(node.primitive, Checked):
                     result = operands[0]
                     if node.operands[1].size != 0:
-                        worst = relax.op.max(relax.op.astype(operands[1], "int32"))
+                        faults = relax.op.flatten(relax.op.astype(operands[1], "int32"))
+                        # The extra 0 is for an empty tensor, whose maximum TVM leaves unset.
+                        worst = relax.op.max(relax.op.concat([faults, relax.const([0], "int32")]))
                         flag = builder.emit_output(relax.op.reshape(worst, [1]))
                         checks.append((flag, node.primitive.message, node.origin))
                 else:
@@ -186,4 +194,5 @@ class _Function:
             if variables:
                 builder.match_cast(sizes, relax.ShapeType(variables))
             outputs = inner.run(graph, inner._receive(inputs, graph.inputs))
-            return builder.emit_func_output(outputs)
+            # The VM cannot pass an empty tuple out of an `if`.
+            return builder.emit_func_output(outputs or [relax.const(True)])

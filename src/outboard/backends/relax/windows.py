@@ -89,6 +89,8 @@ def fits_resize2d(resize: prims.Resize, x: Value) -> bool:
             fits = exact and resize.alignment != "corners"
         elif resize.alignment != "centres" and not isinstance(new, int):
             fits = False  # TVM's simplifier fails on these.
+        elif resize.method == "cubic" and dims.can_be_one(new):
+            fits = False
         elif resize.alignment == "corners":
             fits = new != 1
         else:
