@@ -62,7 +62,9 @@ class _Absorber(prims.Rewriter):
             is_conv = isinstance(primitive, prims.Conv)
             if weights is not None and x.dtype.kind == "f" and (is_conv or weights.ndim == 2):
                 ones = np.ones(weights.shape[0 if is_conv else 1], FLOAT64)
-                self._layers[node.result] = _Layer(primitive, node.origin, x, weights, ones, ones * 0)
+                self._layers[node.result] = _Layer(
+                    primitive, node.origin, x, weights, ones, ones * 0
+                )
         elif isinstance(primitive, prims.Apply) and (layer := self._extended(node, primitive)):
             self._layers[node.result] = layer
             # A layer in mid-chain is never built: its weights would be scaled for nothing.

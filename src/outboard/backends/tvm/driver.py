@@ -34,6 +34,7 @@ class _Block:
     address: Vec
     slot: int | None = None
     reads_left: int = 0
+    is_centred: bool = False
 
 
 def _reads(step: Step) -> Iterable[Value]:
@@ -96,7 +97,8 @@ class Driver:
         steps = fuse(graph)
         reads = Counter([*graph.outputs, *(value for step in steps for value in _reads(step))])
         blocks: dict[Value, _Block] = {}
-        home_of = dict(zip(map(_unaliased, graph.outputs), homes, strict=False))
+        outputs = list(map(_unaliased, graph.outputs))
+        home_of = dict(zip(outputs, homes, strict=False))
 
         def assign(values: Iterable[Value], assigned: Iterable[_Block]) -> None:
             for value, block in zip(values, assigned, strict=True):
@@ -114,7 +116,8 @@ class Driver:
             if isinstance(step, Alias):
                 assign(made := step.node.results, [find(step.node.operands[0])])
             elif isinstance(step, Group):
-                assign(made := [step.root], [self._launch(step, find, home_of.get(step.root))])
+                block = self._launch(step, find, home_of.get(step.root), step.root in outputs)
+                assign(made := [step.root], [block])
             else:
                 assign(made := step.results, self._node(step, [find(x) for x in step.operands]))
             used = [blocks[value] for value in _reads(step) if value in blocks]
@@ -161,12 +164,26 @@ class Driver:
     def _allocate(self, slot: int, value: Value) -> _Block:
         return _Block(self._reserve(slot, (value.dtype.itemsize, *value.shape), value.origin), slot)
 
+    def _centred(self, block: _Block, value: Value) -> _Block:
+        """Move a new block to the middle of its slot.
+
+        Threads take their shares of a tensor in order. Centred, values of different sizes put the
+        same part of a slot in the same thread's hands, so it need not move between their caches.
+        """
+        assert block.slot is not None
+        capacity = self._words[self._slot_word(block.slot) + 1]
+        spare = capacity - self.code.integer(value.size * value.dtype.itemsize)
+        address = self.code.let(block.address + spare / (2 * ALIGNMENT) * ALIGNMENT)
+        return _Block(address, block.slot, is_centred=True)
+
     def _copy(self, source: _Block, slot: int, value: Value) -> _Block:
         block = self._allocate(slot, value)
         self.code.call("memcpy", block.address, source.address, value.size * value.dtype.itemsize)
         return block
 
-    def _launch(self, group: Group, find: Callable[[Value], _Block], home: int | None) -> _Block:
+    def _launch(
+        self, group: Group, find: Callable[[Value], _Block], home: int | None, escapes: bool
+    ) -> _Block:
         code, root, anchor = self.code, group.root, group.anchor
         scatters = anchor is not None and isinstance(anchor.primitive, prims.Scatter)
         table = find(root.operands[0]) if scatters else None
@@ -175,6 +192,8 @@ class Driver:
         else:
             slot = self.slots.acquire(root) if home is None else home
             result = self._copy(table, slot, root) if table else self._allocate(slot, root)
+            if not (table or escapes):
+                result = self._centred(result, root)
         if root.size == 0 and not scatters:
             return result
         kernel, kernel_number = self._kernel_for(group)
@@ -210,7 +229,7 @@ class Driver:
         """Put a region's outputs in `slots`: by exchanging memory where it is free to go."""
         owners = {block.slot: index for index, block in enumerate(blocks)}
         owners |= {block.slot: i for i, block in enumerate(blocks) if block.slot == slots[i]}
-        given = [i for slot, i in owners.items() if slot is not None]
+        given = [i for slot, i in owners.items() if slot is not None and not blocks[i].is_centred]
         for index, (block, value) in enumerate(zip(blocks, values, strict=True)):
             if index not in given:
                 self._copy(block, slots[index], value)

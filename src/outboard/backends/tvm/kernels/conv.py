@@ -49,7 +49,7 @@ class _Convolution:
         tasks = kernel.wanted_tasks(dims.product(conv.shape) * (depth + 8) // tile.lanes)
         row_bytes = self.channels * dims.product(conv.strides) * self.x.dtype.itemsize
         budget = tiles.block_rows(
-            tile, row_bytes, images * dims.product(positions), self.columns, tasks
+            tile, row_bytes, images * dims.product(positions), depth, self.columns, tasks
         )
         block: list[Dim] = []
         for size in reversed(positions):

@@ -21,7 +21,7 @@ def matmul_kernel(elements: Elements, node: Node) -> None:
 
     tasks = kernel.wanted_tasks(node.result.size * (depth + 8) // tile.lanes)
     row_bytes = depth * x.dtype.itemsize
-    limit = tiles.block_rows(tile, row_bytes, matrices * height, columns, tasks)
+    limit = tiles.block_rows(tile, row_bytes, matrices * height, depth, columns, tasks)
     blocks = dims.ceildiv(height, limit)
     parts = tiles.panel_parts(tasks, matrices * blocks, panels, stages=not elements.is_view(x))
     matrix, block, part = kernel.task_index((matrices, blocks, parts))

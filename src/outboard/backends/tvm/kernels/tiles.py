@@ -22,6 +22,8 @@ from outboard.ir.shapes import ravel
 BLOCK_BYTES = 192 * 1024
 # Fewer row tiles than this do not pay for bringing a panel of weights into the cache.
 _FEWEST_TILES, _MOST_TILES = 8, 32
+# Weights count as heavy when they are this many times the size of the inputs and outputs.
+_HEAVY_WEIGHTS = 4
 
 # Reads a row's k-th input at a place in the window.
 Reader = Callable[[Shape, Dim], Vec]
@@ -107,17 +109,22 @@ def panel_widths(kernel: Kernel, width: int, panel: Dim, columns: Dim) -> Iterat
         yield width if is_whole else columns % width
 
 
-def block_rows(tile: Tile, row_bytes: Dim, rows: Dim, columns: Dim, tasks: Dim) -> Dim:
-    """As many rows as fit the cache, but few enough to give every thread several blocks.
+def block_rows(tile: Tile, row_bytes: Dim, rows: Dim, depth: Dim, columns: Dim, tasks: Dim) -> Dim:
+    """As many rows as fit the cache, but few enough to give every thread its own.
 
-    With more columns than rows the weights are the larger operand, and threads share those out.
+    A thread that keeps its rows from layer to layer finds them in its own cache. Only where the
+    weights far outweigh the rows is it better to share those out instead.
     """
-    tile_count = dims.ceildiv(rows, tile.rows)
+    tile_count = dims.maximum(dims.ceildiv(rows, tile.rows), 1)
     fitting = BLOCK_BYTES // dims.maximum(row_bytes * tile.rows, 1)
-    shared = dims.choose(rows - columns, dims.ceildiv(tile_count, tasks), tile_count)
-    limit = dims.clamp(dims.minimum(fitting, shared), _FEWEST_TILES, _MOST_TILES)
+    limit = dims.clamp(fitting, _FEWEST_TILES, _MOST_TILES)
     # One block a little too large is better than a second pass over the weights.
-    return dims.choose(3 * limit - 2 * tile_count, dims.maximum(tile_count, 1), limit) * tile.rows
+    by_columns = dims.choose(3 * limit - 2 * tile_count, tile_count, limit)
+    several = dims.maximum(dims.ceildiv(tile_count, tasks), _FEWEST_TILES)
+    own = dims.ceildiv(tile_count, dims.minimum(THREADS.dim, tasks))
+    by_rows = dims.minimum(dims.minimum(limit, several), own)
+    is_heavy = depth * columns - _HEAVY_WEIGHTS * rows * (depth + columns)
+    return dims.choose(is_heavy, by_columns, by_rows) * tile.rows
 
 
 def block_of_tiles(
