@@ -65,6 +65,18 @@ def test_specialising_fixes_shared_sizes_and_names_what_cannot_fit():
         specialize(program, {"x": (2, 4), "y": (7, 3)})
 
 
+def test_specialising_names_what_cannot_fit_inside_a_loop():
+    def function(x, count):
+        def step(_, total):
+            return [total + total + ops.matmul(x, np.ones((4, 1), "float32"))]
+
+        return prims.repeat(count, [prims.full([1], 1, x.dtype)], step)
+
+    program = outboard.trace(function, [spec("x", None), spec("count", dtype="int64")])
+    with pytest.raises(outboard.OutboardError, match=r"matmul.* is 5, but must be 4"):
+        specialize(program, {"x": [5]})
+
+
 def test_a_tensor_cannot_leave_its_trace():
     kept = []
     outboard.trace(lambda x: kept.append(x) or x, [spec("x", 3)])

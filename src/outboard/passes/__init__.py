@@ -2,6 +2,7 @@
 
 from outboard.passes.affine import absorb_affine
 from outboard.passes.layout import put_channels_last
+from outboard.passes.precision import widen_halves
 from outboard.passes.simplify import simplify
 
-__all__ = ["absorb_affine", "put_channels_last", "simplify"]
+__all__ = ["absorb_affine", "put_channels_last", "simplify", "widen_halves"]

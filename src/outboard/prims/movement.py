@@ -265,3 +265,12 @@ def pad(x: Value, widths: Iterable[tuple[Dim, Dim]], fill: Value | float = 0) ->
     scalar = reshape(fill, ()) if isinstance(fill, Value) else constant(fill, x.dtype)
     require_same_dtype(x, scalar)
     return emit(Pad(widths), x, scalar)
+
+
+def spread(x: Value, axis: int, gap: int) -> Value:
+    """Put gap - 1 zeros after each element."""
+    if gap == 1:
+        return x
+    widths = [(0, gap - 1 if a == axis + 1 else 0) for a in range(x.rank + 1)]
+    padded = pad(unsqueeze(x, axis + 1), widths)
+    return reshape(padded, replaced(x.shape, axis, x.shape[axis] * gap))

@@ -72,12 +72,11 @@ class Rewriter:
                 self._bind(primitive, node.results, results)
             case _:
                 results = [self.rewrite(node, primitive, operands) or copy(primitive, operands)]
-        # Equal sizes can be spelled differently once symbols are replaced; later nodes expect
-        # the old spelling.
-        return [
-            reshape(new, map(self.sizes, old.shape))
-            for old, new in zip(node.results, results, strict=True)
-        ]
+        return list(map(self._respelled, node.results, results))
+
+    def _respelled(self, old: Value, new: Value) -> Value:
+        """Equal sizes can be spelled apart once symbols are replaced; users expect the old way."""
+        return reshape(new, map(self.sizes, old.shape))
 
     def _control(self, primitive: Control, operands: list[Value]) -> Sequence[Value]:
         condition, *rest = operands
@@ -92,7 +91,9 @@ class Rewriter:
 
         def trip(*current: Value) -> list[Value]:
             self._bind(primitive, body.inputs, current)
-            return self.inline(body, [*current, *rest[count:]])
+            # The loop may try more general sizes than the body was built for.
+            fitted = map(self._respelled, body.inputs, current)
+            return self.inline(body, [*fitted, *rest[count:]])
 
         return while_loop(condition, rest[:count], trip)
 

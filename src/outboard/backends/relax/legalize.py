@@ -7,7 +7,6 @@ import numpy as np
 from outboard import passes, prims
 from outboard.backends.relax import indexing, windows
 from outboard.backends.relax.forms import Checked
-from outboard.backends.tvm.legalize import _Widener
 from outboard.ir import Dim, DType, Graph, Node, Primitive, Value, dims
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 from outboard.passes.patterns import constant_of
@@ -25,7 +24,7 @@ _SERIES = {
 
 
 def legalize(graph: Graph) -> Graph:
-    graph = _Widener().run(passes.absorb_affine(passes.simplify(graph)))
+    graph = passes.widen_halves(passes.absorb_affine(passes.simplify(graph)))
     graph = passes.simplify(_Decomposer().run(graph))
     return passes.simplify(_Legalizer().run(graph))
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from outboard import prims
 from outboard.backends.relax.forms import TransposedConv
-from outboard.backends.tvm.legalize import _spread
 from outboard.ir import Dim, Value, dims
 from outboard.ir.types import FLOAT32
 from outboard.prims.contraction import Padding
@@ -48,7 +47,7 @@ def convolve(conv: prims.Conv, x: Value, filters: Value) -> Value:
         first = _transposed(replace(conv, channels_last=False), prims.move_axis(x, -1, 1), filters)
         return prims.move_axis(first, 1, -1)
     for axis, gap in enumerate(conv.spacing, 1 if conv.channels_last else 2):
-        x = _spread(x, axis, gap)
+        x = prims.spread(x, axis, gap)
     padding = tuple(
         (a, b - gap + 1) for (a, b), gap in zip(conv.padding, conv.spacing, strict=True)
     )

@@ -19,27 +19,13 @@ from outboard.backends.tvm.packed import (
 )
 from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
 from outboard.ir.shapes import shifted
-from outboard.ir.types import FLOAT16, FLOAT32, replaced
+from outboard.ir.types import FLOAT32
+from outboard.passes import widen_halves
 from outboard.runtime.targets import Target
-
-_ARITHMETIC = (
-    *(prims.Apply, prims.Composite, prims.Matmul, prims.Windowed),
-    *(prims.Reduce, prims.Accumulate),
-)
 
 
 def legalize(graph: Graph, target: Target) -> Graph:
-    return _Legalizer(target).run(_Widener().run(graph))
-
-
-class _Widener(prims.Rewriter):
-    """float16 is a format for storage: arithmetic is done in float32."""
-
-    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
-        if not isinstance(primitive, _ARITHMETIC) or operands[0].dtype != FLOAT16:
-            return None
-        result = prims.emit(primitive, *(prims.cast(x, FLOAT32) for x in operands))
-        return prims.cast(result, node.result.dtype)
+    return _Legalizer(target).run(widen_halves(graph))
 
 
 class _Legalizer(prims.Rewriter):
@@ -85,8 +71,9 @@ class _Legalizer(prims.Rewriter):
         outputs, inputs, *window = dims.static_shape(filters.shape)
         is_depthwise = inputs == 1 and conv.groups > 1
         if is_depthwise or set(conv.strides) != {1}:
+            # The zeros after the last element stand where padding would.
             for axis, gap in enumerate(conv.spacing, 1):
-                x = _spread(x, axis, gap)
+                x = prims.spread(x, axis, gap)
             conv = replace(conv, spacing=(1,) * len(window))
         before = tuple(pair[0] for pair in conv.padding)
         if is_depthwise:
@@ -162,16 +149,6 @@ def _interleave(x: Value, phases: tuple[int, ...]) -> Value:
     pairs = (axis + step for axis in range(1, rank + 1) for step in (0, rank))
     sizes = (size * count for size, count in zip(positions, phases, strict=True))
     return prims.reshape(prims.transpose(x, (0, *pairs, -1)), (batch, *sizes, channels))
-
-
-def _spread(x: Value, axis: int, gap: int) -> Value:
-    """Put gap - 1 zeros between neighbours."""
-    if gap == 1:
-        return x
-    widths = [(0, gap - 1 if a == axis + 1 else 0) for a in range(x.rank + 1)]
-    padded = prims.pad(prims.unsqueeze(x, axis + 1), widths)
-    # The zeros after the last element stay: they stand where padding would.
-    return prims.reshape(padded, replaced(x.shape, axis, x.shape[axis] * gap))
 
 
 def _split_phases(filters: Value, axis: int, gap: int, dilation: int) -> Value:
