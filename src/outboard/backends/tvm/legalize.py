@@ -133,8 +133,14 @@ class _Legalizer(prims.Rewriter):
             return emit(shape, matrices, conv.spacing, tuple(skipped))
         # Too few channels to fill a vector: the phases fill it, and are interleaved afterwards.
         positions = tuple(map(dims.ceildiv, shifted(shape[1:-1], tuple(skipped)), conv.spacing))
-        matrices = prims.reshape(prims.move_axis(matrices, 1, 2), (1, 1, depth, phases * columns))
-        joined = emit((shape[0], *positions, phases * columns), matrices, (1,) * rank, (0,) * rank)
+        matrix = prims.reshape(prims.move_axis(matrices, 1, 2), (depth, phases * columns))
+        if depth == inputs and positions == x.shape[1:-1] and set(before) == {0}:
+            joined = self._matmul(x, matrix)
+        else:
+            matrices = prims.reshape(matrix, (1, 1, *matrix.shape))
+            joined = emit(
+                (shape[0], *positions, phases * columns), matrices, (1,) * rank, (0,) * rank
+            )
         result = _interleave(joined, conv.spacing)
         for axis, start in enumerate(skipped, 1):
             result = prims.narrow(result, axis, start, shape[axis])

@@ -5,7 +5,10 @@ A task stages the padded patch of input under its block of positions.
 
 from __future__ import annotations
 
+import functools
 import operator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from outboard.backends.tvm.kernels import tiles
 from outboard.backends.tvm.kernels.elements import Elements
@@ -18,6 +21,13 @@ from outboard.ir.types import INT64
 
 # A squarer patch has less border to copy twice.
 _WIDEST_BLOCK = 64
+# With no more inputs than this for each output, finding a tile's rows would cost as much as its
+# sums. Such layers run on wide images, so their tiles keep to one row, at fixed distances, and
+# their blocks are larger.
+_SHALLOW, _SHALLOW_BLOCKS = 64, 4
+
+# The place in the block of one of the product's rows.
+Locate = Callable[[Dim], Shape]
 
 
 def _scaled(index: Shape, factors: Shape) -> Shape:
@@ -32,11 +42,11 @@ class _Convolution:
         self.channels = self.x.shape[-1] // self.conv.groups
         self.columns = self.conv.shape[-1] // self.conv.groups
         self.panels = dims.product(self.weights.shape[1:3])
+        self.by_rows = dims.proven(_SHALLOW - self.weights.shape[-2])
         self._choose_block()
-        self.patch = Patch(elements, self.x, self._inputs_under(self.block), self.channels)
-        # For each position of the block: its offset in the patch, then its coordinates.
-        self.fields = len(self.block) + 1
-        self.table = self.kernel.scratch(dims.product(self.block) * self.fields, INT64)
+        # A tile that runs past the end of its row reads, to no effect, a margin of the patch.
+        widened = (*self.block[:-1], self.block[-1] + self.by_rows * (self.conv.tile.rows - 1))
+        self.patch = Patch(elements, self.x, self._inputs_under(widened), self.channels)
 
     def _inputs_under(self, block: Shape) -> Shape:
         axes = zip(block, self.conv.strides, self.conv.window, self.conv.dilations, strict=True)
@@ -51,9 +61,11 @@ class _Convolution:
         budget = tiles.block_rows(
             tile, row_bytes, images * dims.product(positions), depth, self.columns, tasks
         )
+        budget *= _SHALLOW_BLOCKS if self.by_rows else 1
         block: list[Dim] = []
         for size in reversed(positions):
-            limit = budget if block or len(positions) == 1 else dims.minimum(budget, _WIDEST_BLOCK)
+            is_free = block or len(positions) == 1 or self.by_rows
+            limit = budget if is_free else dims.minimum(budget, _WIDEST_BLOCK)
             block.insert(0, dims.maximum(dims.ceildiv(size, dims.ceildiv(size, limit)), 1))
             budget = dims.maximum(budget // block[0], 1)
         self.block = tuple(block)
@@ -66,27 +78,38 @@ class _Convolution:
         self.extent = tuple(map(kernel.name, map(dims.minimum, block, left)))
         self.first_panel, self.panel_count = kernel.share(self.panels, parts, part)
 
-    def _prepare(self) -> None:
-        conv = self.conv
-        corner = tuple(map(operator.sub, _scaled(self.origin, conv.strides), conv.before))
-        self.patch.fill(self.image, corner, self._inputs_under(self.extent), self.group)
-        with self.kernel.loops(self.extent) as place:
-            entry = self.patch.offset(_scaled(place, conv.strides)), *shifted(place, self.origin)
-            for field, value in enumerate(entry):
-                self.table[ravel(place, self.extent) * self.fields + field] = value
+    def _listed_places(self) -> Locate:
+        """Tabulates the block's positions, so that a tile can span rows without dividing."""
+        kernel, rank = self.kernel, len(self.block)
+        table = kernel.scratch(dims.product(self.block) * rank, INT64)
+        with kernel.loops(self.extent) as place:
+            for axis, at in enumerate(place):
+                table[ravel(place, self.extent) * rank + axis] = at
+        return lambda row: tuple(kernel.name(table[row * rank + axis]) for axis in range(rank))
 
-    def _reader(self, row: Dim) -> tiles.Reader:
-        patch, offset = self.patch, self.kernel.name(self.table[row * self.fields])
-        return lambda tap, k: patch.memory[
-            offset + patch.offset(_scaled(tap, self.conv.dilations)) + k
-        ]
+    def _tiles(self, listed: Locate | None) -> Iterator[tuple[tiles.RowTile, Locate]]:
+        kernel, tile = self.kernel, self.conv.tile
+        if listed:
+            yield from (
+                (at, listed) for at in tiles.row_tiles(kernel, tile, dims.product(self.extent))
+            )
+            return
+        with kernel.loops(self.extent[:-1]) as outer:
+            for at in tiles.row_tiles(kernel, tile, self.extent[-1]):
+                yield replace(at, may_overrun=True), lambda row: (*outer, row)
 
-    def _output_index(self, row: Dim, phase: Shape, panel: Dim) -> Shape:
+    def _reader(self, locate: Locate, row: Dim) -> tiles.Reader:
+        patch, conv = self.patch, self.conv
+        offset = patch.offset(_scaled(locate(row), conv.strides))
+        offset = offset if self.by_rows else self.kernel.name(offset)
+        return lambda tap, k: patch.memory[offset + patch.offset(_scaled(tap, conv.dilations)) + k]
+
+    def _output_index(self, place: Shape, phase: Shape, panel: Dim) -> Shape:
         """Where the first of a panel's results for a position goes."""
-        conv, entry = self.conv, row * self.fields
-        position = tuple(self.kernel.name(self.table[entry + k]) for k in range(1, self.fields))
-        place = map(operator.sub, shifted(_scaled(position, conv.phases), phase), conv.skipped)
-        return self.image, *place, self.group * self.columns + panel * conv.tile.width
+        conv = self.conv
+        spread = shifted(_scaled(shifted(place, self.origin), conv.phases), phase)
+        first = self.group * self.columns + panel * conv.tile.width
+        return self.image, *map(operator.sub, spread, conv.skipped), first
 
     def _finish_row(self, index: Shape, width: Dim, sums: Memory, offset: Dim) -> None:
         conv, limits = self.conv, list[Dim]()
@@ -100,7 +123,9 @@ class _Convolution:
 
     def generate(self) -> None:
         kernel, conv, tile = self.kernel, self.conv, self.conv.tile
-        self._prepare()
+        corner = tuple(map(operator.sub, _scaled(self.origin, conv.strides), conv.before))
+        self.patch.fill(self.image, corner, self._inputs_under(self.extent), self.group)
+        listed = None if self.by_rows else self._listed_places()
         # Without dilation, the last axis of the window is one run in memory.
         joined = conv.dilations[-1] == 1
         window = (*conv.window[:-1], 1 if joined else conv.window[-1])
@@ -108,14 +133,15 @@ class _Convolution:
         packed = tiles.Panels(kernel, self.weights, window, run)
         with kernel.loop(self.panel_count, self.first_panel) as unit:
             *phase, panel = map(kernel.name, unravel(unit, (*conv.phases, self.weights.shape[2])))
-            for at in tiles.row_tiles(kernel, tile, dims.product(self.extent)):
+            for at, locate in self._tiles(listed):
                 for row in at.rows:
-                    index = self._output_index(row, tuple(phase), panel)
+                    index = self._output_index(locate(row), tuple(phase), panel)
                     self.elements.prefetch_result(index, tile.width)
-                sums = packed.multiply_to_stack(self.group * self.panels + unit, at, self._reader)
+                reader = functools.partial(self._reader, locate)
+                sums = packed.multiply_to_stack(self.group * self.panels + unit, at, reader)
                 for width in tiles.panel_widths(kernel, tile.width, panel, self.columns):
                     with kernel.loop(at.real_rows) as r:
-                        index = self._output_index(at.first + r, tuple(phase), panel)
+                        index = self._output_index(locate(at.first + r), tuple(phase), panel)
                         self._finish_row(index, width, sums, r * tile.width)
 
 

@@ -37,6 +37,8 @@ class RowTile:
     number: Dim
     tile_count: Dim
     real_rows: Dim
+    # Whether rows past the end can be read, and so need not be replaced.
+    may_overrun: bool = False
 
     @property
     def first(self) -> Dim:
@@ -44,7 +46,8 @@ class RowTile:
 
     @property
     def rows(self) -> list[Dim]:
-        return [self.first + dims.minimum(r, self.real_rows - 1) for r in range(self.tile.rows)]
+        last = self.tile.rows if self.may_overrun else self.real_rows - 1
+        return [self.first + dims.minimum(r, last) for r in range(self.tile.rows)]
 
 
 def row_tiles(kernel: Kernel, tile: Tile, rows: Dim) -> Iterator[RowTile]:
@@ -72,7 +75,7 @@ class Panels:
         kernel, tile, weights = self.kernel, at.tile, self.kernel.memory(self.weights)
         readers, zero = list(map(reader, at.rows)), number(0, weights.dtype).widened(tile.lanes)
         sums = [[Register(kernel, zero) for _ in range(tile.vectors)] for _ in readers]
-        unroll = next(k for k in (4, 3, 2, 1) if self.run % k == 0)
+        unroll = next(k for k in (4, 9, 3, 2, 1) if self.run % k == 0)
         steps, stride = (*self.window, self.run // unroll), unroll * tile.width
         first = kernel.name(panel * dims.product(steps) * stride)
         # The tiles share the fetching of the next panel, so that memory is never idle or awaited.
