@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -29,13 +30,25 @@ class TensorSpec:
     shape: tuple[int | str, ...]
 
     def __init__(self, name: str, dtype: npt.DTypeLike, shape: Sequence[int | str | None]) -> None:
-        sizes = (
-            f"{name}.{axis}" if size is None or size == -1 else size
-            for axis, size in enumerate(shape)
-        )
+        def size(axis: int, given: int | str | None) -> int | str:
+            if given is None or given == -1:
+                return f"{name}.{axis}"
+            if not isinstance(given, str) and operator.index(given) < 0:
+                raise TypeError
+            return given if isinstance(given, str) else int(given)
+
+        try:
+            element, sizes = np.dtype(dtype), tuple(itertools.starmap(size, enumerate(shape)))
+            if element.kind not in "fiub" or element.itemsize > 8:
+                raise TypeError
+        except TypeError:
+            raise InputError(
+                f"{dtype!r} and {shape!r} do not describe tensor {name!r}. Give a float, integer "
+                "or boolean dtype, and sizes that are counts, text or None."
+            ) from None
         object.__setattr__(self, "name", name)
-        object.__setattr__(self, "dtype", np.dtype(dtype))
-        object.__setattr__(self, "shape", tuple(sizes))
+        object.__setattr__(self, "dtype", element.newbyteorder("="))
+        object.__setattr__(self, "shape", sizes)
 
     def __str__(self) -> str:
         return printable(f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]")

@@ -77,6 +77,15 @@ def test_specialising_names_what_cannot_fit_inside_a_loop():
         specialize(program, {"x": [5]})
 
 
+@pytest.mark.parametrize(
+    ("dtype", "shape"),
+    [("complex64", [1]), ("text", []), ("int8", [-2]), ("int8", [1.5]), ("int8", 3)],
+)
+def test_a_spec_must_describe_a_tensor(dtype, shape):
+    with pytest.raises(outboard.OutboardError, match="do not describe tensor 'x'"):
+        outboard.TensorSpec("x", dtype, shape)
+
+
 def test_a_tensor_cannot_leave_its_trace():
     kept = []
     outboard.trace(lambda x: kept.append(x) or x, [spec("x", 3)])

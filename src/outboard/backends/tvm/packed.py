@@ -47,8 +47,10 @@ def choose_tile(target: Target, dtype: DType, rows: Dim, columns: Dim) -> Tile:
         # A wide tile reads more weights for each sum, from further away than the first cache.
         return cycles * panels * tiles * (1 + tile.vectors / 64)
 
-    # The registers hold the sums, one row of weights, and one repeated input.
-    heights = {v: min((target.registers - v - 1) // v, _MOST_ROWS) for v in range(1, 8)}
+    # The registers hold the sums, one row of weights, and one repeated input. With more than
+    # three quarters given to sums, LLVM spills some in the unrolled loop.
+    most = target.registers * 3 // 4
+    heights = {v: min(min(most, target.registers - v - 1) // v, _MOST_ROWS) for v in range(1, 8)}
     return min((Tile(r, v, lanes) for v in heights for r in range(1, heights[v] + 1)), key=cost)
 
 
