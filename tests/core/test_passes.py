@@ -99,6 +99,18 @@ def test_a_kernel_is_known_by_all_the_operators_in_it():
     assert set(first.describe()[1].split()) == {"conv2d", "scale", "relu"}
 
 
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_depthwise_result_stays_out_of_memory_unless_it_is_shared(is_shared):
+    rng = np.random.default_rng(1)
+
+    def function(x):
+        y = ops.relu(conv(x, weights(rng, 8, 1, 3, 3), groups=8))
+        return [conv(y, weights(rng, 8, 8, 1, 1)), *[y] * is_shared]
+
+    groups = [step for step in fuse(staged(function, "packed")) if isinstance(step, Group)]
+    assert any(group.producer for group in groups) != is_shared
+
+
 def test_elementwise_work_joins_the_kernels_around_it():
     groups = [step for step in fuse(staged(mobile_block, "packed")) if isinstance(step, Group)]
     kinds = [group.describe()[0] for group in groups]

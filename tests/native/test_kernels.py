@@ -96,6 +96,18 @@ def winograd(choose, rng):
     return [range(1, 3), inputs, range(3, 30), range(3, 70)], layer
 
 
+def separable(choose, rng):
+    attributes, sizes, fits = window(choose, choose.choice([1, 2, 2]))
+    channels, outputs = choose.choices(CHANNELS[1:], k=2)
+
+    def layer(x):
+        y = prims.conv(x, weights(rng, channels, 1, *sizes), groups=channels, **attributes)
+        y = conv(activated(choose, rng, y), weights(rng, outputs, channels, *[1] * len(sizes)))
+        return activated(choose, rng, y)
+
+    return [range(1, 4), channels, *fits], layer
+
+
 def pooling(choose, rng):
     attributes, sizes, fits = window(choose, choose.choice([1, 2, 2, 3]))
     del attributes["dilations"]
@@ -162,7 +174,7 @@ def movement(choose, rng):
     return [choose.choice([1, 4, 11, range(20)]) for _ in range(3)], chain
 
 
-LAYERS = [convolution, winograd, pooling, product, along_axes, movement]
+LAYERS = [convolution, winograd, separable, pooling, product, along_axes, movement]
 
 
 @pytest.mark.parametrize("make_layer", LAYERS)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from outboard import prims
 from outboard.backends.tvm import packed
-from outboard.ir import Dim, Graph, Node, Value
+from outboard.ir import Dim, Graph, Node, Value, dims
 from outboard.ir.shapes import reshape_groups
 from outboard.passes.patterns import repeats
 
@@ -23,6 +23,8 @@ _WITHOUT_EPILOGUE = (packed.PackColumns, prims.Scatter)
 # Keeps kernels quick to compile, and the recursion that generates them shallow.
 _LARGEST_GROUP = 64
 _DEEPEST_VIEW = 12
+# A product with more is better shared out by columns, and each part would repeat the convolution.
+_MOST_WEIGHTS_AFTER_DEPTHWISE = 400 * 400
 
 
 @dataclass(eq=False)
@@ -32,6 +34,8 @@ class Group:
     nodes: set[Node] = field(default_factory=set)
     # The reshapes and transpositions on the way from the anchor to the root.
     moves: list[Node] = field(default_factory=list)
+    # A depthwise convolution whose result this product stages, so that it never reaches memory.
+    producer: Group | None = None
 
     @property
     def is_inexact(self) -> bool:
@@ -43,11 +47,14 @@ class Group:
     def multiply_adds(self) -> Dim:
         if self.anchor is None or not isinstance(self.anchor.primitive, packed.Packed):
             return 0
-        return self.anchor.primitive.multiply_adds
+        return self.anchor.primitive.multiply_adds + (
+            self.producer.multiply_adds if self.producer else 0
+        )
 
     def describe(self) -> tuple[str, str, str]:
         """The kind of kernel, the Paddle operators in it, and the variable that it computes."""
-        origins = {node.origin for node in self.nodes if node.origin}
+        nodes = self.nodes | (self.producer.nodes if self.producer else set())
+        origins = {node.origin for node in nodes if node.origin}
         ordered = sorted(origins, key=lambda origin: (origin.position or 0, origin.operator))
         kind = self.anchor.primitive.name if self.anchor else "map"
         operators = " ".join(dict.fromkeys(origin.operator for origin in ordered))
@@ -57,7 +64,8 @@ class Group:
     def inputs(self) -> set[Value]:
         """The values that the kernel reads from memory."""
         operands = (operand for node in self.nodes for operand in node.operands)
-        return {x for x in operands if x.node not in self.nodes and immediate(x) is None}
+        own = {x for x in operands if x.node not in self.nodes and immediate(x) is None}
+        return (own | self.producer.inputs) - {self.producer.root} if self.producer else own
 
 
 @dataclass(frozen=True)
@@ -155,6 +163,20 @@ class _Fuser:
         group.moves = [node for node in chain if isinstance(node.primitive, VIEWS)]
         self._claimed.update((node, group) for node in chain)
         self._steps[chain[-1]] = group
+        self._take_producer(group, anchor)
+
+    def _take_producer(self, group: Group, anchor: Node) -> None:
+        if not isinstance(anchor.primitive, packed.PackedMatmul) or anchor.operands[1].rank > 3:
+            return
+        x, weights = anchor.operands
+        if x.node not in self._claimed or len(self._users[x]) > 1:
+            return
+        if (producer := self._claimed[x.node]).anchor is None or producer.moves:
+            return
+        is_light = dims.proven(_MOST_WEIGHTS_AFTER_DEPTHWISE - weights.size)
+        if is_light and isinstance(producer.anchor.primitive, packed.DepthwiseConv):
+            group.producer = producer
+            del self._steps[x.node]
 
     def _place(self, node: Node) -> None:
         """Runs after every user of the node has been placed."""

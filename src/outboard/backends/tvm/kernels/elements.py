@@ -42,8 +42,12 @@ def operand_index(node: Node, index: Shape) -> Shape | None:
 
 
 class Elements:
-    def __init__(self, kernel: Kernel, group: Group) -> None:
-        self.kernel, self.group = kernel, group
+    """`staged` is scratch memory that takes the group's result, from the given element on."""
+
+    def __init__(
+        self, kernel: Kernel, group: Group, staged: tuple[Memory, Dim] | None = None
+    ) -> None:
+        self.kernel, self.group, self._staged = kernel, group, staged
         self._anchor_result: Vec | None = None
 
     def is_inlined(self, value: Value) -> bool:
@@ -95,7 +99,8 @@ class Elements:
     def prefetch_result(self, index: Shape, count: int) -> None:
         """A store to memory that is not in the cache waits for it to be read first."""
         root = self.group.root
-        self.kernel.memory(root).prefetch(ravel(self._root_index(index), root.shape), count)
+        if not self._staged:
+            self.kernel.memory(root).prefetch(ravel(self._root_index(index), root.shape), count)
 
     def finish(self, index: Shape, result: Vec) -> None:
         """Given the anchor's result at `index`, compute and store the group's."""
@@ -104,7 +109,8 @@ class Elements:
         self._anchor_result = None
 
     def store(self, index: Shape, value: Vec) -> None:
-        self.kernel.memory(self.group.root)[ravel(index, self.group.root.shape)] = value
+        memory, start = self._staged or (self.kernel.memory(self.group.root), 0)
+        memory[ravel(index, self.group.root.shape) - start] = value
 
     def read(self, value: Value, index: Shape) -> Vec:
         if (fill := immediate(value)) is not None:

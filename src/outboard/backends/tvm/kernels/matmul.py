@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from outboard.backends.tvm.kernels import tiles
 from outboard.backends.tvm.kernels.elements import Elements
+from outboard.backends.tvm.kernels.kernel import THREADS
 from outboard.backends.tvm.kernels.maps import rows
 from outboard.backends.tvm.kernels.staging import stage_row
+from outboard.backends.tvm.kernels.windows import window_positions
 from outboard.backends.tvm.packed import PackColumns, PackedMatmul
 from outboard.backends.tvm.tir.vectors import number
 from outboard.ir import Dim, Node, Shape, dims
@@ -19,11 +21,17 @@ def matmul_kernel(elements: Elements, node: Node) -> None:
     batch, row_shape = x.shape[: weights.rank - 3], x.shape[weights.rank - 3 : -1]
     matrices, height, panels = dims.product(batch), dims.product(row_shape), weights.shape[-3]
 
+    producer = elements.group.producer
+    stages = producer is not None or not elements.is_view(x)
     tasks = kernel.wanted_tasks(node.result.size * (depth + 8) // tile.lanes)
     row_bytes = depth * x.dtype.itemsize
     limit = tiles.block_rows(tile, row_bytes, matrices * height, depth, columns, tasks)
     blocks = dims.ceildiv(height, limit)
-    parts = tiles.panel_parts(tasks, matrices * blocks, panels, stages=not elements.is_view(x))
+    if producer:  # Its panels are not shared out, so each thread needs as many blocks.
+        even = dims.minimum(THREADS.dim, tasks)
+        blocks = dims.minimum(dims.ceildiv(blocks, even) * even, dims.ceildiv(height, tile.rows))
+    parts = tiles.panel_parts(tasks, matrices * blocks, panels, stages=stages)
+    parts = 1 if producer else parts
     matrix, block, part = kernel.task_index((matrices, blocks, parts))
     start, count = tiles.block_of_tiles(kernel, tile, height, blocks, block)
     leading = tuple(map(kernel.name, unravel(matrix, batch)))
@@ -31,8 +39,12 @@ def matmul_kernel(elements: Elements, node: Node) -> None:
     def index_of(row: Dim) -> Shape:
         return (*leading, *unravel(kernel.name(start + row), row_shape))
 
-    staged = None if elements.is_view(x) else kernel.scratch(limit * depth, x.dtype)
-    if staged:
+    staged = kernel.scratch(limit * depth, x.dtype) if stages else None
+    if staged and producer and producer.anchor:
+        window_positions(
+            Elements(kernel, producer, (staged, start * depth)), producer.anchor, start, count
+        )
+    elif staged:
         for index in rows(kernel, row_shape, start, count):
             offset = (ravel(index, row_shape) - start) * depth
             stage_row(elements, x, leading + index, staged, offset)

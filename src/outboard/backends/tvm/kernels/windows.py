@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from outboard import prims
 from outboard.backends.tvm.kernels.elements import Elements
 from outboard.backends.tvm.kernels.functions import combine
-from outboard.backends.tvm.kernels.maps import rows
+from outboard.backends.tvm.kernels.maps import row_runs
 from outboard.backends.tvm.packed import DepthwiseConv
 from outboard.backends.tvm.tir.code import Register
 from outboard.backends.tvm.tir.lanes import lane_count, lane_in, lanes
@@ -97,15 +97,15 @@ class _Window:
         return kernel.let(((value.bits_as(bits) & mask) | (fill & ~mask)).bits_as(self.x.dtype))
 
     def _prefetch(self, index: Shape, channel: Dim) -> None:
-        """Fetch a share of what the next tile will touch first, in the order of memory.
+        """Fetch a share of what the tile at `index` will touch first, in the order of memory.
 
         A tile jumps from pixel to pixel, which the CPU's own prefetcher cannot follow.
         """
-        kernel, (image, *outer, tile), lane = self.kernel, index, lane_in(channel)
+        kernel, (image, *outer, following), lane = self.kernel, index, lane_in(channel)
         if lane is None or max(self.strides) > _LONGEST_PREFETCHED_STRIDE:
             return
         first, share = lane.fix(channel, 0) * self.outputs, lane.width * self.outputs
-        following, stride = (tile + 1) * self.outputs, self.strides[-1]
+        stride = self.strides[-1]
         self.elements.prefetch_result((image, *outer, following, first), share)
         axes = zip(outer, self.strides, self.before, self.window, self.dilations, strict=False)
         last = [at * s - before + (k - 1) * d for at, s, before, k, d in axes]
@@ -115,36 +115,51 @@ class _Window:
             offset = ravel((*row, following * stride, first * stride), self.x.shape)
             kernel.memory(self.x).prefetch(kernel.name(offset, UNBOUNDED), share * stride)
 
-    def generate(self) -> None:
-        kernel, shape, count = self.kernel, self.shape, self.outputs
-        tiles = dims.ceildiv(shape[-2], count)
-        vectors = dims.ceildiv(shape[-1], kernel.lanes(self.x.dtype))
-        cost = count * vectors * (dims.product(self.window) + 8)
-        units = (*shape[:-2], tiles)
+    def _tile(self, row: Shape, first: Dim, real: Dim) -> None:
+        """`real` outputs of one row, from column `first`."""
+        kernel, (image, *outer), count = self.kernel, row, self.outputs
+        spans = [self._taps_inside(axis, position) for axis, position in enumerate(outer)]
         reach = (count - 1) * self.strides[-1] + (self.window[-1] - 1) * self.dilations[-1]
-        for image, *outer, tile in rows(kernel, units, *kernel.divide(dims.product(units), cost)):
-            spans = [self._taps_inside(axis, position) for axis, position in enumerate(outer)]
-            left = tile * count * self.strides[-1] - self.before[-1]
-            is_inner = dims.all_of(left, self.x.shape[-2] - 1 - left - reach)
-            real = kernel.name(dims.minimum(shape[-2] - tile * count, count), (1, count))
-            for channel in self._channels():
-                width = lane_count(channel)
-                sums = [Register(kernel, self.fill.widened(width)) for _ in range(count)]
-                self._prefetch((image, *outer, tile), channel)
-                with kernel.when(self.x.shape[-2] - 1):
-                    for inside in kernel.either(is_inner):
-                        with kernel.loops(tuple(n for _, _, n in spans)) as steps:
-                            tap = tuple(s[1] + k for s, k in zip(spans, steps, strict=True))
-                            axes = zip(spans, tap, self.dilations, strict=False)
-                            row = (image, *(span[0] + k * d for span, k, d in axes))
-                            self._sum_row(sums, row, tap, left, channel, inside)
-                spilled = Memory.on_stack(kernel, count * width, self.x.dtype)
-                for output, total in enumerate(sums):
-                    spilled[output * width + lanes(width)] = total.live
-                with kernel.loop(real) as place:
-                    index = (image, *outer, tile * count + place, channel)
-                    self.elements.finish(index, spilled[place * width + lanes(width)])
+        left = first * self.strides[-1] - self.before[-1]
+        is_inner = dims.all_of(left, self.x.shape[-2] - 1 - left - reach)
+        for channel in self._channels():
+            width = lane_count(channel)
+            sums = [Register(kernel, self.fill.widened(width)) for _ in range(count)]
+            self._prefetch((*row, first + count), channel)
+            with kernel.when(self.x.shape[-2] - 1):
+                for inside in kernel.either(is_inner):
+                    with kernel.loops(tuple(n for _, _, n in spans)) as steps:
+                        tap = tuple(span[1] + k for span, k in zip(spans, steps, strict=True))
+                        axes = zip(spans, tap, self.dilations, strict=False)
+                        source = (image, *(span[0] + k * d for span, k, d in axes))
+                        self._sum_row(sums, source, tap, left, channel, inside)
+            spilled = Memory.on_stack(kernel, count * width, self.x.dtype)
+            for output, total in enumerate(sums):
+                spilled[output * width + lanes(width)] = total.live
+            with kernel.loop(real) as place:
+                result = spilled[place * width + lanes(width)]
+                self.elements.finish((*row, first + place, channel), result)
+
+    def run(self, row: Shape, begin: Dim, end: Dim) -> None:
+        """The outputs of one row between two columns."""
+        kernel, count = self.kernel, self.outputs
+        with kernel.loop(dims.ceildiv(end - begin, count)) as tile:
+            first = kernel.name(begin + tile * count)
+            self._tile(row, first, kernel.name(dims.minimum(end - first, count), (1, count)))
 
 
 def window_kernel(elements: Elements, node: Node) -> None:
-    _Window(elements, node).generate()
+    kernel, window = elements.kernel, _Window(elements, node)
+    (*outer, width, channels), count = node.result.shape, window.outputs
+    vectors = dims.ceildiv(channels, kernel.lanes(node.result.dtype))
+    cost = count * vectors * (dims.product(window.window) + 8)
+    tiles = (*outer, dims.ceildiv(width, count))
+    for row, first, length in row_runs(kernel, tiles, *kernel.divide(dims.product(tiles), cost)):
+        window.run(row, first * count, dims.minimum((first + length) * count, width))
+
+
+def window_positions(elements: Elements, node: Node, start: Dim, count: Dim) -> None:
+    """A run of positions only, for a product that stages them."""
+    window = _Window(elements, node)
+    for row, begin, length in row_runs(elements.kernel, node.result.shape[:-1], start, count):
+        window.run(row, begin, begin + length)
