@@ -45,9 +45,8 @@ class _Legalizer(prims.Rewriter):
                 return None
             case prims.Composite():
                 # Its symbols are already the new graph's, so it needs a rewriter that maps none.
-                return _Legalizer(self._target).inline(primitive.parts(operands[0].type), operands)[
-                    0
-                ]
+                parts = primitive.parts(operands[0].type)
+                return _Legalizer(self._target).inline(parts, operands)[0]
             case prims.Reduce(combiner, axes) if len(axes) > 1:
                 # An axis at a time: each step has more to share out, and stays in the cache.
                 steps = (prims.Reduce(combiner, (axis,)) for axis in reversed(axes))
