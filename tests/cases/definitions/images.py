@@ -42,6 +42,15 @@ def norms(x):
 QUARTERS = [quarter / 4 for quarter in range(-6, 7)]
 CASES = [
     Case(
+        "images.flat_boxes",
+        "roi_align",
+        lambda x, boxes, counts: V.roi_align(x, boxes, counts, 2),
+        real(1, 2, 6, 6),
+        given([[1, 1, 1, 4], [0, 0, 4, 5]], [[2, 2, 5, 2], [1, 0, 3, 3]]),
+        given([2], [2], "int32"),
+        note="A box of no width or height has no samples.",
+    ),
+    Case(
         "images.short_input",
         "pool2d conv2d",
         lambda x, y: [

@@ -54,4 +54,5 @@
   legacy: {boxes: ROIs, boxes_num: RoisNum, defaults: {aligned: false}}
   notes: >-
     boxes_num counts the boxes of each image. Without it Paddle reads the counts from a LoD, which
-    Outboard's tensors lack, so the batch must be one image.
+    Outboard's tensors lack, so the batch must be one image. As on Paddle's CPU, an aligned box of
+    no width or height gives NaN unless sampling_ratio is positive.
