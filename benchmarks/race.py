@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 import report
 from contest import race, start_up
 from machine import describe_machine
-from workloads import MAIN, ROOT, VARIED, Workload, own_workload
+from workloads import CLASSIFIERS, MAIN, ROOT, VARIED, Workload, own_workload
 
 ENGINES = tuple(report.NAMES)
 SECTIONS = ("dynamic", "fixed", "varied", "own", "one-thread", "start-up", "compile")
@@ -72,7 +72,8 @@ def sections(options: argparse.Namespace) -> Iterator[str]:
         yield report.start_up_table(starts)
     if "compile" in wanted:
         yield report.compile_table(
-            {w: [cold_compile(w, name) for name in ("outboard", "tvm")] for w in chosen(MAIN)}
+            {w: cold_compile(w, "outboard") for w in chosen(MAIN)},
+            {w: cold_compile(w, "tvm") for w in chosen(CLASSIFIERS)},
         )
 
 
@@ -90,7 +91,7 @@ def main() -> None:
     )
     parser.add_argument("--avx2", action="store_true", help="hold the engines to AVX2")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=8, help="turns for each engine")
+    parser.add_argument("--rounds", type=int, default=6, help="turns for each engine")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     options = parser.parse_args()
     if options.write and (options.section or options.model):

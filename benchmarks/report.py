@@ -53,11 +53,11 @@ def start_up_table(results: Mapping[Workload, Mapping[str, tuple[float, float]]]
     return _table("Process start to first result, and peak memory", ["", *NAMES.values()], rows)
 
 
-def compile_table(seconds: Mapping[Workload, Sequence[float]]) -> str:
-    rows = (
-        [w.title, f"{ours:.1f}", f"{tvm:.1f}", f"{tvm / ours:.1f}×"]
-        for w, (ours, tvm) in seconds.items()
-    )
+def compile_table(ours: Mapping[Workload, float], stock: Mapping[Workload, float]) -> str:
+    rows = [[workload.title, f"{seconds:.1f}", "", ""] for workload, seconds in ours.items()]
+    for row, workload in zip(rows, ours, strict=True):
+        if workload in stock:
+            row[2:] = f"{stock[workload]:.1f}", f"{stock[workload] / ours[workload]:.1f}×"
     return _table(
         "Compiling with an empty cache", ["Seconds", "Outboard", "Stock TVM", "Lead"], rows
     )

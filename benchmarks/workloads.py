@@ -75,6 +75,7 @@ MAIN = (
     Workload("MobileNetV3", "mobilenet_v3_large", ((1, 3, 224, 224),)),
     Workload("Encoder", "encoder", ((1, 128, 384),)),
 )
+CLASSIFIERS = MAIN[3:5]
 # More sizes than an engine's cache of plans is likely to hold, as a stream of real pages has.
 _PAGES = tuple((1, 3, 32 * (8 + k * 5 % 13), 32 * (9 + k * 7 % 12)) for k in range(12))
 _LINES = tuple((1 + k % 4, 3, 48, 96 + k * 131 % 500) for k in range(24))
