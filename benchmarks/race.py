@@ -29,8 +29,9 @@ if compiler == "outboard":
 else:
     import tvm
     module = outboard.to_relax(outboard.load(folder, shapes={"x": list(map(int, sizes))}))
+    target = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
     start = time.perf_counter()
-    tvm.compile(module, {"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
+    tvm.compile(module, target)
 print(time.perf_counter() - start)
 """
 
