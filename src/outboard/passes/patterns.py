@@ -27,10 +27,6 @@ def uniform_value(value: Value) -> float | None:
     return number
 
 
-def function_of(value: Value) -> str | None:
-    return value.primitive.function if isinstance(value.primitive, prims.Apply) else None
-
-
 def repeats(value: Value) -> bool:
     """Whether `value` is a broadcast that is sure to add elements, not one that only might."""
     source = unbroadcast(value).shape

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
 from outboard.errors import InputError, UnsupportedError
+from outboard.ir import DType
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Target:
     registers: int
     # What the CPU must have, in NumPy's words.
     features: tuple[str, ...] = ()
+
+    def lanes(self, dtype: DType) -> int:
+        """Narrow types get no more than float32, as they mostly work beside it."""
+        return self.vector_bytes // max(dtype.itemsize, 4)
 
     @property
     def runs_here(self) -> bool:

@@ -33,7 +33,7 @@ _SUMS_IN_FLIGHT = 8
 
 
 def choose_tile(target: Target, dtype: DType, rows: Dim, columns: Dim) -> Tile:
-    lanes = target.vector_bytes // max(dtype.itemsize, 4)
+    lanes = target.lanes(dtype)
     while lanes > 1 and dims.proven(lanes // 2 - columns):
         lanes //= 2
 

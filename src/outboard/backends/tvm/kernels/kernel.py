@@ -49,7 +49,7 @@ class Kernel(Code):
         self._task = self.name(self.parameters[1])
 
     def lanes(self, dtype: DType) -> int:
-        return self.target.vector_bytes // max(dtype.itemsize, 4)
+        return self.target.lanes(dtype)
 
     def _argument(self, argument: Argument) -> Vec:
         with self.at_entry():
