@@ -1,13 +1,12 @@
 """Outboard compiles PaddlePaddle models to fast native code, with no Paddle installed.
 
-The names in `__all__` are public. Every submodule but `ops` is private.
+The names in `__all__` are public. Every submodule but `ops` and `inference` is private.
 """
 
 import importlib
 from typing import TYPE_CHECKING
 
 from outboard._version import __version__
-from outboard.api import compile, interpret, load, to_relax
 from outboard.errors import OutboardError
 from outboard.ir import Value as Tensor
 from outboard.program import Program, TensorSpec
@@ -15,6 +14,10 @@ from outboard.runtime.model import Model
 
 if TYPE_CHECKING:
     from outboard import ops
+    from outboard.api.compiling import compile
+    from outboard.api.interpreting import interpret
+    from outboard.api.loading import load
+    from outboard.api.relax import to_relax
     from outboard.lowering import trace
 
 __all__ = [
@@ -32,6 +35,24 @@ __all__ = [
     "trace",
 ]
 
+# Imported on first use: the operators alone take longer than a saved model takes to start.
+_SUBMODULES = ("inference", "ops")
+_FUNCTIONS = {
+    "compile": "api.compiling",
+    "grad": "api.derivatives",
+    "hessian": "api.derivatives",
+    "interpret": "api.interpreting",
+    "jacobian": "api.derivatives",
+    "jvp": "api.derivatives",
+    "load": "api.loading",
+    "load_compiled": "api.compiling",
+    "to_onnx": "api.onnx",
+    "to_paddle": "api.paddle",
+    "to_relax": "api.relax",
+    "trace": "lowering",
+    "vjp": "api.derivatives",
+}
+
 
 def __dir__() -> list[str]:
     return __all__
@@ -40,9 +61,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        # The operators take longer to import than a cached model takes to start.
-        if name == "ops":
-            return importlib.import_module("outboard.ops")
-        if name == "trace":
-            return importlib.import_module("outboard.lowering").trace
+        if name in _SUBMODULES:
+            return importlib.import_module(f"outboard.{name}")
+        if name in _FUNCTIONS:
+            return getattr(importlib.import_module(f"outboard.{_FUNCTIONS[name]}"), name)
         raise AttributeError(f"module 'outboard' has no attribute {name!r}")

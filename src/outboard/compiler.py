@@ -15,6 +15,7 @@ from pathlib import Path
 from outboard._version import __version__
 from outboard.formats.locate import locate
 from outboard.ir.printer import fingerprint
+from outboard.loading import load
 from outboard.program import Program, Shapes, graph_of, with_graph
 from outboard.runtime import cache
 from outboard.runtime.artifact import Artifact
@@ -72,13 +73,6 @@ def compile_program(
 ) -> Model:
     identity = repr([fingerprint(graph_of(program)), program.inputs, program.outputs])
     return _cached(identity, lambda: program, threads, target, progress)
-
-
-def load(path: str | os.PathLike[str], shapes: Shapes | None) -> Program:
-    from outboard.formats.reading import read_model
-    from outboard.lowering import lower_model
-
-    return lower_model(read_model(path), shapes)
 
 
 def compile_path(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from outboard.errors import InputError, printable
 from outboard.ir import Array, DType, Graph, Value
 from outboard.ir.printer import format_graph
 
+PathLike = str | os.PathLike[str]
 Feeds = Mapping[str, npt.ArrayLike]
 Shapes = Mapping[str, Sequence[int | None]]
 
@@ -75,6 +77,11 @@ class Program:
 
 def _spec(name: str, value: Value) -> TensorSpec:
     return TensorSpec(name, value.dtype, [n if isinstance(n, int) else str(n) for n in value.shape])
+
+
+def require_program(program: object, function: str) -> None:
+    if not isinstance(program, Program):
+        raise InputError(f"`{function}` takes a Program. Call outboard.load on the path first.")
 
 
 def graph_of(program: Program) -> Graph:

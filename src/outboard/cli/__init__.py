@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import importlib.util
 import os
 import sys
 from collections.abc import Sequence
@@ -10,7 +12,6 @@ from typing import Annotated
 import typer
 
 from outboard._version import __version__
-from outboard.cli import bench, inspect, profile, run, verify
 from outboard.cli.terminal import print_error
 from outboard.errors import OutboardError
 
@@ -21,11 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(inspect.inspect)
-app.command()(run.run)
-app.command()(bench.bench)
-app.command()(profile.profile)
-app.command()(verify.verify)
+for name in ("inspect", "run", "compile", "export", "grad", "bench", "profile", "verify", "cache"):
+    if importlib.util.find_spec(f"{__name__}.{name}"):
+        app.command()(getattr(importlib.import_module(f"{__name__}.{name}"), name))
 
 
 def _show_version(wanted: bool) -> None:

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from outboard import api
 from outboard.cli import options, terminal
 from outboard.cli.files import check_destination, replacing
 from outboard.cli.workload import prepare
@@ -45,7 +44,7 @@ def run(
     if output:
         _check_output(output, len(names))
     if interpret:
-        results = api.interpret(workload.program, workload.feeds)
+        results = interpreting.interpret(workload.program, workload.feeds)
     else:
         compiled = workload.compile(threads, target)
         with terminal.interruptible():

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from outboard.errors import InputError, OperandError
+from outboard.errors import InputError
 from outboard.ir import Array, DType
 from outboard.program import Feeds, TensorSpec, bind_feeds
 from outboard.runtime import frame, workers
@@ -53,8 +53,8 @@ class _Workspace:
         )
         self.address = self.words.ctypes.data
         self.words[frame.THREADS] = threads
-        self.words[frame.CONSTANTS] = artifact.constants.ctypes.data
         self.words[frame.ARGUMENTS] = self.address + 8 * arguments
+        library.prepare(self.words)
         self._blocks = self.words[slots:arguments:2]
         # A late worker may still come, so the code must live as long as the frame does.
         self._library, self._free = library, _c_free()
@@ -86,7 +86,7 @@ class Model:
         self.inputs, self.outputs = (tuple(TensorSpec(*port) for port in side) for side in ports)
         self._artifact, self._threads = artifact, threads
         self._layout = frame.Layout(*(tuple(len(port[2]) for port in side) for side in ports))
-        self._library = Library(artifact.objects)
+        self._library = Library(artifact)
         self._idle: list[_Workspace] = []
 
     @property
@@ -129,11 +129,8 @@ class Model:
             self._library.run(space.address)
         finally:
             words[frame.RUNNING] = 0
-        if failure := int(words[frame.FAILURE]):
-            where, message = self._artifact.manifest.failures[failure - 1]
-            details = words[frame.DETAILS : frame.DETAILS + frame.MOST_DETAILS].tolist()
-            cause = message.format(*details, *["…"] * message.count("{}"))
-            raise OperandError(f"{where}: {cause}" if where else cause)
+        if words[frame.FAILURE]:
+            raise self._library.failure(words)
 
     def _collect(self, words: Array) -> list[Array]:
         layout, results = self._layout, []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from outboard import api
+from outboard.api.interpreting import interpret
 from outboard.errors import UnsupportedError
 from outboard.formats.operator_graph import OperatorGraph
 from outboard.ir import Array, Origin
@@ -67,7 +67,7 @@ class Verifier:
         probe, comparison = found
         interpreter_differs = None
         if self.paddle:
-            interpreted = api.interpret(self._program_for([probe]), self.feeds)
+            interpreted = interpret(self._program_for([probe]), self.feeds)
             interpreter_differs = bool(self._differences([probe], interpreted, expected))
         return Divergence(probe.origin, probe.variable, comparison, not apart, interpreter_differs)
 
@@ -85,7 +85,7 @@ class Verifier:
     def _expected(self, program: Program, probes: Sequence[Probe] = ()) -> list[Array]:
         if self.paddle:
             return self.paddle.run(self.feeds, probes)
-        return api.interpret(program, self.feeds)
+        return interpret(program, self.feeds)
 
     def _differences(
         self, probes: Sequence[Probe], results: Sequence[Array], expected: Mapping[Probe, Array]

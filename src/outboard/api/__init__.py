@@ -1,0 +1,1 @@
+"""The public functions. `outboard` exports them. Each imports only what it needs."""

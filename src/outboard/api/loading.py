@@ -1,0 +1,15 @@
+"""Reading a model."""
+
+from __future__ import annotations
+
+from outboard import loading
+from outboard.program import PathLike, Program, Shapes
+
+
+def load(path: PathLike, *, shapes: Shapes | None = None) -> Program:
+    """Read a Paddle inference model: a folder, a graph file, a path prefix or an archive.
+
+    `shapes` replaces what the file declares for the named inputs; None or -1 is a size that
+    varies from call to call.
+    """
+    return loading.load(path, shapes)
