@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
+from outboard.api import interpreting
 from outboard.cli import options, terminal
 from outboard.cli.files import check_destination, replacing
 from outboard.cli.workload import prepare
