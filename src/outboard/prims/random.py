@@ -47,12 +47,17 @@ def _twister_words(seed: int, count: int) -> Array:
 
 @dataclass(frozen=True)
 class Uniform(Primitive):
-    """Numbers in [0, 1). A seed restarts the stream on each run; seed 0 draws a fresh one."""
+    """Numbers in [0, 1). A seed restarts the generator each time, as in Paddle.
+
+    With seed 0 the numbers follow from the run's entropy, the trips of the loops around the draw,
+    and its `stream`. So a copy of a draw, as in a derivative, repeats it, and nothing else does.
+    """
 
     pure: ClassVar[bool] = False
     shape: Shape
     dtype: DType
     seed: int
+    stream: int = 0
 
     def infer(self) -> TensorType:
         require_kind(result := TensorType(self.dtype, self.shape), "f")
