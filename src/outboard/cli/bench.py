@@ -21,22 +21,17 @@ from outboard.runtime.targets import find_target
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 
 
+@options.with_setup
 def bench(
-    model: options.ModelPath,
-    inputs: options.Inputs = None,
-    shapes: options.Shapes = None,
-    seed: options.Seed = 0,
+    setup: options.Setup,
     runs: options.Runs = None,
     warmup: Annotated[
         int, typer.Option("--warmup", min=0, metavar="N", help="Untimed runs after the first.")
     ] = 2,
-    threads: options.Threads = None,
-    target: options.Target = "native",
-    specialize: options.Specialize = False,
     as_json: options.Json = False,
 ) -> None:
     """Measure a model's latency and peak memory."""
-    workload = prepare(model, shapes, inputs, seed, specialize=specialize)
+    workload = prepare(setup)
     cached, start = True, time.perf_counter()
     with terminal.progress_bar("Loading") as show:
 
@@ -45,7 +40,7 @@ def bench(
             cached = False
             show(doing, done)
 
-        compiled = compile_program(workload.program, threads, target, note)
+        compiled = compile_program(workload.program, setup.threads, setup.target, note)
     compile_seconds = time.perf_counter() - start
     with terminal.interruptible():
         early = [time_run(compiled, workload.feeds) for _ in range(1 + warmup)]
@@ -54,7 +49,7 @@ def bench(
     percentiles = {name: float(np.percentile(times, q)) for name, q in _PERCENTILES.items()}
     report = {
         "shapes": workload.shapes,
-        "target": find_target(target).name,
+        "target": find_target(setup.target).name,
         "threads": compiled.threads,
         "cached": cached,
         "compile_seconds": compile_seconds,

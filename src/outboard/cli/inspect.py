@@ -12,9 +12,9 @@ from outboard.cli.feeds import parse_shapes
 from outboard.cli.workload import lower_with_shapes
 from outboard.errors import OperandError, UnsupportedError, printable
 from outboard.formats.operator_graph import Loop, OperatorGraph, Port, walk
-from outboard.formats.reading import read_model
 from outboard.ir import Dim, Graph, dims
 from outboard.ir.printer import format_graph
+from outboard.loading import read_operators
 from outboard.lowering import declared_inputs
 from outboard.program import Shapes, TensorSpec, graph_of
 from outboard.runtime.targets import find_target
@@ -26,6 +26,7 @@ _LONGEST_FORMULA = 200
 def inspect(
     model: options.ModelPath,
     shapes: options.Shapes = None,
+    custom_ops: options.CustomOps = None,
     stage: Annotated[
         str | None,
         typer.Option(
@@ -38,7 +39,7 @@ def inspect(
     """Show a model's inputs, outputs, operators and cost."""
     if stage not in (None, *_STAGES):
         raise typer.BadParameter(f"choose from {', '.join(_STAGES)}.", param_hint="--stage")
-    operators = read_model(model)
+    operators = read_operators(model, custom_ops)
     sizes = parse_shapes(declared_inputs(operators), shapes) if shapes else {}
     if stage:
         listing = _listing(operators, sizes, stage, target)

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
@@ -33,6 +37,14 @@ Inputs = Annotated[
         help="A .npy file for one input, or a .npz file of several. The rest are random.",
     ),
 ]
+CustomOps = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--custom-op",
+        metavar="FILE",
+        help="A C++ source of the model's custom operators. Repeat it for each file.",
+    ),
+]
 Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="Seeds the random inputs.")]
 Threads = Annotated[
     int | None,
@@ -58,3 +70,32 @@ Runs = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    """What to run, on which inputs, and how to compile it."""
+
+    model: ModelPath
+    inputs: Inputs = None
+    shapes: Shapes = None
+    seed: Seed = 0
+    custom_ops: CustomOps = None
+    threads: Threads = None
+    target: Target = "native"
+    specialize: Specialize = False
+
+
+def with_setup(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `Setup` in place of the command's first parameter."""
+    shared = inspect.signature(Setup, eval_str=True).parameters
+    _, *own = inspect.signature(command, eval_str=True).parameters.values()
+
+    @functools.wraps(command)
+    def spread(**given: Any) -> None:
+        command(Setup(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [*shared.values(), *own]
+    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return spread

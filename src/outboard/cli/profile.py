@@ -18,11 +18,9 @@ from outboard.runtime import profile as profiler
 from outboard.runtime.profile import KernelTime
 
 
+@options.with_setup
 def profile(
-    model: options.ModelPath,
-    inputs: options.Inputs = None,
-    shapes: options.Shapes = None,
-    seed: options.Seed = 0,
+    setup: options.Setup,
     runs: options.Runs = None,
     top: Annotated[
         int, typer.Option("--top", min=0, metavar="N", help="Kernels in the table; 0 shows all.")
@@ -31,16 +29,13 @@ def profile(
         Path | None,
         typer.Option("--trace", metavar="FILE", help="Write Chrome trace JSON, for Perfetto."),
     ] = None,
-    threads: options.Threads = None,
-    target: options.Target = "native",
-    specialize: options.Specialize = False,
     as_json: options.Json = False,
 ) -> None:
     """Show where a model spends its time, kernel by kernel."""
     if trace:
         check_destination(trace)
-    workload = prepare(model, shapes, inputs, seed, specialize=specialize)
-    compiled = workload.compile(threads, target)
+    workload = prepare(setup)
+    compiled = workload.compile(setup.threads, setup.target)
     with terminal.interruptible():
         count = runs or runs_that_fit(time_run(compiled, workload.feeds))
         kernels = profiler.profile(compiled, workload.feeds, count)

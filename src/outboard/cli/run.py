@@ -20,11 +20,9 @@ from outboard.ir import Array
 _STATISTICS = ("min", "mean", "max")
 
 
+@options.with_setup
 def run(
-    model: options.ModelPath,
-    inputs: options.Inputs = None,
-    shapes: options.Shapes = None,
-    seed: options.Seed = 0,
+    setup: options.Setup,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -34,20 +32,17 @@ def run(
     interpret: Annotated[
         bool, typer.Option("--interpret", help="Use the NumPy interpreter: slow, but no compile.")
     ] = False,
-    threads: options.Threads = None,
-    target: options.Target = "native",
-    specialize: options.Specialize = False,
     as_json: options.Json = False,
 ) -> None:
     """Run a model once, and summarise or save its outputs."""
-    workload = prepare(model, shapes, inputs, seed, specialize=specialize)
+    workload = prepare(setup)
     names = [spec.name for spec in workload.program.outputs]
     if output:
         _check_output(output, len(names))
     if interpret:
         results = interpreting.interpret(workload.program, workload.feeds)
     else:
-        compiled = workload.compile(threads, target)
+        compiled = workload.compile(setup.threads, setup.target)
         with terminal.interruptible():
             results = compiled.run(workload.feeds)
     if output:

@@ -32,11 +32,9 @@ class Reference(enum.StrEnum):
     interpreter = "interpreter"
 
 
+@options.with_setup
 def verify(
-    model: options.ModelPath,
-    inputs: options.Inputs = None,
-    shapes: options.Shapes = None,
-    seed: options.Seed = 0,
+    setup: options.Setup,
     against: Annotated[
         Reference | None,
         typer.Option("--against", help="By default, Paddle if there is one."),
@@ -57,9 +55,6 @@ def verify(
             help="How far floats may differ, as a fraction of a tensor's largest value.",
         ),
     ] = 1e-4,
-    threads: options.Threads = None,
-    target: options.Target = "native",
-    specialize: options.Specialize = False,
     as_json: options.Json = False,
 ) -> None:
     """Compare compiled results with Paddle's, and find where they differ."""
@@ -71,15 +66,15 @@ def verify(
         against is Reference.paddle if against else paddle_python is not None or has_paddle()
     )
     python = find_python(paddle_python) if wants_paddle else None
-    workload = prepare(model, shapes, inputs, seed, specialize=specialize)
+    workload = prepare(setup)
 
     def run_compiled(program: Program) -> Sequence[Array]:
-        compiled = replace(workload, program=program).compile(threads, target)
+        compiled = replace(workload, program=program).compile(setup.threads, setup.target)
         with terminal.interruptible():
             return compiled.run(workload.feeds)
 
     operators, feeds = workload.operators, workload.feeds
-    paddle = Paddle(python, model, operators) if python else None
+    paddle = Paddle(python, setup.model, operators) if python else None
     verifier = Verifier(operators, workload.program, feeds, run_compiled, paddle, tolerance)
     compared = zip(operators.outputs, verifier.compare_outputs(), strict=True)
     outputs = [{"name": port.name} | asdict(comparison) for port, comparison in compared]

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from outboard.cli.feeds import fill_inputs, parse_shapes, read_inputs
+from outboard.cli.options import Setup
 from outboard.cli.terminal import progress_bar
 from outboard.compiler import compile_program
 from outboard.errors import InputError, OperandError, OutboardError, UnsupportedError
 from outboard.formats.operator_graph import OperatorGraph
-from outboard.formats.reading import read_model
 from outboard.ir import Array
+from outboard.loading import read_operators
 from outboard.lowering import declared_inputs, lower_model
 from outboard.program import Program, Shapes, TensorSpec, bind_feeds
 from outboard.runtime.model import Model
@@ -58,22 +59,16 @@ def _still_varying(spec: TensorSpec, shape: Sequence[int]) -> list[int]:
     return [-1 if isinstance(old, str) else new for old, new in zip(spec.shape, shape, strict=True)]
 
 
-def prepare(
-    path: str,
-    shapes: Sequence[str] | None,
-    inputs: Sequence[str] | None,
-    seed: int,
-    *,
-    specialize: bool = False,
-) -> Workload:
+def prepare(setup: Setup) -> Workload:
     """Sizes that the file lets vary stay varying if they can, so that one compile serves all."""
-    operators = read_model(path)
+    operators = read_operators(setup.model, setup.custom_ops)
     operators.require_supported()
     declared = declared_inputs(operators)
-    specs = declared_inputs(operators, parse_shapes(declared, shapes or ()))
-    arrays = bind_feeds(specs, fill_inputs(specs, read_inputs(specs, inputs or ()), seed))
+    specs = declared_inputs(operators, parse_shapes(declared, setup.shapes or ()))
+    given = read_inputs(specs, setup.inputs or ())
+    arrays = bind_feeds(specs, fill_inputs(specs, given, setup.seed))
     feeds = {spec.name: array for spec, array in zip(specs, arrays, strict=True)}
-    if not specialize:
+    if not setup.specialize:
         varying = {
             old.name: _still_varying(old, feeds[old.name].shape)
             for old, new in zip(declared, specs, strict=True)
