@@ -101,10 +101,12 @@ class Value:
     # Supplied by `prims`, which sits above this layer.
     arithmetic: ClassVar[Callable[..., Value]]
     __array_ufunc__ = None  # Makes NumPy leave `array + value` to this class.
-    __slots__ = ("node", "type")
+    __slots__ = ("node", "shortcut", "type")
 
     def __init__(self, type: TensorType, node: Node | None = None) -> None:
         self.type, self.node = type, node
+        # A node outside the graph that gives the same tensor. See `prims/shortcuts.py`.
+        self.shortcut: Node | None = None
 
     @property
     def dtype(self) -> DType:

@@ -13,6 +13,10 @@ from outboard.ir.types import INT64
 from outboard.lowering import images
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import sampling as ops
+from outboard.prims.shortcuts import GridSample, RoiAlign, offer
+
+# The first release whose grid_sample rounds that way.
+_TIES_TO_EVEN = (3, 2)
 
 
 def _read(x: Value, leading: Sequence[Value], places: Sequence[Value]) -> Value:
@@ -61,7 +65,7 @@ def _pixel_place(op: ops.GridSample, coordinate: Value, size: Dim) -> Value:
 
 
 def _nearest(op: ops.GridSample, place: Value, size: Dim) -> Value:
-    if op.context.writer >= (3, 2):
+    if op.context.writer >= _TIES_TO_EVEN:
         return prims.apply("rint", place)
     whole = prims.apply("trunc", place)
     rounded = whole + prims.apply("trunc", (place - whole) * 2)
@@ -84,9 +88,12 @@ def grid_sample(op: ops.GridSample) -> Value:
     ]
     x, leading = prims.move_axis(op.x, 1, -1), [prims.iota(batch, 0, grid.rank - 1)]
     if op.mode == "bilinear":
-        return prims.move_axis(_interpolate(x, leading, places), -1, 1)
-    nearest = [_nearest(op, place, size) for place, size in zip(places, sizes, strict=True)]
-    return prims.move_axis(_read(x, leading, nearest), -1, 1)
+        out = _interpolate(x, leading, places)
+    else:
+        out = _read(x, leading, [_nearest(op, *pair) for pair in zip(places, sizes, strict=True)])
+    if op.mode == "bilinear" or op.context.writer >= _TIES_TO_EVEN:
+        offer(out, GridSample(op.mode, op.padding_mode, op.align_corners), op.x, grid)
+    return prims.move_axis(out, -1, 1)
 
 
 @lowers(ops.AffineGrid)
@@ -187,7 +194,11 @@ def roi_align(op: ops.RoiAlign) -> Value:
     prims.require_rank(op.boxes, 2, what="`boxes`")
     prims.require_equal(op.boxes.shape[1], 4, "the number of coordinates in a box")
     (rows, row_weights), (columns, column_weights) = _bin_samples(op, 0), _bin_samples(op, 1)
-    image = prims.along(_image_of_each_box(op), 0, 5)
-    samples = _interpolate(prims.move_axis(op.x, 1, -1), [image], [rows, columns])
+    image = _image_of_each_box(op)
+    samples = _interpolate(
+        prims.move_axis(op.x, 1, -1), [prims.along(image, 0, 5)], [rows, columns]
+    )
     weighted = samples * prims.unsqueeze(row_weights * column_weights, -1)
-    return prims.move_axis(prims.reduce("add", weighted, [3, 4]), -1, 1)
+    layer = RoiAlign(op.spatial_scale, op.sampling_ratio, op.aligned)
+    out = offer(prims.reduce("add", weighted, [3, 4]), layer, op.x, op.boxes, image)
+    return prims.move_axis(out, -1, 1)

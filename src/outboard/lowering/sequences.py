@@ -11,6 +11,7 @@ from outboard.ir import Value, dims
 from outboard.ir.types import INT64
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import sequences as ops
+from outboard.prims.shortcuts import Recurrence, offer
 
 _GATES = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
 
@@ -89,9 +90,10 @@ def rnn(op: ops.Rnn) -> tuple[Value, tuple[Value, ...]]:
     batch, width = x.shape[1], op.weight_list[1].shape[-1]
     gates = _GATES[op.mode] * width
     initial = [prims.conform(s, (total, batch, width), "the first state") for s in op.pre_state]
-    lengths = op.sequence_length and prims.unsqueeze(
-        prims.conform(prims.cast(op.sequence_length, INT64), [batch], "the lengths"), 1
+    lengths = op.sequence_length and prims.conform(
+        prims.cast(op.sequence_length, INT64), [batch], "the lengths"
     )
+    column = lengths and prims.unsqueeze(lengths, 1)
 
     def affine(index: int, inputs: dims.Dim) -> tuple[Value, Value]:
         weight = prims.conform(op.weight_list[index], (gates, inputs), "a weight")
@@ -101,15 +103,22 @@ def rnn(op: ops.Rnn) -> tuple[Value, tuple[Value, ...]]:
     last: list[Sequence[Value]] = []
     for first in range(0, total, directions):
         passes, states = [], []
+        operands = [x, *(prims.narrow(s, 0, first, directions) for s in initial)]
         for index in range(first, first + directions):
             weight, bias = affine(2 * index, x.shape[2])
             recurrence = affine(2 * index + 1, width)
             passes.append(
-                _Direction(op.mode, index > first, x @ weight + bias, *recurrence, lengths)
+                _Direction(op.mode, index > first, x @ weight + bias, *recurrence, column)
             )
+            operands += [weight, bias, *recurrence]
             states.append([prims.squeeze(prims.narrow(s, 0, index, 1), [0]) for s in initial])
         finished = _run_layer(passes, states)
+        operands += [lengths] if lengths else []
         x = prims.concat([own[0] for own in finished], -1)
+        offer(x, Recurrence(op.mode, directions), *operands)
+        for direction, own in enumerate(finished):
+            for part, state in enumerate(own[1:]):
+                offer(state, Recurrence(op.mode, directions, (part, direction)), *operands)
         last += [own[1:] for own in finished]
     return x, tuple(prims.stack(part, 0) for part in zip(*last, strict=True))
 

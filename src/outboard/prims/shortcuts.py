@@ -1,0 +1,88 @@
+"""Layers that other formats have whole, noted beside the primitives that compute them.
+
+A shortcut is no part of a graph: it hangs on a value, and says what else gives that value. Only an
+exporter looks at it, and any pass that copies the graph leaves it behind.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias
+
+from outboard.ir import DType, Node, Primitive, Shape, TensorType, Value
+from outboard.ir import current_builder as builder
+from outboard.prims.contraction import Pool
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    """One layer over [time, batch, features], with gates in Paddle's order.
+
+    Operands: the sequence; the first states, each [directions, batch, width]; for each direction
+    the input's weight, [features, gates], and bias, then the state's; and perhaps the lengths.
+    """
+
+    mode: str
+    directions: int
+    # Which last state of which direction is meant. None means the outputs at all times.
+    state: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class GridSample:
+    """Operands: the image and the grid. Ties round to even, and the result has channels last."""
+
+    mode: str
+    padding: str
+    align_corners: bool
+
+
+@dataclass(frozen=True)
+class RoiAlign:
+    """Operands: the images, the boxes, and each box's image. The result has channels last."""
+
+    scale: float
+    samples: int
+    aligned: bool
+
+
+@dataclass(frozen=True)
+class WindowMean:
+    """The mean of each window of the operand, in which padding does not count."""
+
+    pool: Pool  # Its padding is fixed.
+
+
+@dataclass(frozen=True)
+class Border:
+    """Pads the operand with its own elements: Paddle's modes "reflect", "replicate", "circular"."""
+
+    mode: str
+    widths: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
+class TruePositions:
+    """The positions of a boolean vector's true elements."""
+
+
+Layer: TypeAlias = Recurrence | GridSample | RoiAlign | WindowMean | Border | TruePositions
+
+
+@dataclass(frozen=True)
+class Shortcut(Primitive):
+    pure: ClassVar[bool] = False  # It has no NumPy meaning to be folded by.
+    layer: Layer
+    dtype: DType
+    shape: Shape
+
+    def infer(self, *operands: TensorType) -> TensorType:
+        return TensorType(self.dtype, self.shape)
+
+
+def offer(value: Value, layer: Layer, *operands: Value) -> Value:
+    """Note that `layer` on `operands` gives `value`, and return that."""
+    if value.operands and value not in operands:
+        graph, shortcut = builder(), Shortcut(layer, value.dtype, value.shape)
+        value.shortcut = Node(shortcut, map(graph.local, operands), [value.type], graph.origin)
+    return value
