@@ -1,8 +1,8 @@
 """Rewrites of the primitive graph. Each takes a graph and returns one, and knows no target."""
 
 from outboard.passes.affine import absorb_affine
-from outboard.passes.layout import put_channels_last
+from outboard.passes.layout import put_channels_first, put_channels_last
 from outboard.passes.precision import widen_halves
 from outboard.passes.simplify import simplify
 
-__all__ = ["absorb_affine", "put_channels_last", "simplify", "widen_halves"]
+__all__ = ["absorb_affine", "put_channels_first", "put_channels_last", "simplify", "widen_halves"]

@@ -1,4 +1,4 @@
-"""Puts channels innermost for convolution and pooling, and sinks the transpositions this adds.
+"""Puts channels last, or first, for convolution and pooling, and sinks the added transpositions.
 
 An operator that reads a transposed value works on the value beneath, and transposes its own
 result. So transpositions travel down the graph, until they cancel or reach an output.
@@ -18,7 +18,11 @@ Order = tuple[int, ...]
 
 
 def put_channels_last(graph: Graph) -> Graph:
-    return _Sinker().run(graph)
+    return _Sinker(channels_last=True).run(graph)
+
+
+def put_channels_first(graph: Graph) -> Graph:
+    return _Sinker(channels_last=False).run(graph)
 
 
 def _order_of(value: Value) -> Order | None:
@@ -84,13 +88,18 @@ def _sink_reshape(x: Value, order: Order, shape: Shape) -> Value | None:
 
 
 class _Sinker(prims.Rewriter):
+    def __init__(self, *, channels_last: bool) -> None:
+        super().__init__()
+        self._last = channels_last
+
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
         if isinstance(primitive, prims.Transpose):
             return prims.transpose(operands[0], primitive.order)
-        if isinstance(primitive, prims.Windowed) and not primitive.channels_last:
-            x = prims.move_axis(operands[0], 1, -1)
-            result = prims.emit(replace(primitive, channels_last=True), x, *operands[1:])
-            return prims.move_axis(result, -1, 1)
+        if isinstance(primitive, prims.Windowed) and primitive.channels_last != self._last:
+            old, new = (1, -1) if self._last else (-1, 1)
+            x = prims.move_axis(operands[0], old, new)
+            result = prims.emit(replace(primitive, channels_last=self._last), x, *operands[1:])
+            return prims.move_axis(result, new, old)
         count = len(operands) if isinstance(primitive, prims.Elementwise | prims.Concat) else 1
         if (order := _shared_order(operands[:count])) is None:
             return None
