@@ -8,6 +8,7 @@ from outboard.ir import Dim, Shape, Value, dims
 from outboard.lowering.images import spatial_axes
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import padding as ops
+from outboard.prims.shortcuts import Border, offer
 
 
 def _pairs(paddings: Shape, count: int) -> list[tuple[Dim, Dim]]:
@@ -61,4 +62,7 @@ def pad_spatial(op: ops.Pad2d | ops.Pad3d) -> Value:
     for axis, (before, after) in widths.items():
         if (before, after) != (0, 0):
             x = _extend(x, axis, before, after, op.mode)
+    if dims.is_static(op.paddings):
+        every = tuple(dims.static_shape(widths.get(axis, (0, 0))) for axis in range(x.rank))
+        offer(x, Border(op.mode, every), op.x)
     return x

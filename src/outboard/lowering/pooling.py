@@ -16,6 +16,7 @@ from outboard.lowering import images
 from outboard.lowering.images import Slide
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import pooling as ops
+from outboard.prims.shortcuts import WindowMean, offer
 
 Combiner: TypeAlias = Literal["add", "maximum"]
 
@@ -101,7 +102,11 @@ def _average(x: Value, axes: range, slides: Sequence[Slide], *, exclusive: bool)
         _divisor(slide, axis, total, exclusive=exclusive)
         for axis, slide in zip(axes, slides, strict=True)
     )
-    return total * (1 / functools.reduce(operator.mul, divisors))
+    mean = total * (1 / functools.reduce(operator.mul, divisors))
+    pool = total.primitive
+    if exclusive and isinstance(pool, prims.Pool) and all(map(dims.is_static, pool.padding)):
+        offer(mean, WindowMean(pool), x)
+    return mean
 
 
 def _adaptive(combiner: Combiner, x: Value, axes: range, counts: Shape) -> Value:

@@ -21,6 +21,7 @@ from outboard.prims.core import (
 from outboard.prims.elementwise import cast, full, select, to_sizes
 from outboard.prims.movement import broadcast_to, broadcast_together, iota, narrow
 from outboard.prims.reduction import Combiner, accumulate, reduce
+from outboard.prims.shortcuts import TruePositions, offer
 
 OUT_OF_RANGE = "the index {} is out of range for an axis of size {}."
 
@@ -109,4 +110,5 @@ def true_positions(mask: Value) -> Value:
     (count,) = to_sizes(reduce("add", ones, [0]), "count", counts=True)
     # False elements all land in one spare place at the end.
     places = select(mask, accumulate("add", ones, 0) - 1, count)
-    return narrow(scatter("set", full([count + 1], 0, INT64), iota(mask.size), places), 0, 0, count)
+    positions = scatter("set", full([count + 1], 0, INT64), iota(mask.size), places)
+    return offer(narrow(positions, 0, 0, count), TruePositions(), mask)
