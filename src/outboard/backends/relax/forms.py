@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
 
-from outboard import prims
 from outboard.errors import OperandError
-from outboard.ir import Array, Primitive, Shape, TensorType
+from outboard.ir import Array, Primitive, TensorType
 
 
 @dataclass(frozen=True)
@@ -26,16 +24,3 @@ class Checked(Primitive):
         if faults.any():
             raise OperandError(self.message)
         return x
-
-
-@dataclass(frozen=True)
-class TransposedConv(prims.Windowed):
-    """Channels first, with a filter [in, out / groups, ...]. `padding` crops the result."""
-
-    pure: ClassVar[bool] = False  # It has no NumPy meaning to be folded by.
-    groups: int
-    extension: tuple[int, ...]
-    shape: Shape
-
-    def infer(self, x: TensorType, filters: TensorType) -> TensorType:
-        return x.with_shape(self.shape)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from outboard import passes, prims
-from outboard.backends.relax import indexing, windows
+from outboard.backends import windows
+from outboard.backends.relax import indexing
 from outboard.backends.relax.forms import Checked
+from outboard.backends.relax.windows import fits_resize2d
 from outboard.ir import Dim, DType, Graph, Node, Primitive, Value, dims
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 from outboard.passes.patterns import constant_of
@@ -32,7 +34,7 @@ def legalize(graph: Graph) -> Graph:
 class _Decomposer(prims.Rewriter):
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
         match primitive:
-            case prims.Resize() if windows.fits_resize2d(primitive, operands[0]):
+            case prims.Resize() if fits_resize2d(primitive, operands[0]):
                 return None
             case prims.Normalize() if operands[0].dtype == FLOAT32:
                 return None

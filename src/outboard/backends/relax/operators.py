@@ -11,8 +11,8 @@ from tvm.relax import op
 
 from outboard import prims
 from outboard.backends.relax import kernels
-from outboard.backends.relax.forms import TransposedConv
 from outboard.backends.relax.sizes import Sizes
+from outboard.backends.windows import TransposedConv
 from outboard.errors import UnsupportedError
 from outboard.ir import Array, Node, Shape, Value, dims
 from outboard.ir.types import BOOL, INT64

@@ -1,79 +1,10 @@
-"""Brings convolution, pooling and resizing into the forms that Relax has operators for."""
+"""Says which resizings Relax has an operator for."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from outboard import prims
-from outboard.backends.relax.forms import TransposedConv
-from outboard.ir import Dim, Value, dims
+from outboard.ir import Value, dims
 from outboard.ir.types import FLOAT32
-from outboard.prims.contraction import Padding
-
-
-def _is_plain(padding: Padding) -> bool:
-    return all(isinstance(width, int) and width >= 0 for pair in padding for width in pair)
-
-
-def _pad_or_crop(x: Value, first_axis: int, padding: Padding, fill: float = 0) -> Value:
-    widths: list[tuple[Dim, Dim]] = [(0, 0)] * x.rank
-    for axis, (before, after) in enumerate(padding, first_axis):
-        size = x.shape[axis]
-        grows = dims.proven(dims.at_most(size, size + after))
-        widths[axis] = dims.maximum(before, 0), after if grows else dims.maximum(after, 0)
-    padded = prims.pad(x, widths, fill)
-    for axis, (before, after) in enumerate(padding, first_axis):
-        size = x.shape[axis] + before + after
-        padded = prims.narrow(padded, axis, dims.maximum(-before, 0), size)
-    return padded
-
-
-def with_plain_padding(window: prims.Windowed, x: Value, *filters: Value) -> Value:
-    """Relax takes padding as an attribute: fixed, and not negative."""
-    if not _is_plain(window.padding):
-        fill = window.fill(x.dtype) if isinstance(window, prims.Pool) else 0
-        x = _pad_or_crop(x, 1 if window.channels_last else 2, window.padding, fill)
-        window = replace(window, padding=((0, 0),) * len(window.padding))
-    return prims.emit(window, x, *filters)
-
-
-def convolve(conv: prims.Conv, x: Value, filters: Value) -> Value:
-    if set(conv.spacing) == {1}:
-        return with_plain_padding(conv, x, filters)
-    if set(conv.strides) == {1}:
-        if not conv.channels_last:
-            return _transposed(conv, x, filters)
-        # TVM can lower a transposed convolution only with channels first.
-        first = _transposed(replace(conv, channels_last=False), prims.move_axis(x, -1, 1), filters)
-        return prims.move_axis(first, 1, -1)
-    for axis, gap in enumerate(conv.spacing, 1 if conv.channels_last else 2):
-        x = prims.spread(x, axis, gap)
-    padding = tuple(
-        (a, b - gap + 1) for (a, b), gap in zip(conv.padding, conv.spacing, strict=True)
-    )
-    return with_plain_padding(
-        replace(conv, padding=padding, spacing=(1,) * len(padding)), x, filters
-    )
-
-
-def _transposed(conv: prims.Conv, x: Value, filters: Value) -> Value:
-    outputs, inputs, *window = dims.static_shape(filters.shape)
-    spans = [(width - 1) * step for width, step in zip(window, conv.dilations, strict=True)]
-    crops = tuple((span - a, span - b) for span, (a, b) in zip(spans, conv.padding, strict=True))
-    extension = tuple(max(-b, 0) if isinstance(b, int) else 0 for _, b in crops)
-    inner = tuple((a, b + extra) for (a, b), extra in zip(crops, extension, strict=True))
-    if not _is_plain(inner) or any(map(int.__ge__, extension, conv.spacing)):
-        whole = _transposed(replace(conv, padding=tuple((s, s) for s in spans)), x, filters)
-        return _pad_or_crop(whole, 2, tuple((-a, -b) for a, b in crops))
-    shape = conv.infer(x.type, filters.type).shape
-    grouped = prims.reshape(filters, (conv.groups, outputs // conv.groups, inputs, *window))
-    filters = prims.reshape(
-        prims.move_axis(grouped, 1, 2), (conv.groups * inputs, outputs // conv.groups, *window)
-    )
-    for axis in range(2, filters.rank):
-        filters = prims.flip(filters, axis)
-    form = TransposedConv(conv.spacing, inner, conv.dilations, False, conv.groups, extension, shape)
-    return prims.emit(form, x, filters)
 
 
 def fits_resize2d(resize: prims.Resize, x: Value) -> bool:
