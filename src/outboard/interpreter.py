@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,13 +11,14 @@ from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Array, Graph, Node, Primitive, TensorType, Value, dims
 from outboard.prims.control import varying_sizes
+from outboard.prims.random import split
 
 OUT_OF_MEMORY = "there is not enough memory for its result. Use a smaller input."
 
 
-def evaluate(graph: Graph, arguments: Sequence[Array]) -> list[Array]:
+def evaluate(graph: Graph, arguments: Sequence[Array], entropy: int = 0) -> list[Array]:
     """The outputs of `graph`. The arguments have the inputs' dtypes and fit their shapes."""
-    interpreter = Interpreter()
+    interpreter = Interpreter(entropy)
     interpreter.bind_inputs(graph, arguments)
     with np.errstate(all="ignore"):
         return interpreter.run(graph, arguments)
@@ -34,8 +36,9 @@ def evaluate_primitive(primitive: Primitive, operands: Sequence[Array]) -> Array
 
 
 class Interpreter:
-    def __init__(self) -> None:
+    def __init__(self, entropy: int = 0) -> None:
         self.sizes = dims.Substitution()
+        self._entropy = entropy
 
     def bind_inputs(self, graph: Graph, arguments: Sequence[Array]) -> None:
         for value, array in zip(graph.inputs, arguments, strict=True):
@@ -70,6 +73,8 @@ class Interpreter:
                 for symbol, size in zip(symbols, operands[0].tolist(), strict=True):
                     self.sizes.bind(symbol, size)
                 return ()
+            case prims.Uniform():
+                return [primitive.evaluate(entropy=self._entropy)]
             case prims.If():
                 results = self.run(
                     primitive.then if operands[0] else primitive.otherwise, operands[1:]
@@ -84,9 +89,12 @@ class Interpreter:
     def _loop(self, loop: prims.While, operands: list[Array]) -> list[Array]:
         count = len(loop.types)
         again, current, captures = operands[0], operands[1 : count + 1], operands[count + 1 :]
+        outer, trips = self._entropy, itertools.count()
         while again:
+            self._entropy = split(outer, next(trips))
             self._bind(loop, loop.body.inputs, current)
             again, *current = self.run(loop.body, current + captures)
+        self._entropy = outer
         return current
 
     def _bind(

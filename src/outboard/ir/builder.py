@@ -70,6 +70,12 @@ class Builder:
             self._owned.add(self.captures[value])
         return self.captures[value]
 
+    def walk(self) -> Iterator[Node]:
+        """Every node so far, in this graph and those around it, and in their regions."""
+        if self.parent:
+            yield from self.parent.walk()
+        yield from Graph((), tuple(self._nodes), ()).walk()
+
     def finish(self, outputs: Iterable[Value], captures: Sequence[Value] = ()) -> Graph:
         """The graph, whose inputs end with one for each of `captures`."""
         results = tuple(map(self.local, outputs))

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
-from outboard.ir import Array, Dim, DType, Primitive, Requirement, Shape, TensorType, Value
+from outboard.ir import Array, Dim, DType, Node, Primitive, Requirement, Shape, TensorType, Value
+from outboard.ir import current_builder as builder
 from outboard.ir.dims import static_shape
 from outboard.prims.core import emit, require_kind
 from outboard.prims.movement import not_negative
+from outboard.prims.rewriter import Rewriter
 
 # The parameters of std::mt19937_64.
 STATE_WORDS, MIDDLE_WORD = 312, 156
@@ -26,6 +28,17 @@ TEMPERING = (
     (37, 0xFFF7EEE000000000),
     (-43, ALL_BITS),
 )
+# The parameters of SplitMix64.
+_GOLDEN = 0x9E3779B97F4A7C15
+_MIXING = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
+
+
+def split(entropy: Any, number: Any) -> Any:
+    """A word for each `number`, unrelated to the others. Takes ints, or generated uint64s."""
+    word = (entropy + (number + 1) * _GOLDEN) & ALL_BITS
+    for shift, multiplier in _MIXING:
+        word = (word ^ word >> shift) * multiplier & ALL_BITS
+    return word
 
 
 def _twister_words(seed: int, count: int) -> Array:
@@ -71,12 +84,41 @@ class Uniform(Primitive):
         """What a draw that rounds up to 1 becomes."""
         return 1 - float(np.finfo(self.dtype).epsneg)
 
-    def evaluate(self) -> Array:
+    def evaluate(self, *, entropy: int = 0) -> Array:
         shape = static_shape(self.shape)
-        words = _twister_words(self.seed or secrets.randbits(64), math.prod(shape))
+        words = _twister_words(self.seed or split(entropy, self.stream), math.prod(shape))
         fractions = words.astype(np.promote_types(self.dtype, np.float32)) * 2.0**-64
         return np.asarray(np.minimum(fractions, self.largest).reshape(shape), self.dtype)
 
 
+def streams(nodes: Iterable[Node]) -> list[int]:
+    """The stream of each draw without a seed."""
+    draws = (node.primitive for node in nodes if isinstance(node.primitive, Uniform))
+    return [draw.stream for draw in draws if not draw.seed]
+
+
+def _unused_stream(first: int, reserved: Iterable[int] = ()) -> int:
+    taken = {*streams(builder().walk()), *reserved}
+    return next(stream for stream in itertools.count(first) if stream not in taken)
+
+
 def uniform(shape: Iterable[Dim], dtype: DType, seed: int = 0) -> Value:
-    return emit(Uniform(tuple(shape), dtype, seed))
+    # An operator draws twice at most. Counted from its place in the file, its streams stay the
+    # same when fixed input sizes remove a branch before it.
+    position = (origin.position or 0) if (origin := builder().origin) else 0
+    return emit(Uniform(tuple(shape), dtype, seed, 0 if seed else _unused_stream(2 * position)))
+
+
+class Redrawing(Rewriter):
+    """Inlines a graph as one more call of it, whose draws are not those of earlier calls."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._streams: dict[int, int] = {}
+
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        if not isinstance(primitive, Uniform) or primitive.seed:
+            return None
+        if (old := primitive.stream) not in self._streams:
+            self._streams[old] = _unused_stream(old, self._streams.values())
+        return emit(replace(primitive, stream=self._streams[old]))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from outboard import prims
 from outboard.backends.tvm.fusion import Alias, Group, Step, fuse
 from outboard.backends.tvm.kernels.kernel import FRAME, THREADS, Argument, Failure, Kernel
+from outboard.backends.tvm.kernels.sequential import split_entropy
 from outboard.backends.tvm.slots import Slots
 from outboard.backends.tvm.tir.code import Code, Register
 from outboard.backends.tvm.tir.memory import Memory
@@ -17,6 +18,7 @@ from outboard.interpreter import OUT_OF_MEMORY
 from outboard.ir import Array, Dim, Graph, Node, Origin, Shape, Value, dims
 from outboard.ir.types import BOOL, FLOAT64, INT64
 from outboard.prims.control import varying_sizes
+from outboard.prims.random import streams
 from outboard.runtime import frame
 from outboard.runtime.artifact import ALIGNMENT, aligned, aligned_zeros
 
@@ -292,7 +294,11 @@ class Driver:
         again = Register(code, self._flag(operands[0]))
         # The next values wait here, as they may be the present ones in another order.
         waiting = [self.slots.acquire(result) for result in node.results]
+        entropy, trip = self._words[frame.ENTROPY], Register(code, number(0))
         with code.repeat_while(again.live):
+            if streams(loop.body.walk()):
+                self._words[frame.ENTROPY] = split_entropy(entropy, trip.get())
+                trip.set(trip.get() + 1)
             for symbol, index, axis in varying_sizes(loop, loop.body.inputs):
                 code.define(symbol, held[index, axis].get())
             lent = (_Block(block.address) for block in operands[count + 1 :])
@@ -303,6 +309,7 @@ class Driver:
             for slot, other in zip(slots, waiting, strict=True):
                 self._exchange(slot, other)
                 self.slots.hold(slot)
+        self._words[frame.ENTROPY] = entropy
         for slot in waiting:
             self.slots.release(slot)
 

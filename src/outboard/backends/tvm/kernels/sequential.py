@@ -100,18 +100,24 @@ def argsort_kernel(elements: Elements, node: Node) -> None:
             elements.finish((*index, position), order[kernel.name(source.get()) + position])
 
 
-def _fresh_seed(kernel: Kernel) -> Vec:
-    words = Memory.at(kernel, kernel.integer(FRAME.dim), UINT64)
-    words[frame.ENTROPY] = words[frame.ENTROPY] * random.SEED_MULTIPLIER + 1
-    return words[frame.ENTROPY]
+def split_entropy(entropy: Vec, part: Vec) -> Vec:
+    """`random.split`, on the int64 words that the frame holds."""
+    word: Vec = random.split(entropy.cast(UINT64), part.cast(UINT64))
+    return word.cast(INT64)
+
+
+def _seed(kernel: Kernel, draw: prims.Uniform) -> Vec:
+    if draw.seed:
+        return number(draw.seed & random.ALL_BITS, UINT64)
+    entropy = Memory.at(kernel, kernel.integer(FRAME.dim), INT64)[frame.ENTROPY]
+    return split_entropy(entropy, number(draw.stream)).cast(UINT64)
 
 
 def uniform_kernel(elements: Elements, node: Node) -> None:
     kernel, primitive, size = elements.kernel, node.primitive, random.STATE_WORDS
     assert isinstance(primitive, prims.Uniform)
     state = Memory.on_stack(kernel, size, UINT64)
-    seed = primitive.seed & random.ALL_BITS
-    state[0] = number(seed, UINT64) if seed else _fresh_seed(kernel)
+    state[0] = _seed(kernel, primitive)
     with kernel.loop(size - 1, 1) as at:
         previous = state[at - 1]
         count = kernel.integer(at).cast(UINT64)
