@@ -10,7 +10,7 @@ import pytest
 
 import outboard
 from outboard import OutboardError
-from outboard.formats import storage
+from outboard.formats import limits
 from outboard.formats.reading import read_model
 from tiny_model import (
     COMBINED,
@@ -204,10 +204,10 @@ def test_a_member_that_leads_out_of_its_archive(tmp_path, suffix):
             outboard.load(pack(tmp_path / f"net{suffix}", pir_files() | {name: b""}))
 
 
-@pytest.mark.parametrize("limit", ["_LARGEST_MEMBER", "_MOST_MEMBERS"])
+@pytest.mark.parametrize("limit", ["LARGEST_UNPACKED", "MOST_MEMBERS"])
 def test_an_archive_too_large_for_memory(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(storage, limit, 1)
-    with pytest.raises(OutboardError, match="too large to unpack"):
+    monkeypatch.setattr(limits, limit, 1)
+    with pytest.raises(OutboardError, match=r"too large to unpack|over 1 members"):
         outboard.load(pack(tmp_path / "net.zip", pir_files()))
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from outboard.errors import InputError, ModelFileError, printable
-from outboard.formats.storage import Archive, Folder, Storage, is_archive
+from outboard.formats.archives import Archive, open_archive
+from outboard.formats.storage import Folder, Given, Storage
 
 _EXPECTED = "Give the folder that holds inference.json or inference.pdmodel."
 _PARAMETERS_OF = {"__model__": "__params__", "model": "params"}  # Paddle 1.x's usual names.
@@ -20,12 +22,24 @@ _OTHER_KINDS = {
     ".onnx": "an ONNX model. Give the Paddle model that it was made from.",
     ".nb": "a Paddle Lite model. Give the Paddle model that it was made from.",
 }
+# How those files start, for when one has been renamed. A graph starts with a brace or a line feed.
+_STARTS = {
+    ".pdparams": rb"\x80[\2-\5][\x95}(]",
+    ".onnx": rb"\x08[\1-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]",
+    ".nb": rb"[\1\2]\0[\w.-]{4}",
+}
+_JSON_START = rb'(\xef\xbb\xbf)?\s*\{\s*"'
 
 
 @dataclass(frozen=True)
 class ModelFiles:
+    """It can stand wherever a model's path can."""
+
     storage: Storage
     graph: PurePosixPath
+
+    def __fspath__(self) -> str:
+        return self.label
 
     @property
     def label(self) -> str:
@@ -57,13 +71,21 @@ def _is_graph(storage: Storage, name: PurePosixPath) -> bool:
     return (
         name.stem in ("inference", "__model__")
         or storage.has(name.with_suffix(".pdiparams"))
-        or b'"base_code"' in bytes(storage.read(name)[:4096])
+        or b'"base_code"' in storage.start(name)
     )
 
 
 def _refuse_other_kind(label: str, suffix: str) -> None:
-    if suffix in _OTHER_KINDS:
-        raise ModelFileError(f"{label} is {_OTHER_KINDS[suffix]}")
+    if kind := _OTHER_KINDS.get(suffix.lower()):
+        raise ModelFileError(f"{label} is {kind}")
+
+
+def _found(storage: Storage, graph: PurePosixPath) -> ModelFiles:
+    start = storage.start(graph)
+    for suffix, pattern in _STARTS.items():
+        if re.match(pattern, start):
+            _refuse_other_kind(storage.label(graph), suffix)
+    return ModelFiles(storage, graph)
 
 
 def _search(storage: Storage) -> ModelFiles:
@@ -80,15 +102,14 @@ def _search(storage: Storage) -> ModelFiles:
                 f"{storage.label()} holds several models ({found}). {advice} the path of one."
             )
         if graphs:
-            return ModelFiles(storage, *graphs.values())
+            return _found(storage, *graphs.values())
     for name in seen:
         _refuse_other_kind(storage.label(name), name.suffix)
     raise ModelFileError(f"{storage.label()} holds no Paddle model. {_EXPECTED}")
 
 
-def _search_archive(path: Path) -> ModelFiles:
+def _search_archive(archive: Storage) -> ModelFiles:
     with ExitStack() as unless_found:
-        archive = Archive(path)
         unless_found.callback(archive.close)
         files = _search(archive)
         unless_found.pop_all()
@@ -108,8 +129,23 @@ def _holds_parameters(name: str) -> bool:
     return name.endswith((".pdiparams", ".pdiparams.info")) or name in _PARAMETERS_OF.values()
 
 
+def paired(graph: Path | bytes, parameters: Path | bytes) -> ModelFiles:
+    """A graph and its parameters, which may have any names, or be in memory."""
+    if isinstance(graph, bytes):
+        is_json = re.match(_JSON_START, graph)
+        name = PurePosixPath("inference.json" if is_json else "inference.pdmodel")
+    else:
+        _refuse_other_kind(printable(str(graph)), graph.suffix)
+        name = PurePosixPath(graph.name.removesuffix(".pdiparams") or "inference")
+    # The files may be read again after the working folder has changed.
+    files = [file.absolute() if isinstance(file, Path) else file for file in (graph, parameters)]
+    return _found(Given({name: files[0], name.with_suffix(".pdiparams"): files[1]}), name)
+
+
 def locate(given: str | os.PathLike[str]) -> ModelFiles:
     """`given` is a folder, an archive, a graph or parameter file, or their common prefix."""
+    if isinstance(given, ModelFiles):
+        return given
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"a model is given by its path, not as a {type(given).__name__}.")
     if given == "":  # As a Path it would mean the current folder.
@@ -119,14 +155,14 @@ def locate(given: str | os.PathLike[str]) -> ModelFiles:
     try:
         if path.is_file() and not _holds_parameters(path.name):
             _refuse_other_kind(label, path.suffix)
-            if is_archive(path):
-                return _search_archive(path)
-            return ModelFiles(Folder(path.parent), PurePosixPath(path.name))
+            if archive := open_archive(path):
+                return _search_archive(archive)
+            return _found(Folder(path.parent), PurePosixPath(path.name))
         if path.is_dir():
             return _search(Folder(path))
         for name in _graphs_named_after(path.name):
             if (path.parent / name).is_file():
-                return ModelFiles(Folder(path.parent), PurePosixPath(name))
+                return _found(Folder(path.parent), PurePosixPath(name))
         fault = "has no graph file beside it" if path.exists() else "does not exist"
     except (OSError, ValueError) as error:
         fault = f"cannot be read ({getattr(error, 'strerror', error)})"

@@ -74,7 +74,10 @@ class _Records:
                 f"declares {list(declared.shape)}. {_MISMATCH}"
             )
         data = self._take(math.prod(shape) * dtype.itemsize, name)
-        array: Array = np.frombuffer(data, dtype).reshape(shape)
+        try:
+            array: Array = np.frombuffer(data, dtype).reshape(shape)
+        except ValueError:  # Beside a zero, other sizes can be too large for NumPy.
+            raise self._not_a_record(name) from None
         return array.view(np.uint8) != 0 if dtype.kind == "b" else array
 
     def finish(self) -> None:
@@ -96,6 +99,11 @@ def read_parameters(files: ModelFiles, declared: Mapping[str, Declaration]) -> d
     arrays = {}
     for name in declared:
         if not files.storage.has(path := files.graph.parent / name):
+            if files.storage.has(checkpoint := combined.with_suffix(".pdparams")):
+                raise ModelFileError(
+                    f"{files.label} lacks {combined.name}. {checkpoint.name} is a training "
+                    "checkpoint: export it for inference first, with paddle.jit.save."
+                )
             missing = f"parameter {name!r}" if arrays else "its parameters"
             raise ModelFileError(
                 f"{files.label} lacks {missing}: there is neither {combined.name} nor a file "
