@@ -118,7 +118,7 @@ def check_shape(spec: TensorSpec, shape: Sequence[int], sizes: dict[str, int]) -
     )
 
 
-def _convert(spec: TensorSpec, feed: npt.ArrayLike) -> Array:
+def convert_feed(spec: TensorSpec, feed: npt.ArrayLike) -> Array:
     try:
         foreign = hasattr(feed, "__dlpack__") and not isinstance(feed, np.ndarray)
         array = np.from_dlpack(feed) if foreign else np.asarray(feed)  # type: ignore[arg-type]
@@ -142,7 +142,7 @@ def bind_feeds(specs: Sequence[TensorSpec], feeds: Feeds) -> list[Array]:
     if not isinstance(feeds, Mapping):
         raise InputError(f"inputs are a dict of arrays by name, not a {type(feeds).__name__}.")
     check_names(specs, list(feeds), complete=True)
-    arrays = [_convert(spec, feeds[spec.name]) for spec in specs]
+    arrays = [convert_feed(spec, feeds[spec.name]) for spec in specs]
     sizes: dict[str, int] = {}
     for spec, array in zip(specs, arrays, strict=True):
         check_shape(spec, array.shape, sizes)

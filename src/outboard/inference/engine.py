@@ -1,0 +1,41 @@
+"""The compiled model that a predictor and its clones share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from outboard.api.compiling import compile
+from outboard.api.loading import load
+from outboard.ir import Array
+from outboard.program import PathLike, TensorSpec
+
+
+def _widened(spec: TensorSpec, shape: tuple[int, ...]) -> list[int | None]:
+    """The sizes of `spec` that `shape` agrees with. The others vary."""
+    return [new if old == new else None for old, new in zip(spec.shape, shape, strict=True)]
+
+
+def _breaks_fixed_size(spec: TensorSpec, shape: tuple[int, ...]) -> bool:
+    pairs = zip(spec.shape, shape, strict=False)
+    return len(shape) == len(spec.shape) and any(isinstance(a, int) and a != b for a, b in pairs)
+
+
+class Engine:
+    """Paddle's predictor ignores the sizes that a file declares, and programs rely on that.
+
+    So a fixed size is compiled in only until a feed departs from it.
+    """
+
+    def __init__(self, source: PathLike, threads: int) -> None:
+        self._source = source
+        self.model = compile(source, threads=threads)
+
+    def run(self, feeds: Mapping[str, Array]) -> list[Array]:
+        # Clones may race to replace the model. Each runs one that suits its own feeds.
+        model = self.model
+        if any(_breaks_fixed_size(spec, feeds[spec.name].shape) for spec in model.inputs):
+            # Loading at these very sizes finds any that the network cannot take, with no compile.
+            load(self._source, shapes={name: array.shape for name, array in feeds.items()})
+            shapes = {spec.name: _widened(spec, feeds[spec.name].shape) for spec in model.inputs}
+            model = self.model = compile(self._source, shapes=shapes, threads=model.threads)
+        return model.run(feeds)
