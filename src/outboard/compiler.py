@@ -5,38 +5,30 @@ What only a compile needs is imported late, so that a cached model starts quickl
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import hashlib
-import os
+import weakref
 from collections.abc import Callable
-from contextlib import closing
-from pathlib import Path
 
-from outboard._version import __version__
+from outboard.errors import ModelFileError, OutboardError
 from outboard.formats.locate import locate
 from outboard.ir.printer import fingerprint
 from outboard.loading import load
-from outboard.program import Program, Shapes, graph_of, with_graph
-from outboard.runtime import cache
+from outboard.program import PathLike, Program, Shapes, graph_of, with_graph
+from outboard.runtime import cache, saved
 from outboard.runtime.artifact import Artifact
 from outboard.runtime.model import Model, check_threads
+from outboard.runtime.saved import SavedFile
 from outboard.runtime.targets import Target, find_target
 
 # Takes what is being done, and the fraction of the whole compilation that is finished.
 Progress = Callable[[str, float], None]
+# Gets a model's program back, if that can still be done. A model does not hold it: it is large.
+_Recall = Callable[[], Program | None]
 
 
 def _silent(activity: str, fraction: float) -> None:
     pass
-
-
-@functools.cache
-def _compiler_identity() -> str:
-    """The version and the source, since installs from two commits can share a version."""
-    digest = hashlib.sha256(__version__.encode())
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
 
 
 def _build(program: Program, target: Target, progress: Progress) -> Artifact:
@@ -53,34 +45,98 @@ def _build(program: Program, target: Target, progress: Progress) -> Artifact:
     return build(with_graph(program, graph), target, report)
 
 
-def _cached(
-    identity: str,
-    program: Callable[[], Program],
+def _key(target: Target, *identity: object) -> str:
+    text = ascii([identity, target.name, saved.compiler_identity()])
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _key_of(program: Program, target: Target) -> str:
+    return _key(target, fingerprint(graph_of(program)), program.inputs, program.outputs)
+
+
+def _store(key: str, program: Program, target: Target, artifact: Artifact) -> SavedFile:
+    from outboard.portable.encoding import encode
+
+    return cache.store(key, saved.assemble(artifact, target.name, *encode(program)))
+
+
+def _model(
+    key: str,
+    file: SavedFile,
+    artifact: Artifact,
+    target: Target,
     threads: int | None,
-    name: str,
-    progress: Progress,
+    recall: _Recall,
 ) -> Model:
-    target, thread_count = find_target(name), check_threads(threads)
-    key = hashlib.sha256(ascii([identity, target.name, _compiler_identity()]).encode()).hexdigest()
-    if (artifact := cache.fetch(key)) is None:
-        artifact = _build(program(), target, progress)
-        cache.store(key, artifact)
-    return Model(artifact, thread_count)
+    def mend() -> SavedFile:
+        """A start reads only the code, so damage to the rest comes to light on saving."""
+        cache.discard(key)
+        with contextlib.suppress(OutboardError):
+            if (program := recall()) and _key_of(program, target) == key:
+                return _store(key, program, target, _build(program, target, _silent))
+        raise ModelFileError(
+            f"the cache's copy of the model, {file.label}, was damaged, and is now deleted. "
+            "Compile the model again."
+        )
+
+    return Model(artifact, target, threads, file, mend)
+
+
+def _fetch(key: str | None, target: Target, threads: int | None, recall: _Recall) -> Model | None:
+    with contextlib.suppress(ModelFileError):
+        if key and (file := cache.fetch(key)):
+            return _model(key, file, file.artifact(copy=False), target, threads, recall)
+    return None
+
+
+def _fetch_or_build(
+    program: Program, target: Target, threads: int | None, progress: Progress, recall: _Recall
+) -> tuple[Model, str]:
+    key = _key_of(program, target)
+    if (model := _fetch(key, target, threads, recall)) is None:
+        artifact = _build(program, target, progress)
+        file = _store(key, program, target, artifact)
+        model = _model(key, file, artifact, target, threads, recall)
+    return model, key
 
 
 def compile_program(
     program: Program, threads: int | None, target: str, progress: Progress = _silent
 ) -> Model:
-    identity = repr([fingerprint(graph_of(program)), program.inputs, program.outputs])
-    return _cached(identity, lambda: program, threads, target, progress)
+    check_threads(threads)
+    return _fetch_or_build(program, find_target(target), threads, progress, weakref.ref(program))[0]
+
+
+def compile_source(
+    identity: Callable[[], object],
+    read: Callable[[], Program],
+    threads: int | None,
+    name: str,
+    progress: Progress = _silent,
+) -> Model:
+    """Compile what `read` returns, but do not call it if the cache knows `identity()`."""
+    check_threads(threads)
+    target = find_target(name)
+    alias = _key(target, known := identity())
+    if known and (model := _fetch(cache.resolve(alias), target, threads, read)):
+        return model
+    model, key = _fetch_or_build(read(), target, threads, progress, read)
+    if known and identity() == known:  # The files may have changed meanwhile.
+        cache.link(alias, key)
+    return model
 
 
 def compile_path(
-    path: str | os.PathLike[str], shapes: Shapes | None, threads: int | None, target: str
+    path: PathLike,
+    shapes: Shapes | None,
+    threads: int | None,
+    target: str,
+    progress: Progress = _silent,
 ) -> Model:
-    files = locate(path)
-    with closing(files.storage):
-        digest = files.digest()
-    if digest is None or not isinstance(shapes, dict | None):
-        return compile_program(load(path, shapes), threads, target)
-    return _cached(f"{digest} {shapes!r}", lambda: load(path, shapes), threads, target, _silent)
+    def identity() -> object:
+        files = locate(path)
+        with contextlib.closing(files.storage):
+            digest = files.digest()
+        return digest and isinstance(shapes, dict | None) and (digest, shapes or {})
+
+    return compile_source(identity, lambda: load(path, shapes), threads, target, progress)

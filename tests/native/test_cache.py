@@ -10,7 +10,7 @@ import pytest
 import outboard
 from graphs import spec
 from outboard import compiler
-from outboard.runtime import cache
+from outboard.runtime import cache, saved
 from recordings import check_outputs, unpack
 
 
@@ -46,7 +46,7 @@ def test_a_path_is_known_by_its_contents_and_options(builds, tmp_path, monkeypat
     parameters.write_bytes(parameters.read_bytes()[:-4] + np.float32(1e6).tobytes())
     assert outboard.compile(tmp_path / "copy")(x)[0].max() > 9e5
 
-    monkeypatch.setattr(compiler, "_compiler_identity", lambda: "another release")
+    monkeypatch.setattr(saved, "compiler_identity", lambda: "another release")
     outboard.compile(case / "model")
     assert len(builds) == 4
 
@@ -69,7 +69,7 @@ def test_a_cache_that_cannot_be_written_is_no_error(builds):
 
 
 def test_old_entries_make_room(builds, monkeypatch):
-    monkeypatch.setattr(cache, "LIMIT_BYTES", 1)
+    monkeypatch.setenv("OUTBOARD_CACHE_LIMIT", "1")
     for factor in (3, 4, 4):
         outboard.compile(scaling(factor))
     assert (len(list(cache.folder().iterdir())), len(builds)) == (1, 2)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from outboard import compiler
 from outboard.program import PathLike, Program, Shapes
 from outboard.runtime.model import Model
 
@@ -18,10 +17,29 @@ def compile(
 
     One compile serves every input size; `shapes` fixes those of the named inputs. `threads`
     defaults to the CPUs that the process may use. `target` is "native", "avx512", "avx2",
-    "x86-64" or "neon".
+    "x86-64" or "neon"; a model for one that this CPU lacks can be saved, but not run.
     """
+    from outboard import compiler
+
     if not isinstance(model, Program):
         return compiler.compile_path(model, shapes, threads, target)
     from outboard.passes.specialization import specialize
 
     return compiler.compile_program(specialize(model, shapes or {}), threads, target)
+
+
+def load_compiled(
+    source: PathLike | bytes,
+    *,
+    threads: int | None = None,
+    target: str | None = None,
+    rebuild: bool = True,
+) -> Model:
+    """Open what `Model.save` wrote, given its path or its bytes. Trust it as you would a library.
+
+    If its machine code is from another release, or does not suit this CPU or `target`, the model
+    is compiled again from the graph inside, and cached. With `rebuild=False` that is an error.
+    """
+    from outboard import restoring
+
+    return restoring.restore(source, threads, target, rebuild)

@@ -367,7 +367,7 @@ def stretch(*dims: Dim) -> Dim:
     return Call("stretch", tuple(ranked), _hull(ranked)).dim
 
 
-_FUNCTIONS: Mapping[Function, Callable[..., Dim]] = {
+FUNCTIONS: Mapping[Function, Callable[..., Dim]] = {
     "floordiv": floordiv,
     "max": maximum,
     "min": minimum,
@@ -403,7 +403,7 @@ class Substitution:
             return self._symbols.get(atom, atom.dim)
         assert isinstance(atom, Call)
         if atom not in self._results:
-            self._results[atom] = _FUNCTIONS[atom.function](*map(self, atom.arguments))
+            self._results[atom] = FUNCTIONS[atom.function](*map(self, atom.arguments))
         return self._results[atom]
 
 

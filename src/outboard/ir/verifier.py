@@ -1,10 +1,21 @@
-"""Checks a graph's invariants. A failure is a fault in Outboard, not in the model."""
+"""Checks a graph's invariants. A failure is a fault in whatever made the graph."""
 
 from __future__ import annotations
 
 from outboard.ir import dims
-from outboard.ir.dims import Symbol
-from outboard.ir.graph import Graph
+from outboard.ir.dims import Dim, Symbol
+from outboard.ir.graph import Graph, Node
+
+
+def _sizes_in(node: Node) -> list[Dim]:
+    found = [dim for result in node.results for dim in result.shape]
+
+    def note(dim: Dim) -> Dim:
+        found.append(dim)
+        return dim
+
+    node.primitive.map_dims(note)
+    return found
 
 
 def verify(graph: Graph, outer: frozenset[Symbol] = frozenset()) -> None:
@@ -21,7 +32,7 @@ def verify(graph: Graph, outer: frozenset[Symbol] = frozenset()) -> None:
         for region in primitive.regions:
             verify(region, frozenset(bound))
         bound.update(primitive.binds)
-        for dim in (dim for type in types for dim in type.shape):
+        for dim in _sizes_in(node):
             assert dims.symbols(dim) <= bound, f"{where} uses an unbound symbol in {dim}"
         defined.update(node.results)
     assert defined.issuperset(graph.outputs), "an output is undefined"

@@ -1,56 +1,156 @@
-"""Compiled models on disk. The cache only saves time: any fault in it means compiling again."""
+"""Compiled models on disk. The cache only saves time: any fault in it means compiling again.
+
+Files appear whole, by renaming, and are never changed. So no lock is needed: of two processes that
+compile one model the last wins, and a process keeps what it has mapped when that is deleted.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import mmap
 import os
+import re
+import shutil
 import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
-from outboard.runtime.artifact import Artifact
+from outboard.errors import InputError, ModelFileError
+from outboard.runtime.saved import Bytes, SavedFile
 
-LIMIT_BYTES = 4 << 30
-_SUFFIX = ".compiled"
+_DEFAULT_LIMIT = 4 * 10**9
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_MODEL, _ALIAS, _PARTIAL = ".compiled", ".alias", ".partial"
+# The folder may hold a user's files too, and those are never touched.
+_OURS = re.compile(r"[0-9a-f]{64}\.(compiled|alias)|partial-\w+\.(partial|compiled)")
+_BUILDS = "custom"
+# A file that is being written is never this long without a change, so its writer was killed.
+_ABANDONED_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Item:
+    path: Path
+    size: int
+    last_used: float
+
+    @property
+    def is_model(self) -> bool:
+        return self.path.suffix == _MODEL
+
+    @property
+    def is_build(self) -> bool:
+        """Whether it is a build of custom operators."""
+        return self.path.parent.name == _BUILDS and not _OURS.fullmatch(self.path.name)
 
 
 def folder() -> Path:
-    return Path(os.environ.get("OUTBOARD_CACHE") or platformdirs.user_cache_dir("outboard"))
+    given = os.environ.get("OUTBOARD_CACHE") or platformdirs.user_cache_dir("outboard")
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib raises if there is no home)
 
 
-def fetch(key: str) -> Artifact | None:
-    path = folder() / (key + _SUFFIX)
+def limit() -> int:
+    """In bytes."""
+    if not (text := os.environ.get("OUTBOARD_CACHE_LIMIT")):
+        return _DEFAULT_LIMIT
+    if not (parts := re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]+)?) ?([kmgt]?)b?", text.lower())):
+        raise InputError(f"OUTBOARD_CACHE_LIMIT is {text!r}. Write a size, such as 500MB or 20GB.")
+    return int(float(parts[1]) * _UNITS[parts[2]])
+
+
+def _used(path: Path) -> Path:
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    return path
+
+
+def fetch(key: str) -> SavedFile | None:
     try:
-        with path.open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return SavedFile.open(_used(folder() / (key + _MODEL)))
+    except ModelFileError:
+        return None
+
+
+def store(key: str, pieces: Sequence[Bytes]) -> SavedFile:
+    """The file that `pieces` make: in the cache if it can be, and otherwise in memory."""
+    _write(key + _MODEL, pieces)
+    return (fetch(key) if limit() else None) or SavedFile.in_memory(pieces)
+
+
+def discard(key: str) -> None:
+    _delete(folder() / (key + _MODEL))
+
+
+def resolve(alias: str) -> str | None:
+    """The key that `link` gave this other name."""
+    try:
+        key = _used(folder() / (alias + _ALIAS)).read_text("ascii")
     except (OSError, ValueError):
         return None
-    with contextlib.suppress(OSError):
-        os.utime(path)  # Marks it as recently used.
-    return Artifact.read(memoryview(mapped))
+    return key if _OURS.fullmatch(key + _MODEL) else None
 
 
-def store(key: str, artifact: Artifact) -> None:
+def link(alias: str, key: str) -> None:
+    _write(alias + _ALIAS, [key.encode()], keep=key + _MODEL)
+
+
+def _write(name: str, pieces: Sequence[Bytes], keep: str = "") -> None:
+    if not limit():
+        return
     with contextlib.suppress(OSError):
         # The entries are machine code, so other users must not be able to write them.
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle, name = tempfile.mkstemp(_SUFFIX, "partial-", folder())
+        handle, partial = tempfile.mkstemp(_PARTIAL, "partial-", folder())
         try:
             with os.fdopen(handle, "wb") as file:
-                artifact.write(file)
-            Path(name).replace(folder() / (key + _SUFFIX))
+                file.writelines(pieces)
+            Path(partial).replace(folder() / name)
         finally:
-            Path(name).unlink(missing_ok=True)
-        _trim()
+            Path(partial).unlink(missing_ok=True)
+    _trim({name, keep})
 
 
-def _trim() -> None:
-    """Delete the entries used least recently, until the rest fit."""
-    entries = [(path.stat(), path) for path in folder().glob("*" + _SUFFIX)]
-    total = 0
-    for rank, (status, path) in enumerate(sorted(entries, key=lambda entry: -entry[0].st_mtime)):
-        total += status.st_size
-        if rank and total > LIMIT_BYTES:
-            path.unlink(missing_ok=True)
+def _paths() -> Iterator[Path]:
+    with contextlib.suppress(OSError):
+        yield from (path for path in folder().iterdir() if _OURS.fullmatch(path.name))
+        yield from (folder() / _BUILDS).iterdir()
+
+
+def items() -> list[Item]:
+    """What the cache holds, from the most recently used."""
+    found = []
+    for path in _paths():
+        with contextlib.suppress(OSError):  # Another process may delete it meanwhile.
+            files = [x for x in path.rglob("*") if x.is_file()] if path.is_dir() else [path]
+            size = sum(file.lstat().st_size for file in files)
+            found.append(Item(path, size, path.lstat().st_mtime))
+    return sorted(found, key=lambda item: -item.last_used)
+
+
+def _delete(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def clear() -> None:
+    for item in items():
+        _delete(item.path)
+
+
+def _trim(newest: set[str]) -> None:
+    """Delete what killed writers left, and what was used least recently until the rest fits."""
+    total, most = 0, limit()
+    for item in items():
+        if item.path.suffix == _PARTIAL:
+            if time.time() - item.last_used > _ABANDONED_SECONDS:
+                _delete(item.path)
+            continue
+        total += item.size
+        if total > most and item.path.name not in newest:
+            _delete(item.path)

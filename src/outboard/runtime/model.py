@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib
+import io
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from outboard.errors import InputError
+from outboard.errors import InputError, ModelFileError, UnsupportedError
+from outboard.files import as_path, replacing
 from outboard.ir import Array, DType
-from outboard.program import Feeds, TensorSpec, bind_feeds
+from outboard.program import Feeds, PathLike, TensorSpec, bind_feeds
 from outboard.runtime import frame, workers
 from outboard.runtime.artifact import Artifact, aligned_zeros
 from outboard.runtime.library import Library
-from outboard.runtime.targets import usable_cpus
+from outboard.runtime.saved import SavedFile, Section
+from outboard.runtime.targets import Target, usable_cpus
 
 
 @functools.cache
@@ -75,23 +79,65 @@ def check_threads(threads: int | None) -> int:
     return int(threads)
 
 
+def _entropy(seed: int | None) -> int:
+    if seed is None:
+        return secrets.randbits(63)
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
+        raise InputError(f"seed is {seed!r}, but must be an integer from 0 to 2**63 - 1.")
+    return int(seed)
+
+
 class Model:
-    """What `compile` returns. Several threads may call one model at once."""
+    """What `compile` and `load_compiled` return. Several threads may call one model at once."""
 
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
 
-    def __init__(self, artifact: Artifact, threads: int) -> None:
+    def __init__(
+        self,
+        artifact: Artifact,
+        target: Target,
+        threads: int | None,
+        saved: SavedFile,
+        mend: Callable[[], SavedFile] | None = None,
+    ) -> None:
+        """`saved` is what `save` copies. `mend` replaces it, should it turn out to be damaged."""
         ports = artifact.manifest.inputs, artifact.manifest.outputs
         self.inputs, self.outputs = (tuple(TensorSpec(*port) for port in side) for side in ports)
-        self._artifact, self._threads = artifact, threads
+        self._artifact, self._target, self._saved, self._mend = artifact, target, saved, mend
+        self._threads, self._threads_given = check_threads(threads), threads
         self._layout = frame.Layout(*(tuple(len(port[2]) for port in side) for side in ports))
-        self._library = Library(artifact)
+        self._library = Library(artifact) if target.runs_here else None
         self._idle: list[_Workspace] = []
 
     @property
     def threads(self) -> int:
         return self._threads
+
+    @property
+    def target(self) -> str:
+        """The kind of CPU that the machine code is for."""
+        return self._target.name
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, which `load_compiled` opens on any CPU and in any later release."""
+        destination, saved = as_path(path, "a saved model"), self._intact()
+        with replacing(destination) as file:
+            saved.write(file)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._intact().write(file := io.BytesIO())
+        # Loading may have to compile, so it is above this layer.
+        load = importlib.import_module("outboard").load_compiled
+        return functools.partial(load, threads=self._threads_given), (file.getvalue(),)
+
+    def _intact(self) -> SavedFile:
+        if self._mend:
+            try:
+                self._saved.check(*Section)
+            except ModelFileError:
+                self._saved = self._mend()
+        return self._saved
 
     def __call__(self, *arrays: npt.ArrayLike) -> list[Array]:
         """Run on inputs given in the order of `inputs`."""
@@ -100,37 +146,45 @@ class Model:
             raise InputError(f"{len(arrays)} inputs were given. The model takes {wanted}.")
         return self.run({spec.name: x for spec, x in zip(self.inputs, arrays, strict=True)})
 
-    def run(self, feeds: Feeds) -> list[Array]:
-        """Run on inputs given by name. The results are new arrays, in the order of `outputs`."""
-        return self._run(feeds, profile=0)
+    def run(self, feeds: Feeds, *, seed: int | None = None) -> list[Array]:
+        """Run on inputs given by name. The results are new arrays, in the order of `outputs`.
 
-    def _run(self, feeds: Feeds, profile: int) -> list[Array]:
+        With a `seed`, random operators that have none of their own repeat their draws.
+        """
+        return self._run(feeds, _entropy(seed), profile=0)
+
+    def _run(self, feeds: Feeds, entropy: int, profile: int) -> list[Array]:
+        if self._library is None:
+            raise UnsupportedError(
+                f"the model is compiled for {self.target}, which this CPU cannot run. Save it "
+                "for another machine, or compile it for the target 'native'."
+            )
         arrays = bind_feeds(self.inputs, feeds)
         try:
             space = self._idle.pop()
         except IndexError:
             space = _Workspace(self._artifact, self._library, self._layout.slots, self._threads)
         try:
-            space.words[frame.PROFILE] = profile
-            self._execute(space, arrays)
+            space.words[frame.ENTROPY], space.words[frame.PROFILE] = entropy, profile
+            self._execute(self._library, space, arrays)
             return self._collect(space.words)
         finally:
             self._idle.append(space)
 
-    def _execute(self, space: _Workspace, arrays: list[Array]) -> None:
+    def _execute(self, library: Library, space: _Workspace, arrays: list[Array]) -> None:
         words, layout = space.words, self._layout
         described = [word for x in arrays for word in (x.ctypes.data, *x.shape)]
         words[layout.inputs : layout.output_shapes] = described
-        words[frame.FAILURE], words[frame.ENTROPY] = 0, secrets.randbits(63)
+        words[frame.FAILURE] = 0
         try:
             words[frame.RUNNING] = 1
             if self._artifact.manifest.is_parallel:
                 workers.invite(self._threads - 1, space.assist)
-            self._library.run(space.address)
+            library.run(space.address)
         finally:
             words[frame.RUNNING] = 0
         if words[frame.FAILURE]:
-            raise self._library.failure(words)
+            raise library.failure(words)
 
     def _collect(self, words: Array) -> list[Array]:
         layout, results = self._layout, []

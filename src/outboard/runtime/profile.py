@@ -28,7 +28,7 @@ def profile(model: Model, feeds: Feeds, runs: int) -> list[KernelTime]:
     totals = np.zeros((runs, len(steps), frame.PROFILE_WORDS), np.int64)
     model.run(feeds)  # The first run also allocates.
     for run in totals:
-        model._run(feeds, profile=run.ctypes.data)
+        model._run(feeds, entropy=0, profile=run.ctypes.data)
     medians = np.median(totals, axis=0).tolist()
     return [
         KernelTime(kind, operators, variable, nanoseconds / 1e9, 2 * int(work), int(launches))

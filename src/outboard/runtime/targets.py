@@ -12,6 +12,11 @@ from outboard.errors import InputError, UnsupportedError
 from outboard.ir import DType
 
 
+def host_architecture() -> str:
+    machine = platform.machine().lower()
+    return {"amd64": "x86_64", "arm64": "aarch64"}.get(machine, machine)
+
+
 @dataclass(frozen=True)
 class Target:
     name: str
@@ -28,10 +33,8 @@ class Target:
 
     @property
     def runs_here(self) -> bool:
-        machine = platform.machine().lower()
-        machine = {"amd64": "x86_64", "arm64": "aarch64"}.get(machine, machine)
         present = _multiarray_umath.__cpu_features__
-        return machine == self.architecture and all(map(present.get, self.features))
+        return host_architecture() == self.architecture and all(map(present.get, self.features))
 
 
 _AVX2 = ("AVX2", "FMA3", "F16C")
@@ -46,17 +49,17 @@ TARGETS = (
 
 
 def find_target(name: str = "native") -> Target:
-    usable = [target for target in TARGETS if target.runs_here]
-    if not usable:
+    """The native target is the best that runs here. One given by name need not run here."""
+    for target in TARGETS:
+        if target.runs_here if name == "native" else name == target.name:
+            return target
+    if name == "native":
         raise UnsupportedError(
             f"Outboard compiles for x86-64 and AArch64, not {platform.machine()}. "
             "outboard.interpret runs anywhere."
         )
-    for target in usable:
-        if name in ("native", target.name):
-            return target
-    names = ", ".join(["native", *(target.name for target in usable)])
-    raise InputError(f"this CPU cannot run the target {name!r}. Choose from {names}.")
+    names = ", ".join(["native", *(target.name for target in TARGETS)])
+    raise InputError(f"there is no target {name!r}. Choose from {names}.")
 
 
 def usable_cpus() -> int:

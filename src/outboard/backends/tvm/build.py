@@ -19,7 +19,7 @@ from outboard.backends.tvm.kernels.kernel import Kernel
 from outboard.backends.tvm.pool import dispatch_function, pool_functions
 from outboard.program import Program, graph_of
 from outboard.runtime.artifact import Artifact, Manifest
-from outboard.runtime.targets import Target, usable_cpus
+from outboard.runtime.targets import Target, host_architecture, usable_cpus
 
 # Takes how many kernels are built, and how many there are.
 Progress = Callable[[int, int], None]
@@ -32,7 +32,10 @@ _KERNEL_LEVEL, _DRIVER_LEVEL = 2, 0
 
 def llvm_module(functions: Mapping[str, Any], target: Target, level: int = _KERNEL_LEVEL) -> Any:
     """The functions are already at the lowest level of the tensor IR, so no TVM pass runs."""
-    llvm = tvm.target.Target({"kind": "llvm", "mcpu": target.llvm_cpu, "opt-level": level})
+    options = {"kind": "llvm", "mcpu": target.llvm_cpu, "opt-level": level}
+    if target.architecture != host_architecture():
+        options["mtriple"] = f"{target.architecture}-unknown-linux-gnu"
+    llvm = tvm.target.Target(options)
     named = {
         name: function.with_attr({"global_symbol": name, "target": llvm})
         for name, function in functions.items()

@@ -1,0 +1,56 @@
+"""`outboard compile`: a model as one file, ready to deploy."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from outboard.cli import options, terminal
+from outboard.cli.feeds import parse_shapes
+from outboard.cli.workload import lower_with_shapes
+from outboard.compiler import compile_program
+from outboard.errors import InputError, printable
+from outboard.files import check_destination
+from outboard.formats.reading import read_model
+from outboard.lowering import declared_inputs
+from outboard.runtime.targets import find_target
+
+_PADDLE_SUFFIXES = (".json", ".pdmodel", ".pdiparams")
+
+
+def compile(
+    model: options.ModelPath,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Such as det.outboard.")
+    ],
+    shapes: options.Shapes = None,
+    target: options.Target = "native",
+    as_json: options.Json = False,
+) -> None:
+    """Compile a model, and save it as one file for outboard.load_compiled."""
+    _check_output(output, Path(model))
+    find_target(target)
+    with terminal.progress_bar("Loading") as report:
+        operators = read_model(model)
+        given = parse_shapes(declared_inputs(operators), shapes or ())
+        program = lower_with_shapes(operators, given)
+        compiled = compile_program(program, None, target, report)
+    compiled.save(output)
+    size = output.stat().st_size
+    if as_json:
+        terminal.print_json({"path": str(output), "bytes": size, "target": compiled.target})
+    else:
+        label = printable(str(output))
+        print(f"Saved to {label} ({terminal.format_bytes(size)}, for {compiled.target})")
+
+
+def _check_output(output: Path, model: Path) -> None:
+    check_destination(output)
+    is_source = output.exists() and model.exists() and output.samefile(model)
+    if is_source or output.suffix in _PADDLE_SUFFIXES:
+        raise InputError(
+            f"--output {printable(str(output))} names a Paddle model's file. "
+            "Choose a name that ends in .outboard."
+        )

@@ -1,0 +1,69 @@
+"""From a saved file to a Model. The compiler is imported only if the machine code does not suit."""
+
+from __future__ import annotations
+
+import hashlib
+
+from outboard.errors import ModelFileError, UnsupportedError
+from outboard.files import as_path
+from outboard.program import PathLike, Program
+from outboard.runtime import saved
+from outboard.runtime.model import Model, check_threads
+from outboard.runtime.saved import SavedFile, Section
+from outboard.runtime.targets import TARGETS, find_target
+
+
+def restore(
+    source: PathLike | bytes, threads: int | None, target: str | None, rebuild: bool
+) -> Model:
+    check_threads(threads)
+    if isinstance(source, bytes | bytearray | memoryview):
+        file = SavedFile.in_memory([source])
+    else:
+        file = SavedFile.open(as_path(source, "a saved model"))
+    file.check(Section.GRAPH, Section.TENSORS)
+    usable = [find_target(target)] if target else [t for t in TARGETS if t.runs_here]
+    suited = [candidate for candidate in usable if candidate.name == file.target]
+    if suited and file.compiler == saved.compiler_identity():
+        return Model(file.artifact(copy=True), suited[0], threads, file)
+
+    file.check(Section.CODE)
+    if suited:
+        reason = f"was saved by another build of Outboard ({file.release})"
+    else:
+        other = f"not {usable[0].name}" if target else "which this CPU cannot run"
+        reason = f"holds code for {file.target}, {other}"
+    advice = "Save it again with this release, for this CPU"
+    if not rebuild:
+        raise UnsupportedError(f"{file.label} {reason}. {advice}, or allow a rebuild.")
+    try:
+        return _rebuilt(file, threads, target or "native")
+    except ModuleNotFoundError as error:
+        raise UnsupportedError(
+            f"{file.label} {reason}, and rebuilding it needs the module {error.name}. "
+            f"{advice}, or install Outboard with all its dependencies."
+        ) from None
+
+
+def read_program(file: SavedFile) -> Program:
+    from outboard.portable.decoding import GraphError, decode
+
+    try:
+        return decode(bytes(file.read(Section.GRAPH)), file.read(Section.TENSORS))
+    except GraphError as error:
+        raise ModelFileError(
+            f"{file.label} cannot be rebuilt: {error}. It was saved by Outboard {file.release}; "
+            "use that release or a later one, or save it again."
+        ) from None
+
+
+def _rebuilt(file: SavedFile, threads: int | None, target: str) -> Model:
+    from outboard import compiler
+
+    digests = []
+    for section in (Section.GRAPH, Section.TENSORS):
+        digests.append(digest := hashlib.sha256())
+        for chunk in file.chunks(section):
+            digest.update(chunk)
+    identity = [digest.hexdigest() for digest in digests]
+    return compiler.compile_source(lambda: identity, lambda: read_program(file), threads, target)
