@@ -14,7 +14,8 @@ from outboard.runtime.model import Model
 
 if TYPE_CHECKING:
     from outboard import ops
-    from outboard.api.compiling import compile
+    from outboard.api.compiling import compile, load_compiled
+    from outboard.api.derivatives import grad, hessian, jacobian, jvp, vjp
     from outboard.api.interpreting import interpret
     from outboard.api.loading import load
     from outboard.api.relax import to_relax
@@ -28,11 +29,17 @@ __all__ = [
     "TensorSpec",
     "__version__",
     "compile",
+    "grad",
+    "hessian",
     "interpret",
+    "jacobian",
+    "jvp",
     "load",
+    "load_compiled",
     "ops",
     "to_relax",
     "trace",
+    "vjp",
 ]
 
 # Imported on first use: the operators alone take longer than a saved model takes to start.

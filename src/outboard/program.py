@@ -13,9 +13,11 @@ import numpy.typing as npt
 
 from outboard.errors import InputError, printable
 from outboard.ir import Array, DType, Graph, Value
+from outboard.ir.builder import is_building
 from outboard.ir.printer import format_graph
 
 PathLike = str | os.PathLike[str]
+Argument = Value | npt.ArrayLike
 Feeds = Mapping[str, npt.ArrayLike]
 Shapes = Mapping[str, Sequence[int | None]]
 
@@ -67,6 +69,38 @@ class Program:
         self.inputs = tuple(map(_spec, inputs, graph.inputs))
         self.outputs = tuple(map(_spec, outputs, graph.outputs))
 
+    @property
+    def weights(self) -> dict[str, Array]:
+        """The floating-point weights by name. The arrays are read-only."""
+        from outboard.prims.inlining import weights_of
+
+        return {w.label: np.broadcast_to(w.array, w.array.shape) for w in weights_of(self._graph)}
+
+    def __call__(
+        self, *tensors: Argument, weights: Mapping[str, Argument] | None = None
+    ) -> Value | tuple[Value, ...]:
+        """Use this program inside `trace`. `weights` replaces some of its own, by name.
+
+        The result is a tensor if there is one output, and otherwise a tuple.
+        """
+        from outboard.prims.inlining import call
+
+        if not is_building():
+            raise InputError(
+                "a Program can be called only inside `outboard.trace`. To run it, use "
+                "outboard.compile(program) or outboard.interpret(program, feeds)."
+            )
+        check_count(self.inputs, tensors)
+        known, replaced = self.weights, {}
+        for name, given in (weights or {}).items():
+            if name not in known:
+                raise InputError(f"there is no weight {name!r}. `program.weights` lists them.")
+            replaced[name] = _as_tensor(
+                TensorSpec(name, known[name].dtype, known[name].shape), given
+            )
+        outputs = call(self._graph, list(map(_as_tensor, self.inputs, tensors)), replaced)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
     def __str__(self) -> str:
         return format_graph(self._graph)
 
@@ -77,6 +111,23 @@ class Program:
 
 def _spec(name: str, value: Value) -> TensorSpec:
     return TensorSpec(name, value.dtype, [n if isinstance(n, int) else str(n) for n in value.shape])
+
+
+def _as_tensor(spec: TensorSpec, given: Argument) -> Value:
+    from outboard.prims import constant
+
+    tensor = given if isinstance(given, Value) else constant(convert_feed(spec, given).copy())
+    sizes = zip(tensor.shape, spec.shape, strict=False)
+    differs = any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in sizes)
+    if differs or (tensor.dtype, tensor.rank) != (spec.dtype, len(spec.shape)):
+        raise InputError(f"the program takes {spec}, but is given {tensor.type}.")
+    return tensor
+
+
+def check_count(specs: Sequence[TensorSpec], given: Sequence[object]) -> None:
+    if len(given) != len(specs):
+        wanted = "; ".join(map(str, specs)) or "nothing"
+        raise InputError(f"{len(given)} inputs were given. The model takes {wanted}.")
 
 
 def require_program(program: object, function: str) -> None:

@@ -69,7 +69,7 @@ def convolve(conv: prims.Conv, x: Value, filters: Value) -> Value:
 
 
 def _transposed(conv: prims.Conv, x: Value, filters: Value) -> Value:
-    outputs, inputs, *window = filters.shape
+    window = filters.shape[2:]
     spans = [(width - 1) * step for width, step in zip(window, conv.dilations, strict=True)]
     crops = tuple((span - a, span - b) for span, (a, b) in zip(spans, conv.padding, strict=True))
     extension = tuple(max(-b, 0) if isinstance(b, int) else 0 for _, b in crops)
@@ -78,11 +78,6 @@ def _transposed(conv: prims.Conv, x: Value, filters: Value) -> Value:
         whole = _transposed(replace(conv, padding=tuple((s, s) for s in spans)), x, filters)
         return _pad_or_crop(whole, 2, tuple((-a, -b) for a, b in crops))
     shape = conv.infer(x.type, filters.type).shape
-    grouped = prims.reshape(filters, (conv.groups, outputs // conv.groups, inputs, *window))
-    filters = prims.reshape(
-        prims.move_axis(grouped, 1, 2), (conv.groups * inputs, outputs // conv.groups, *window)
-    )
-    for axis in range(2, filters.rank):
-        filters = prims.flip(filters, axis)
+    filters = prims.transposed_filters(filters, conv.groups)
     form = TransposedConv(conv.spacing, inner, conv.dilations, False, conv.groups, extension, shape)
     return prims.emit(form, x, filters)

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import typer
 
 from outboard.cli import options, terminal
-from outboard.cli.files import check_destination, replacing
 from outboard.cli.timing import runs_that_fit, time_run
 from outboard.cli.workload import prepare
 from outboard.errors import printable
+from outboard.files import check_destination, replacing
 from outboard.runtime import profile as profiler
 from outboard.runtime.profile import KernelTime
 

@@ -12,9 +12,9 @@ import typer
 
 from outboard.api import interpreting
 from outboard.cli import options, terminal
-from outboard.cli.files import check_destination, replacing
 from outboard.cli.workload import prepare
 from outboard.errors import InputError, printable
+from outboard.files import check_destination, replacing
 from outboard.ir import Array
 
 _STATISTICS = ("min", "mean", "max")

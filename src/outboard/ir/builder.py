@@ -99,6 +99,10 @@ class Builder:
             self.origin = previous
 
 
+def is_building() -> bool:
+    return _open.get() is not None
+
+
 def current_builder() -> Builder:
     if (builder := _open.get()) is None:
         raise OperandError("operators build a graph, so call them inside `outboard.trace`.")

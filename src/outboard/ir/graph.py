@@ -100,6 +100,8 @@ class Value:
 
     # Supplied by `prims`, which sits above this layer.
     arithmetic: ClassVar[Callable[..., Value]]
+    subscript: ClassVar[Callable[[Value, object], Value]]
+    __iter__ = None  # Python would index it without end, as a varying size stops nothing.
     __array_ufunc__ = None  # Makes NumPy leave `array + value` to this class.
     __slots__ = ("node", "shortcut", "type")
 
@@ -141,6 +143,12 @@ class Value:
 
     def __neg__(self) -> Value:
         return Value.arithmetic("negative", self)
+
+    def __getitem__(self, index: object) -> Value:
+        return Value.subscript(self, index)
+
+    def __abs__(self) -> Value:
+        return Value.arithmetic("abs", self)
 
     def __invert__(self) -> Value:
         return Value.arithmetic("invert", self)

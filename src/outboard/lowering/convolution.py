@@ -33,17 +33,6 @@ def convolution(op: ops.Convolution) -> Value:
     return images.scale_and_shift(out, None, op.bias, images.channel_axis(out, op.data_format))
 
 
-def _transposed_filters(weight: Value, groups: int) -> Value:
-    """[in, out / groups, ...] as [out, in / groups, ...], with each window reversed."""
-    inputs, outputs, *window = weight.shape
-    inputs = images.divide_evenly(inputs, groups, "the filter's input channel count")
-    grouped = prims.reshape(weight, (groups, inputs, outputs, *window))
-    filters = prims.reshape(prims.move_axis(grouped, 1, 2), (groups * outputs, inputs, *window))
-    for axis in range(2, filters.rank):
-        filters = prims.flip(filters, axis)
-    return filters
-
-
 def _extension(slide: Slide, size: Dim) -> Dim:
     """How far a requested output size goes beyond the natural one."""
     natural = (slide.size - 1) * slide.stride + slide.reach - slide.before - slide.after
@@ -62,9 +51,10 @@ def transposed_convolution(op: ops.TransposedConvolution) -> Value:
         extensions = tuple(map(_extension, slides, sizes))
     else:
         extensions = images.per_axis(op.output_padding or (0,), len(slides), "output_padding")
+    images.divide_evenly(op.weight.shape[0], op.groups, "the filter's input channel count")
     out = prims.conv(
         op.x,
-        _transposed_filters(op.weight, op.groups),
+        prims.transposed_filters(op.weight, op.groups),
         strides=[1] * len(slides),
         padding=[
             (slide.reach - 1 - slide.before, slide.reach - 1 - slide.after + extension)

@@ -4,5 +4,13 @@ from outboard.passes.affine import absorb_affine
 from outboard.passes.layout import put_channels_first, put_channels_last
 from outboard.passes.precision import widen_halves
 from outboard.passes.simplify import simplify
+from outboard.passes.unused import drop_unused
 
-__all__ = ["absorb_affine", "put_channels_first", "put_channels_last", "simplify", "widen_halves"]
+__all__ = [
+    "absorb_affine",
+    "drop_unused",
+    "put_channels_first",
+    "put_channels_last",
+    "simplify",
+    "widen_halves",
+]

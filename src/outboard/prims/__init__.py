@@ -25,6 +25,7 @@ from outboard.prims.contraction import (
     conv,
     matmul,
     pool,
+    transposed_filters,
 )
 from outboard.prims.control import Control, If, While, cond, repeat, while_loop
 from outboard.prims.core import (
@@ -104,6 +105,7 @@ from outboard.prims.reduction import (
 )
 from outboard.prims.resize import Resize, resample
 from outboard.prims.rewriter import LocatedError, Rewriter
+from outboard.prims.subscripts import subscript
 
 __all__ = [
     "Accumulate",
@@ -201,6 +203,7 @@ __all__ = [
     "stack",
     "to_sizes",
     "transpose",
+    "transposed_filters",
     "true_positions",
     "uniform",
     "unsqueeze",
@@ -217,3 +220,4 @@ def _arithmetic(name: str, *operands: Operand) -> Value:
 
 
 Value.arithmetic = staticmethod(_arithmetic)
+Value.subscript = staticmethod(subscript)

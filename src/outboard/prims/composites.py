@@ -14,6 +14,8 @@ from outboard.prims.elementwise import Elementwise, apply, equal, is_nan, select
 from outboard.prims.movement import iota
 from outboard.prims.reduction import mean, reduce
 
+GELU_CUBIC = 0.044715
+
 
 @dataclass(frozen=True)
 class Sigmoid(Composite, Elementwise):
@@ -27,7 +29,7 @@ class Gelu(Composite, Elementwise):
 
     def decompose(self, x: Value) -> Value:
         if self.approximate:
-            curve = apply("tanh", math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
+            curve = apply("tanh", math.sqrt(2 / math.pi) * (x + GELU_CUBIC * x * x * x))
         else:
             curve = apply("erf", x * math.sqrt(0.5))
         return x * (curve * 0.5 + 0.5)

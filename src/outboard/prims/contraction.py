@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,14 @@ from outboard.ir import Array, Dim, Primitive, Requirement, Shape, TensorType, V
 from outboard.ir.dims import static_shape
 from outboard.ir.types import replaced
 from outboard.prims.core import emit, require_equal, require_kind, require_rank, require_same_dtype
-from outboard.prims.movement import broadcast_shapes, broadcast_to, common_size, reshape
+from outboard.prims.movement import (
+    broadcast_shapes,
+    broadcast_to,
+    common_size,
+    flip,
+    move_axis,
+    reshape,
+)
 
 Padding = tuple[tuple[Dim, Dim], ...]
 
@@ -103,7 +111,7 @@ class Conv(Windowed):
     groups: int
     spacing: tuple[int, ...]
 
-    def _spread(self, sizes: Shape) -> Shape:
+    def spread(self, sizes: Shape) -> Shape:
         return tuple((n - 1) * gap + 1 for n, gap in zip(sizes, self.spacing, strict=True))
 
     def infer(self, x: TensorType, filters: TensorType) -> TensorType:
@@ -111,11 +119,11 @@ class Conv(Windowed):
         require_kind(x, "f")
         batch, channels, sizes = self.split(x)
         assert filters.rank == x.rank and channels == filters.shape[1] * self.groups
-        positions = self._positions(self._spread(sizes), filters.shape[2:])
+        positions = self._positions(self.spread(sizes), filters.shape[2:])
         return x.with_shape(self._join(batch, filters.shape[0], positions))
 
     def requirements(self, x: TensorType, filters: TensorType) -> Iterator[Requirement]:
-        return self._fits(self._spread(self.split(x)[2]), filters.shape[2:])
+        return self._fits(self.spread(self.split(x)[2]), filters.shape[2:])
 
     def multiply_adds(self, x: TensorType, filters: TensorType) -> Dim:
         # The zeros that `spacing` puts in cost nothing.
@@ -125,7 +133,7 @@ class Conv(Windowed):
     def evaluate(self, x: Array, filters: Array) -> Array:
         x = self._to_last(x)
         if set(self.spacing) != {1}:
-            sizes = static_shape(self._spread(x.shape[1:-1]))
+            sizes = static_shape(self.spread(x.shape[1:-1]))
             spread = np.zeros((len(x), *sizes, x.shape[-1]), x.dtype)
             spread[(slice(None), *(slice(None, None, gap) for gap in self.spacing))] = x
             x = spread
@@ -210,6 +218,14 @@ def conv(
     x = reshape(x, replaced(x.shape, axis, inputs * groups))
     window = tuple(strides), tuple(padding), tuple(dilations), channels_last
     return emit(Conv(*window, groups, gaps), x, filters)
+
+
+def transposed_filters(filters: Value, groups: int) -> Value:
+    """[a, b / groups, ...] as [b, a / groups, ...], with each window reversed."""
+    rows, columns, *window = filters.shape
+    grouped = reshape(filters, (groups, rows // groups, columns, *window))
+    filters = reshape(move_axis(grouped, 1, 2), (groups * columns, rows // groups, *window))
+    return functools.reduce(flip, range(2, filters.rank), filters)
 
 
 def pool(

@@ -110,6 +110,13 @@ def _generalized(
     return tuple(types), tuple(fresh.values())
 
 
+def _needed_captures(region: Builder, outputs: Sequence[Value]) -> list[Value]:
+    """Those read only by nodes that turned out to be of no use are left out."""
+    graph = region.finish(outputs)
+    read = {*graph.outputs, *(operand for node in graph.nodes for operand in node.operands)}
+    return [outer for outer, inner in region.captures.items() if inner in read]
+
+
 def cond(
     condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
 ) -> tuple[Value, ...]:
@@ -136,8 +143,9 @@ def cond_reconciled(
         with region.open():
             results.append([region.local(value) for value in reconcile(outcome, outcomes)])
     varying = _differences(results[0], results[1], "the two branches")
-    captures = list(regions[0].captures | regions[1].captures)
-    graphs = [region.finish(out, captures) for region, out in zip(regions, results, strict=True)]
+    ends = list(zip(regions, results, strict=True))
+    captures = list(dict.fromkeys(value for end in ends for value in _needed_captures(*end)))
+    graphs = [region.finish(outputs, captures) for region, outputs in ends]
     return emit_all(If(*_generalized(results[0], varying), *graphs), condition, *captures)
 
 
@@ -171,7 +179,7 @@ def while_loop(
         varying |= changed
     if len(moving := [i for i, x in enumerate(current) if following[i] is not x]) < len(current):
         return _carrying_only(moving, condition, initial, body)
-    captures = list(region.captures)
+    captures = _needed_captures(region, outputs)
     loop = While(*_generalized(initial, varying), region.finish(outputs, captures))
     return emit_all(loop, condition, *initial, *captures)
 

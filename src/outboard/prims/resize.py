@@ -42,6 +42,15 @@ class Resize(Composite):
         for axis, size in zip(self.axes, self.sizes, strict=True):
             yield from _not_empty(x.shape[axis], size)
 
+    def repeats(self, x: TensorType) -> list[int] | None:
+        """How often each axis repeats its elements, if the resizing does nothing else."""
+        factors = [1] * x.rank
+        for axis, size, scale in zip(self.axes, self.sizes, self.scales, strict=True):
+            if not (factor := _repeats(x.shape[axis], size, scale, self.method, self.alignment)):
+                return None
+            factors[axis] = factor
+        return factors
+
     def decompose(self, x: Value) -> Value:
         return resample_axes(x, self.axes, self.sizes, self.scales, self.method, self.alignment)
 
@@ -49,6 +58,13 @@ class Resize(Composite):
 def _not_empty(old: Dim, new: Dim) -> Iterator[Requirement]:
     message = "an axis cannot be resized from {} to {}: both must be positive."
     return (Requirement(end - 1, message, (old, new)) for end in (old, new))
+
+
+def _repeats(old: Dim, new: Dim, scale: Scale, method: Method, alignment: Alignment) -> int | None:
+    """How often each element is repeated, if that is all that happens to it."""
+    # The steps of powers of two are exact in float32.
+    factors = (1, 2, 4, 8, 16, 32) if method == "nearest" and alignment != "corners" else (1,)
+    return next((f for f in factors if new == old * f and (scale is None or scale == f)), None)
 
 
 def _step(old: Dim, new: Dim, scale: Scale, alignment: Alignment) -> Value:
@@ -91,12 +107,8 @@ def resample(
 
     for needed in _not_empty(old, size):
         require(needed.condition, needed.message, *needed.sizes)
-    if size == old and (scale is None or scale == 1):
-        return x
-    if method == "nearest" and align != "corners":
-        for factor in (2, 4, 8, 16, 32):  # Their steps are exact in float32.
-            if size == old * factor and (scale is None or scale == factor):
-                return gather(x, apply("floor_divide", iota(size), factor), axis=axis)
+    if factor := _repeats(old, size, scale, method, align):
+        return x if factor == 1 else gather(x, apply("floor_divide", iota(size), factor), axis=axis)
     step, outputs = _step(old, size, scale, align), cast(iota(size), FLOAT32)
     if lone_at_start and align == "centres" and dims.can_be_one(size):
         step = select(from_sizes(size) > 1, step, 0)

@@ -41,7 +41,7 @@ class Rewriter:
         for node in graph.nodes:
             with builder().originating(node.origin or builder().origin):
                 try:
-                    results = self._visit(node, [values[operand] for operand in node.operands])
+                    results = self.visit(node, [values[operand] for operand in node.operands])
                 except LocatedError:
                     raise
                 except OperandError as error:
@@ -53,7 +53,8 @@ class Rewriter:
         """What replaces a node of one result, or None to copy it. `node` is of the old graph."""
         return None
 
-    def _visit(self, node: Node, operands: list[Value]) -> Sequence[Value]:
+    def visit(self, node: Node, operands: list[Value]) -> Sequence[Value]:
+        """What stands for the results of any node of the old graph."""
         primitive = node.primitive.map_dims(self.sizes)
         match primitive:
             case Guard(condition, message, sizes):
@@ -68,10 +69,21 @@ class Rewriter:
                     self.sizes.bind(symbol, size)
                 return ()
             case Control():
-                results = self._control(primitive, operands)
-                self._bind(primitive, node.results, results)
+                return self.leave(node, self._control(primitive, operands))
             case _:
                 results = [self.rewrite(node, primitive, operands) or copy(primitive, operands)]
+        return list(map(self._respelled, node.results, results))
+
+    def enter_loop(self, loop: While, carried: Sequence[Value]) -> list[Value]:
+        """New values as the first inputs of an old loop's body, whose sizes they give."""
+        self._bind(loop, loop.body.inputs, carried)
+        # The new loop may try more general sizes than the body was built for.
+        return list(map(self._respelled, loop.body.inputs, carried))
+
+    def leave(self, node: Node, results: Sequence[Value]) -> list[Value]:
+        """New values as the results of an old branch or loop, whose sizes they give."""
+        assert isinstance(node.primitive, Control)
+        self._bind(node.primitive, node.results, results)
         return list(map(self._respelled, node.results, results))
 
     def _respelled(self, old: Value, new: Value) -> Value:
@@ -90,10 +102,7 @@ class Rewriter:
         body, count = primitive.body, len(primitive.types)
 
         def trip(*current: Value) -> list[Value]:
-            self._bind(primitive, body.inputs, current)
-            # The loop may try more general sizes than the body was built for.
-            fitted = map(self._respelled, body.inputs, current)
-            return self.inline(body, [*fitted, *rest[count:]])
+            return self.inline(body, [*self.enter_loop(primitive, current), *rest[count:]])
 
         return while_loop(condition, rest[:count], trip)
 

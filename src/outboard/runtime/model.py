@@ -16,7 +16,7 @@ import numpy.typing as npt
 from outboard.errors import InputError, ModelFileError, UnsupportedError
 from outboard.files import as_path, replacing
 from outboard.ir import Array, DType
-from outboard.program import Feeds, PathLike, TensorSpec, bind_feeds
+from outboard.program import Feeds, PathLike, TensorSpec, bind_feeds, check_count
 from outboard.runtime import frame, workers
 from outboard.runtime.artifact import Artifact, aligned_zeros
 from outboard.runtime.library import Library
@@ -141,9 +141,7 @@ class Model:
 
     def __call__(self, *arrays: npt.ArrayLike) -> list[Array]:
         """Run on inputs given in the order of `inputs`."""
-        if len(arrays) != len(self.inputs):
-            wanted = "; ".join(map(str, self.inputs)) or "nothing"
-            raise InputError(f"{len(arrays)} inputs were given. The model takes {wanted}.")
+        check_count(self.inputs, arrays)
         return self.run({spec.name: x for spec, x in zip(self.inputs, arrays, strict=True)})
 
     def run(self, feeds: Feeds, *, seed: int | None = None) -> list[Array]:
