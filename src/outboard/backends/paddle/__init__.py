@@ -1,0 +1,1 @@
+"""Turns primitives back into Paddle's operators."""

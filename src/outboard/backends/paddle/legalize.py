@@ -1,0 +1,192 @@
+"""Rewrites a graph until each primitive means just what one of Paddle's operators does."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from outboard import prims
+from outboard.backends import windows
+from outboard.errors import OperandError
+from outboard.ir import Graph, Node, Primitive, Value, dims
+from outboard.ir.types import BOOL, FLOAT64, INT32, replaced
+from outboard.passes.simplify import simplified
+from outboard.prims.reduction import identity
+
+_WHOLE = prims.Sigmoid, prims.Gelu, prims.Softmax
+
+
+def legalize(graph: Graph) -> Graph:
+    for stage in (_Decomposer, _Simplifier, _Sliders, _Legalizer, _Simplifier):
+        graph = stage().run(graph)
+    return graph
+
+
+class _Simplifier(prims.Rewriter):
+    """Weights are left out of the folding, so that they keep their names and values."""
+
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        return None if isinstance(primitive, prims.Weight) else simplified(primitive, *operands)
+
+
+class _Decomposer(prims.Rewriter):
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        if isinstance(primitive, prims.Composite) and not isinstance(primitive, _WHOLE):
+            return primitive.decompose(*operands)
+        return None
+
+
+class _Sliders(prims.Rewriter):
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        return _slide(primitive, *operands) if isinstance(primitive, prims.Windowed) else None
+
+
+class _Legalizer(prims.Rewriter):
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        match primitive:
+            case prims.Apply("equal") if operands[0].dtype.kind == "f":
+                # Paddle's `equal` allows a difference of 1e-15.
+                return (operands[0] <= operands[1]) & (operands[1] <= operands[0])
+            case prims.Apply("maximum" | "minimum" as function) if operands[0].dtype == BOOL:
+                return prims.apply("or" if function == "maximum" else "and", *operands)
+            case prims.Apply("negative"):
+                return operands[0] * prims.cast(prims.constant(-1), operands[0].dtype)
+            case prims.Slice():
+                return _slice(primitive, *operands)
+            case prims.Pad(widths):
+                return _pad(operands[0], widths, operands[1])
+            case prims.Gather(axis):
+                return _gather(operands[0], operands[1:], axis)
+            case prims.Scatter():
+                return _scatter(primitive, *operands)
+            case prims.Reduce():
+                return _reduce(primitive, *operands)
+            case prims.Accumulate("maximum" | "minimum"):
+                return _running_extreme(primitive, *operands)
+        return None
+
+
+def _slide(window: prims.Windowed, x: Value, *filters: Value) -> Value:
+    """oneDNN keeps one layout for a whole thread, so every window has channels first."""
+    if window.channels_last:
+        first = _slide(replace(window, channels_last=False), prims.move_axis(x, -1, 1), *filters)
+        return prims.move_axis(first, 1, -1)
+    if x.rank == 3:
+        flat = _slide(_with_unit_axis(window), *(prims.unsqueeze(y, 2) for y in (x, *filters)))
+        return prims.squeeze(flat, [2])
+    if x.rank > 5:
+        raise OperandError(f"Paddle slides a window over 3 axes at most, not {x.rank - 2}.")
+    if isinstance(window, prims.Conv):
+        return windows.convolve(window, x, *filters)
+    assert isinstance(window, prims.Pool)
+    return _pool(window, x)
+
+
+def _with_unit_axis(window: prims.Windowed) -> prims.Windowed:
+    per_axis = {name: p for name, p in window.parameters.items() if isinstance(p, tuple)}
+    longer = {name: ((0, 0) if name == "padding" else 1, *p) for name, p in per_axis.items()}
+    return replace(window, **longer)  # type: ignore[arg-type]
+
+
+def _pool(pool: prims.Pool, x: Value) -> Value:
+    # Paddle has no dilated pools, and its maximum starts from the lowest float32 in any dtype.
+    if set(pool.dilations) != {1} or (pool.combiner == "maximum" and x.dtype == FLOAT64):
+        return _pool_by_slices(pool, x)
+    axes = zip(pool.padding, pool.window, strict=True)
+    if windows.is_plain(pool.padding) and not all(a == b in range(k) for (a, b), k in axes):
+        # Paddle miscounts uneven padding, and oneDNN refuses a window that sees nothing else.
+        x = prims.pad(x, [(0, 0), (0, 0), *pool.padding], pool.fill(x.dtype))
+        pool = replace(pool, padding=((0, 0),) * len(pool.padding))
+    return windows.with_plain_padding(pool, x)
+
+
+def _pool_by_slices(pool: prims.Pool, x: Value) -> Value:
+    counts, fill = pool.infer(x.type).shape[2:], pool.fill(x.dtype)
+    axes = zip(counts, pool.window, pool.padding, pool.strides, pool.dilations, strict=True)
+    for axis, (count, width, (before, after), stride, dilation) in enumerate(axes, 2):
+        widths = [
+            (dims.maximum(before, 0), dims.maximum(after, 0)) if a == axis else (0, 0)
+            for a in range(x.rank)
+        ]
+        padded, x = prims.pad(x, widths, fill), prims.constant(fill, x.dtype)
+        for tap in range(width):
+            start = dims.maximum(-before, 0) + tap * dilation
+            x = prims.apply(pool.combiner, x, prims.narrow(padded, axis, start, count, stride))
+    return x
+
+
+def _pad(x: Value, widths: tuple[tuple[dims.Dim, dims.Dim], ...], fill: Value) -> Value:
+    """Paddle's `pad` takes fixed widths only."""
+    for axis, pair in enumerate(widths):
+        before, after = (prims.broadcast_to(fill, replaced(x.shape, axis, n)) for n in pair)
+        x = prims.concat([y for y in (before, x, after) if y is x or y.shape[axis] != 0], axis)
+    return x
+
+
+def _slice(cut: prims.Slice, x: Value) -> Value | None:
+    size = x.shape[cut.axis]
+    if cut.step == 1 or (cut.start, cut.size, cut.step) == (size - 1, size, -1):
+        return None
+    return _gather(x, [prims.iota(cut.size) * cut.step + cut.start], cut.axis)
+
+
+def _gather(x: Value, indices: list[Value], axis: int) -> Value:
+    """A list of positions on one axis, or of coordinates on the first axes."""
+    shape = prims.Gather(axis).infer(x.type, *(index.type for index in indices)).shape
+    lists = [prims.reshape(index, [index.size]) for index in indices]
+    if len(lists) == 1:
+        return prims.reshape(prims.gather(x, *lists, axis=axis), shape)
+    rows = prims.gather(prims.transpose(x, _to_front(x.rank, axis, len(lists))), *lists)
+    return prims.reshape(prims.move_axis(rows, 0, axis), shape)
+
+
+def _to_front(rank: int, axis: int, count: int) -> list[int]:
+    return [*range(axis, axis + count), *range(axis), *range(axis + count, rank)]
+
+
+def _scatter(scatter: prims.Scatter, x: Value, updates: Value, *indices: Value) -> Value:
+    """A list of positions among the rows of a matrix."""
+    axis, end = scatter.axis, scatter.axis + len(indices)
+    parts = x.shape[:axis], x.shape[axis:end], x.shape[end:]
+    outer, count, inner = map(dims.product, parts)
+    rows = prims.reshape(indices[0], [indices[0].size])
+    if len(indices) > 1:  # Looking the rows up checks each coordinate's range.
+        numbers = prims.reshape(prims.iota(count), parts[1])
+        rows = prims.reshape(_gather(numbers, list(indices), 0), rows.shape)
+
+    def matrix(tensor: Value, height: dims.Dim) -> Value:
+        moved = prims.move_axis(prims.reshape(tensor, (outer, height, inner)), 1, 0)
+        return prims.cast(prims.reshape(moved, (height, outer * inner)), dtype)
+
+    dtype = INT32 if x.dtype == BOOL else x.dtype
+    table, updates = matrix(x, count), matrix(updates, rows.size)
+    table = prims.scatter(scatter.combiner, table, updates, rows)
+    if scatter.combiner in ("maximum", "minimum") and dtype.kind == "f":
+        # Paddle passes over NaN. Adding -0 changes no other number.
+        nans = prims.select(updates <= updates, -0.0, updates)
+        table = prims.scatter("add", table, nans, rows)
+    moved = prims.move_axis(prims.reshape(table, (count, outer, inner)), 0, 1)
+    return prims.cast(prims.reshape(moved, x.shape), x.dtype)
+
+
+def _reduce(reduction: prims.Reduce, x: Value) -> Value | None:
+    if reduction.combiner in ("add", "multiply"):
+        return None
+    # Paddle refuses the extreme of no elements.
+    empty = [axis for axis in reduction.axes if not dims.proven(x.shape[axis] - 1)]
+    neutral = prims.constant(identity(reduction.combiner, x.dtype), x.dtype)
+    padded = _pad(x, tuple((0, int(axis in empty)) for axis in range(x.rank)), neutral)
+    wide = prims.cast(padded, INT32) if x.dtype == BOOL else padded
+    return prims.cast(prims.emit(reduction, wide), x.dtype)
+
+
+def _running_extreme(scan: prims.Accumulate, x: Value) -> Value:
+    """Each trip doubles how far back an element has looked."""
+    size, one = x.shape[scan.axis], prims.constant(1)
+
+    def trip(reach: Value, best: Value) -> list[Value]:
+        earlier = _gather(best, [prims.maximum(prims.iota(size) - reach, 0)], scan.axis)
+        function = {"maximum": "or", "minimum": "and"} if x.dtype == BOOL else {}
+        best = prims.apply(function.get(scan.combiner, scan.combiner), best, earlier)
+        return [reach * 2 < size, reach * 2, best]
+
+    return prims.while_loop(one < size, [one, x], trip)[1]

@@ -1,0 +1,166 @@
+"""From a primitive graph to a listing of Paddle's operators: dtypes, control flow and names."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from outboard import prims
+from outboard.backends.paddle.blocks import Blocks, declare, read_in
+from outboard.backends.paddle.legalize import legalize
+from outboard.backends.paddle.operators import Site, write
+from outboard.errors import OperandError, UnsupportedError
+from outboard.ir import DType, Graph, Node, TensorType, Value, dims
+from outboard.ir.listing import Block, Listing, Operator, Parameter, Variable
+from outboard.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
+from outboard.passes.patterns import unbroadcast
+from outboard.prims.control import varying_sizes
+
+# Few CPU kernels take the narrow dtypes, and oneDNN's saturate. So they travel in a wider one.
+_CARRIERS = {
+    **{dtype: dtype for dtype in (BOOL, INT32, INT64, FLOAT32, FLOAT64)},
+    **{np.dtype(name): INT32 for name in ("int8", "uint8", "int16")},
+    FLOAT16: FLOAT32,
+}
+# Their results are elements of their operands, and so fit the narrow dtype as they are.
+_MOVES = (
+    *(prims.Broadcast, prims.Reshape, prims.Transpose, prims.Slice, prims.Concat),
+    *(prims.Gather, prims.Select),
+)
+_HIGHEST_RANK = 9
+# Paddle refuses an empty parameter file, and a model without one must be opened another way.
+_PLACEHOLDER = Parameter("unused", np.zeros(1, FLOAT32), Variable(FLOAT32, (1,)))
+
+
+def _carried(type: TensorType) -> TensorType:
+    if type.dtype not in _CARRIERS:
+        raise OperandError(f"Paddle has no tensors of {type.dtype}. Use int64.")
+    if type.rank > _HIGHEST_RANK:
+        raise OperandError(f"Paddle's tensors have {_HIGHEST_RANK} axes at most, not {type.rank}.")
+    return type.with_dtype(_CARRIERS[type.dtype])
+
+
+def _before_broadcasts(node: Node) -> Sequence[Value]:
+    """The operands of a function of two, without the broadcasts that Paddle does by itself."""
+    if not isinstance(node.primitive, prims.Apply) or len(node.operands) != 2:
+        return node.operands
+    x, y = map(unbroadcast, node.operands)
+    for pair in ((x, y), (node.operands[0], y)):
+        if prims.broadcast_shapes(*(value.shape for value in pair)) == node.result.shape:
+            return pair
+    return node.operands
+
+
+class _Translator:
+    def __init__(self) -> None:
+        self.blocks = Blocks()
+
+    def main(self, graph: Graph, names: Sequence[str]) -> Block:
+        blocks, inputs = self.blocks, [declare(value.type) for value in graph.inputs]
+
+        def fill() -> list[Variable]:
+            arguments = []
+            for name, value, x in zip(names, graph.inputs, inputs, strict=True):
+                try:
+                    arguments.append(blocks.cast(x, _carried(value.type).dtype))
+                except OperandError as error:
+                    raise OperandError(f"input {name!r}: {error}") from None
+                for axis, size in enumerate(value.shape):
+                    if symbol := dims.as_symbol(size):
+                        blocks.bind_axis(symbol, arguments[-1], axis)
+            results = zip(self._region(graph, arguments), graph.outputs, strict=True)
+            return self._copies(blocks.cast(x, value.dtype) for x, value in results)
+
+        return blocks.block(inputs, fill)
+
+    def _copies(self, variables: Iterable[Variable]) -> list[Variable]:
+        """Paddle renames or overwrites what enters a loop or leaves a block."""
+        return [self.blocks.op("assign", x, x) for x in variables]
+
+    def _region(self, graph: Graph, arguments: Sequence[Variable]) -> list[Variable]:
+        variables = dict(zip(graph.inputs, arguments, strict=True))
+        for node in graph.nodes:
+            try:
+                results = self._node(node, [variables[x] for x in _before_broadcasts(node)])
+            except prims.LocatedError:
+                raise
+            except OperandError as error:
+                raise prims.LocatedError(node.origin, error) from None
+            variables.update(zip(node.results, results, strict=True))
+        return [variables[output] for output in graph.outputs]
+
+    def _node(self, node: Node, operands: list[Variable]) -> Sequence[Variable]:
+        blocks, primitive = self.blocks, node.primitive
+        types = [_carried(result.type) for result in node.results]
+        match primitive:
+            case prims.Guard():
+                return ()
+            case prims.ReadSizes(symbols):
+                for place, symbol in enumerate(symbols):
+                    blocks.bind(symbol, operands[0], place)
+                return ()
+            case prims.Control():
+                return self._control(node, primitive, operands, types)
+            case prims.Constant(array):
+                return [blocks.constant(array.astype(types[0].dtype, copy=False))]
+            case prims.Weight(label, array):
+                return [blocks.cast(blocks.parameter(primitive, label, array), types[0].dtype)]
+        result = write(primitive, Site(blocks, operands, types[0]))
+        return [
+            result if isinstance(primitive, _MOVES) else self._rounded(result, node.result.dtype)
+        ]
+
+    def _rounded(self, x: Variable, dtype: DType) -> Variable:
+        return self.blocks.cast(self.blocks.cast(x, dtype), x.dtype)
+
+    def _control(
+        self, node: Node, control: prims.Control, operands: list[Variable], types: list[TensorType]
+    ) -> Sequence[Variable]:
+        blocks, (condition, *rest) = self.blocks, operands
+        is_loop = isinstance(control, prims.While)
+        inputs = [declare(type) for type in types if is_loop]
+
+        def fill(region: Graph) -> list[Variable]:
+            if is_loop:
+                self._bind(control, region.inputs, inputs)
+            return self._copies(self._region(region, [*inputs, *rest[len(inputs) :]]))
+
+        first = self._copies([condition, *rest[: len(inputs)]]) if is_loop else [condition]
+        bodies = tuple(blocks.block(inputs, functools.partial(fill, r)) for r in control.regions)
+        results = tuple(map(declare, types))
+        blocks.add(Operator(control.name, tuple(first), results, blocks=bodies))
+        self._bind(control, node.results, results)
+        return results
+
+    def _bind(
+        self, control: prims.Control, values: Sequence[Value], variables: Sequence[Variable]
+    ) -> None:
+        for symbol, index, axis in varying_sizes(control, values):
+            self.blocks.bind_axis(symbol, variables[index], axis)
+
+
+def _claim(name: str, taken: set[str]) -> str:
+    """Paddle keeps inputs, outputs and parameters in one namespace."""
+    text = name.encode(errors="replace").decode()
+    candidates = itertools.chain([text], (f"{text}_{number}" for number in itertools.count(1)))
+    taken.add(free := next(candidate for candidate in candidates if candidate not in taken))
+    return free
+
+
+def build_listing(graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> Listing:
+    translator = _Translator()
+    try:
+        body = translator.main(legalize(graph), inputs)
+    except OperandError as error:
+        raise UnsupportedError(f"the program cannot be written for Paddle: {error}") from None
+    taken, used = {""}, read_in(body)
+    ports = [tuple(_claim(name, taken) for name in side) for side in (inputs, outputs)]
+    found = translator.blocks.parameters.items()
+    weights_first = sorted(found, key=lambda item: not isinstance(item[0], prims.Weight))
+    parameters = [p for _, p in weights_first if p.variable in used] or [_PLACEHOLDER]
+    named = tuple(replace(p, name=_claim(p.name, taken)) for p in parameters)
+    return Listing(body, ports[0], ports[1], named)
