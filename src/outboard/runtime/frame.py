@@ -15,16 +15,22 @@ MOST_DETAILS = 14
 THREADS, CONSTANTS, ARGUMENTS, ENTROPY = range(4)
 # If set, the address of totals for each step: nanoseconds, multiply-adds and launches.
 PROFILE, PROFILE_WORDS = 4, 3
+# The address of a table that holds the entry point of each library of custom operators.
+LIBRARIES = 5
 # A failed run leaves the number of its message, counted from 1, and the sizes to fill in.
 FAILURE = 1 * LINE
 DETAILS = FAILURE + 1
+# What a custom operator last returned: zero, or the address of its complaint.
+COMPLAINT = 3 * LINE
+# If POLL is set, loops call that address now and then. They end once it returns other than zero.
+POLL, POLLED_AT, TRIPS, STOPPED = range(COMPLAINT + 1, COMPLAINT + 5)
 # Workers assist while RUNNING is set.
-RUNNING = 3 * LINE
+RUNNING = 4 * LINE
 # The kernel that is being run, and how many of its tasks are done.
-KERNEL, SCRATCH, SCRATCH_STRIDE = 4 * LINE, 4 * LINE + 1, 4 * LINE + 2
-FINISHED = 5 * LINE
+KERNEL, SCRATCH, SCRATCH_STRIDE = 5 * LINE, 5 * LINE + 1, 5 * LINE + 2
+FINISHED = 6 * LINE
 # For each thread, its tasks: the end in the upper half of a word, and the next in the lower.
-QUEUES = 6 * LINE
+QUEUES = 7 * LINE
 VARIABLE_PART = QUEUES + MOST_THREADS * LINE
 
 
