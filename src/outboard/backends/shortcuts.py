@@ -13,6 +13,10 @@ def take_shortcuts(graph: Graph, accepts: Callable[[Node], bool]) -> Graph:
     nodes: list[Node] = []
     values = {value: value for value in graph.inputs}
 
+    def is_within_reach(value: Value) -> bool:
+        """A region lacks the outer values that none of its own nodes reads."""
+        return value in values or bool(value.node and all(map(is_within_reach, value.operands)))
+
     def find(value: Value) -> Value:
         if value not in values:  # Only a shortcut reads it, so it was pruned.
             assert value.node
@@ -33,8 +37,9 @@ def take_shortcuts(graph: Graph, accepts: Callable[[Node], bool]) -> Graph:
     def visit(node: Node) -> None:
         values.update(zip(node.results, copy(node), strict=True))
         for result in node.results:
-            if result.shortcut and accepts(result.shortcut):
-                (values[result],) = copy(result.shortcut)
+            shortcut = result.shortcut
+            if shortcut and all(map(is_within_reach, shortcut.operands)) and accepts(shortcut):
+                (values[result],) = copy(shortcut)
 
     for node in graph.nodes:
         visit(node)

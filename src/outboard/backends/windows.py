@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from outboard import prims
 from outboard.ir import Dim, Shape, TensorType, Value, dims
 from outboard.prims.contraction import Padding
+
+_Window = TypeVar("_Window", bound=prims.Windowed)
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ def is_plain(padding: Padding) -> bool:
     return all(isinstance(width, int) and width >= 0 for pair in padding for width in pair)
 
 
-def _pad_or_crop(x: Value, first_axis: int, padding: Padding, fill: float = 0) -> Value:
+def pad_or_crop(x: Value, first_axis: int, padding: Padding, fill: float = 0) -> Value:
     widths: list[tuple[Dim, Dim]] = [(0, 0)] * x.rank
     for axis, (before, after) in enumerate(padding, first_axis):
         size = x.shape[axis]
@@ -40,32 +42,38 @@ def _pad_or_crop(x: Value, first_axis: int, padding: Padding, fill: float = 0) -
     return padded
 
 
-def with_plain_padding(window: prims.Windowed, x: Value, *filters: Value) -> Value:
-    """Other formats take padding as an attribute: fixed, and not negative."""
-    if not is_plain(window.padding):
-        fill = window.fill(x.dtype) if isinstance(window, prims.Pool) else 0
-        x = _pad_or_crop(x, 1 if window.channels_last else 2, window.padding, fill)
-        window = replace(window, padding=((0, 0),) * len(window.padding))
-    return prims.emit(window, x, *filters)
+def without_padding(window: _Window, x: Value) -> tuple[_Window, Value]:
+    """The same work, with the padding done beforehand."""
+    fill = window.fill(x.dtype) if isinstance(window, prims.Pool) else 0
+    x = pad_or_crop(x, 1 if window.channels_last else 2, window.padding, fill)
+    return replace(window, padding=((0, 0),) * len(window.padding)), x
 
 
-def convolve(conv: prims.Conv, x: Value, filters: Value) -> Value:
-    if set(conv.spacing) == {1}:
-        return with_plain_padding(conv, x, filters)
-    if set(conv.strides) == {1}:
-        if not conv.channels_last:
-            return _transposed(conv, x, filters)
-        # Neither TVM nor ONNX has a transposed convolution with channels last.
-        first = _transposed(replace(conv, channels_last=False), prims.move_axis(x, -1, 1), filters)
-        return prims.move_axis(first, 1, -1)
+def without_spacing(conv: prims.Conv, x: Value) -> tuple[prims.Conv, Value]:
+    """The same work, with the zeros put in beforehand."""
     for axis, gap in enumerate(conv.spacing, 1 if conv.channels_last else 2):
         x = prims.spread(x, axis, gap)
     padding = tuple(
         (a, b - gap + 1) for (a, b), gap in zip(conv.padding, conv.spacing, strict=True)
     )
-    return with_plain_padding(
-        replace(conv, padding=padding, spacing=(1,) * len(padding)), x, filters
-    )
+    return replace(conv, padding=padding, spacing=(1,) * len(padding)), x
+
+
+def with_plain_padding(window: prims.Windowed, x: Value, *filters: Value) -> Value:
+    """Other formats take padding as an attribute: fixed, and not negative."""
+    if not is_plain(window.padding):
+        window, x = without_padding(window, x)
+    return prims.emit(window, x, *filters)
+
+
+def convolve(conv: prims.Conv, x: Value, filters: Value) -> Value:
+    if set(conv.spacing) == {1} or set(conv.strides) != {1}:
+        return with_plain_padding(*without_spacing(conv, x), filters)
+    if not conv.channels_last:
+        return _transposed(conv, x, filters)
+    # Neither TVM nor ONNX has a transposed convolution with channels last.
+    first = _transposed(replace(conv, channels_last=False), prims.move_axis(x, -1, 1), filters)
+    return prims.move_axis(first, 1, -1)
 
 
 def _transposed(conv: prims.Conv, x: Value, filters: Value) -> Value:
@@ -76,7 +84,7 @@ def _transposed(conv: prims.Conv, x: Value, filters: Value) -> Value:
     inner = tuple((a, b + extra) for (a, b), extra in zip(crops, extension, strict=True))
     if not is_plain(inner) or any(map(int.__ge__, extension, conv.spacing)):
         whole = _transposed(replace(conv, padding=tuple((s, s) for s in spans)), x, filters)
-        return _pad_or_crop(whole, 2, tuple((-a, -b) for a, b in crops))
+        return pad_or_crop(whole, 2, tuple((-a, -b) for a, b in crops))
     shape = conv.infer(x.type, filters.type).shape
     filters = prims.transposed_filters(filters, conv.groups)
     form = TransposedConv(conv.spacing, inner, conv.dilations, False, conv.groups, extension, shape)

@@ -62,11 +62,21 @@ class Border:
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """Python's slice of one axis, forwards. Operands: the tensor, then [start] and [stop]."""
+
+    axis: int
+    step: int
+
+
+@dataclass(frozen=True)
 class TruePositions:
     """The positions of a boolean vector's true elements."""
 
 
-Layer: TypeAlias = Recurrence | GridSample | RoiAlign | WindowMean | Border | TruePositions
+Layer: TypeAlias = (
+    Recurrence | GridSample | RoiAlign | WindowMean | Border | Stretch | TruePositions
+)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Export to ONNX: `legalize` rewrites the graph, and `model` writes it down."""

@@ -1,0 +1,162 @@
+"""Writes a legal graph and its regions as ONNX graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from outboard import prims
+from outboard.backends.onnx.calls import Call, Input, element_type
+from outboard.backends.onnx.checks import Check
+from outboard.backends.onnx.merging import choose_calls
+from outboard.backends.onnx.sheet import Sheet
+from outboard.backends.onnx.sizes import Sizes
+from outboard.ir import Graph, Node, Origin, TensorType, Value, dims
+from outboard.ir.types import BOOL, INT64
+
+
+@dataclass(frozen=True)
+class Settings:
+    opset: int
+    checks: set[Check]
+    # Paddle's name for each weight, by the identity of its array.
+    labels: Mapping[int, str]
+
+
+def _stem(origin: Origin | None) -> str:
+    if origin is None:
+        return "model"
+    return origin.operator if origin.position is None else f"{origin.operator}.{origin.position}"
+
+
+def _loose(name: str, type: TensorType) -> onnx.ValueInfoProto:
+    """With no names for sizes: ONNX Runtime would take them for equal on every trip."""
+    shape = [size if isinstance(size, int) else None for size in type.shape]
+    return helper.make_tensor_value_info(name, element_type(type.dtype), shape)
+
+
+def _needed(graph: Graph, calls: Mapping[Node, Call]) -> list[Node]:
+    """Leaves out the nodes that other calls have taken in."""
+    values, nodes = set(graph.outputs), []
+    for node in reversed(graph.nodes):
+        if not node.results or node.primitive.binds or not values.isdisjoint(node.results):
+            inputs = calls[node].inputs if node in calls else node.operands
+            values.update(x for x in inputs if isinstance(x, Value))
+            nodes.append(node)
+    return nodes[::-1]
+
+
+class Writer:
+    def __init__(self, settings: Settings, sheet: Sheet, outer: Sizes | None = None) -> None:
+        self._settings, self._sheet = settings, sheet
+        self._sizes = Sizes(sheet, outer)
+        self._names: dict[Value, str] = {}
+
+    def write(self, graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        """Compute the graph's outputs under the given names, which are not in use yet."""
+        self._receive(graph.inputs, inputs)
+        calls = choose_calls(graph)
+        nodes = _needed(graph, calls)
+        wanted = dict(zip(reversed(graph.outputs), reversed(outputs), strict=True))
+        # The last tensor of each Paddle operator has the name of its variable.
+        last = {node.origin: node for node in nodes if node in calls}
+        for node in nodes:
+            self._sheet.stem, primitive = _stem(node.origin), node.primitive
+            if node in calls:
+                name = wanted.get(node.result)
+                if not name and node.origin and last[node.origin] is node:
+                    name = self._sheet.tensors.fresh(node.origin.variable or self._sheet.stem)
+                self._receive(node.results, [self._call(calls[node], name)])
+            elif isinstance(primitive, prims.Control):
+                self._control(primitive, node, wanted)
+            elif isinstance(primitive, prims.ReadSizes):
+                self._sizes.bind(primitive.symbols, self._name(node.operands[0]))
+            elif isinstance(primitive, prims.Guard):
+                self._guard(primitive, node.origin)
+        self._sheet.stem = "output"
+        for value, name in zip(graph.outputs, outputs, strict=True):
+            if (source := self._name(value)) != name:
+                self._sheet.add("Identity", [source], [name])
+
+    def _receive(self, values: Sequence[Value], names: Sequence[str]) -> None:
+        for value, name in zip(values, names, strict=True):
+            self._names[value] = name
+            self._sizes.note(name, value.shape)
+
+    def _name(self, item: Input) -> str:
+        """What has no operands is written only now, when its reader is known."""
+        sheet, sizes = self._sheet, self._sizes
+        if item is None:
+            return ""
+        if isinstance(item, tuple):
+            return sizes.vector(item)
+        if isinstance(item, np.ndarray):
+            return sheet.constants.add(
+                item, self._settings.labels.get(id(item), f"{sheet.stem}/constant")
+            )
+        if item in self._names:
+            return self._names[item]
+        match item.primitive:
+            case prims.Constant(array):
+                return self._name(array)
+            case prims.Iota(size):
+                return sheet.call("Range", *map(sizes.scalar, (0, size, 1)))
+        assert isinstance(item.primitive, prims.Sizes)
+        elements = item.primitive.elements
+        name = sizes.vector(elements) if item.rank else sizes.scalar(elements[0])
+        if item.rank > 1:
+            name = sheet.call("Reshape", name, sizes.vector(item.shape))
+        return (
+            name if item.dtype == INT64 else sheet.call("Cast", name, to=element_type(item.dtype))
+        )
+
+    def _call(self, call: Call, name: str | None) -> str:
+        inputs, attributes = list(call.inputs), dict(call.attributes)
+        if call.op_type == "Identity":
+            return self._name(inputs[0])
+        if "axes" in attributes and (call.op_type == "ReduceSum" or self._settings.opset >= 18):
+            inputs.append(attributes.pop("axes"))
+        # Sizes are read from the operands: reading them elsewhere could keep two nodes from fusing.
+        for x in inputs:
+            if isinstance(x, Value) and x in self._names:
+                self._sizes.note(self._names[x], x.shape)
+        names = map(self._name, inputs)
+        return self._sheet.call(call.op_type, *names, output=call.output, name=name, **attributes)
+
+    def _guard(self, guard: prims.Guard, origin: Origin | None) -> None:
+        if (origin, guard.message) in self._settings.checks:
+            shortfall = self._sizes.vector((dims.minimum(guard.condition, 0),))
+            self._sheet.fail_if_negative(shortfall, guard.message.format(*guard.sizes))
+
+    def _control(self, control: prims.Control, node: Node, wanted: Mapping[Value, str]) -> None:
+        if not node.results:
+            return
+        sheet, (condition, *operands) = self._sheet, map(self._name, node.operands)
+        results = [wanted.get(x) or sheet.tensors.fresh(f"{sheet.stem}/out") for x in node.results]
+        if isinstance(control, prims.If):
+            then = self._subgraph("then", control.then, [], operands)
+            otherwise = self._subgraph("else", control.otherwise, [], operands)
+            sheet.add("If", [condition], results, then_branch=then, else_branch=otherwise)
+        else:
+            assert isinstance(control, prims.While)
+            count = len(results)
+            carried = (x.type for x in control.body.inputs[:count])
+            types = [TensorType(INT64, ()), TensorType(BOOL, ()), *carried]
+            body = self._subgraph("body", control.body, types, operands[count:])
+            sheet.add("Loop", ["", condition, *operands[:count]], results, body=body)
+        self._receive(node.results, results)
+
+    def _subgraph(
+        self, role: str, graph: Graph, types: Sequence[TensorType], captures: Sequence[str]
+    ) -> onnx.GraphProto:
+        """A loop's inputs start with the trip's number and its condition, which go unread."""
+        sheet, name = self._sheet.nested(), f"{self._sheet.stem}/{role}"
+        inputs = [sheet.tensors.fresh(f"{name}/in") for _ in types]
+        outputs = [sheet.tensors.fresh(f"{name}/out") for _ in graph.outputs]
+        Writer(self._settings, sheet, self._sizes).write(graph, [*inputs[2:], *captures], outputs)
+        results = [_loose(output, x.type) for output, x in zip(outputs, graph.outputs, strict=True)]
+        return sheet.graph(name, list(map(_loose, inputs, types)), results)
