@@ -1,0 +1,95 @@
+"""`outboard export`: a model in another system's format."""
+
+from __future__ import annotations
+
+import enum
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from outboard.api.onnx import to_onnx
+from outboard.api.paddle import to_paddle
+from outboard.api.relax import to_relax
+from outboard.cli import options, terminal
+from outboard.cli.feeds import parse_shapes
+from outboard.cli.workload import lower_with_shapes
+from outboard.errors import InputError, printable
+from outboard.files import as_path, check_destination, replacing
+from outboard.loading import read_operators
+from outboard.lowering import declared_inputs
+from outboard.program import Program
+
+
+class Format(enum.StrEnum):
+    onnx = "onnx"
+    relax = "relax"
+    paddle = "paddle"
+
+
+_SUFFIXES = {Format.onnx: ".onnx", Format.relax: ".relax.json", Format.paddle: ".paddle"}
+_MODEL_SUFFIX = re.compile(r"\.(json|pdmodel|pdiparams|zip|tgz|tar(\.\w+)?)$")
+
+
+def export(
+    model: options.ModelPath,
+    to: Annotated[Format, typer.Option("--to", help="The format to write.")],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="The file, or for paddle the folder. By default, here under the model's name.",
+        ),
+    ] = None,
+    shapes: options.Shapes = None,
+    opset: Annotated[
+        int | None,
+        typer.Option("--opset", metavar="N", help="For onnx. By default 17, or 18 if need be."),
+    ] = None,
+    custom_ops: options.CustomOps = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a model as ONNX, as a Relax module, or for Paddle 3."""
+    if opset is not None and to != Format.onnx:
+        raise typer.BadParameter("it goes with --to onnx only.", param_hint="--opset")
+    operators = read_operators(model, custom_ops)
+    source = Path(os.path.abspath(as_path(model, "a model")))  # noqa: PTH100 (keeps a link's name)
+    default = (_MODEL_SUFFIX.sub("", source.name) or "model") + _SUFFIXES[to]
+    path = as_path(default if output is None else output, "the output")
+    if to != Format.paddle:
+        _check_file(path, source, _SUFFIXES[to])
+    program = lower_with_shapes(operators, parse_shapes(declared_inputs(operators), shapes or ()))
+    details = _write(program, to, path, opset)
+    if as_json:
+        terminal.print_json({"path": str(path), "format": to.value} | details)
+        return
+    print(f"Saved to {printable(str(path))}" + "".join(f" ({k} {v})" for k, v in details.items()))
+
+
+def _check_file(path: Path, source: Path, suffix: str) -> None:
+    check_destination(path)
+    folder = source if source.is_dir() else source.parent
+    is_neighbour = path.exists() and path.resolve().is_relative_to(folder.resolve())
+    if is_neighbour and not path.name.endswith(suffix):
+        raise InputError(
+            f"--output {printable(str(path))} may be one of the model's own files. "
+            f"Choose a name that ends in {suffix}."
+        )
+
+
+def _write(program: Program, to: Format, path: Path, opset: int | None) -> dict[str, int]:
+    """Returns what else there is to tell."""
+    if to == Format.onnx:
+        return {"opset": to_onnx(program, path, opset=opset).opset_import[0].version}
+    if to == Format.paddle:
+        to_paddle(program, path)
+    else:
+        import tvm
+
+        with replacing(path) as file:
+            file.write(tvm.ir.save_json(to_relax(program)).encode())
+    return {}
