@@ -97,12 +97,24 @@ def link(alias: str, key: str) -> None:
     _write(alias + _ALIAS, [key.encode()], keep=key + _MODEL)
 
 
+def fetch_build(key: str) -> bytes | None:
+    try:
+        return _used(folder() / _BUILDS / key).read_bytes()
+    except OSError:
+        return None
+
+
+def store_build(key: str, pieces: Sequence[Bytes]) -> None:
+    _write(f"{_BUILDS}/{key}", pieces, keep=key)
+
+
 def _write(name: str, pieces: Sequence[Bytes], keep: str = "") -> None:
     if not limit():
         return
     with contextlib.suppress(OSError):
         # The entries are machine code, so other users must not be able to write them.
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder() / name).parent.mkdir(mode=0o700, exist_ok=True)
         handle, partial = tempfile.mkstemp(_PARTIAL, "partial-", folder())
         try:
             with os.fdopen(handle, "wb") as file:

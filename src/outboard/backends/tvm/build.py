@@ -13,6 +13,7 @@ import tvm
 import tvm_ffi
 
 from outboard.backends.tvm.driver import Driver, reserve_function
+from outboard.backends.tvm.foreign import foreign_functions
 from outboard.backends.tvm.fusion import Group
 from outboard.backends.tvm.kernels import generate_kernel
 from outboard.backends.tvm.kernels.kernel import Kernel
@@ -52,7 +53,8 @@ def object_code(functions: Mapping[str, Any], target: Target, level: int = _KERN
 
 @functools.cache
 def _support_object(target: Target) -> bytes:
-    return object_code({"reserve": reserve_function().finish(), **pool_functions(target)}, target)
+    reserve = {"reserve": reserve_function().finish()}
+    return object_code(reserve | pool_functions(target) | foreign_functions(), target)
 
 
 class _Kernels:

@@ -7,6 +7,7 @@ and a launch cannot end while a valid ticket is out, so a thread may arrive or l
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from outboard.backends.tvm.tir.code import Code, Register
@@ -180,19 +181,25 @@ def _share_tasks() -> Code:
     return code
 
 
-def _launch() -> Code:
-    """As `share_tasks`, then (step, multiply_adds), under which a profile records the launch."""
-    code = Code(7)
-    *arguments, step, work = code.parameters
-    totals = Memory.at(code, arguments[0], INT64)[frame.PROFILE]
+def timed(code: Code, base: Vec, step: Vec, work: Vec | int) -> Iterator[None]:
+    """Yields for the code of a step, whose time and multiply-adds a profile records."""
+    totals = Memory.at(code, base, INT64)[frame.PROFILE]
     for is_profiled in code.either(totals > 0):
         start = code.call("nanoseconds", returns=INT64) if is_profiled else None
-        code.call("share_tasks", *arguments)
+        yield
         if start is not None:
             entry = Memory.at(code, totals + step * (8 * frame.PROFILE_WORDS), INT64)
             entry[0] += code.call("nanoseconds", returns=INT64) - start
             entry[1] += work
             entry[2] += 1
+
+
+def _launch() -> Code:
+    """As `share_tasks`, then (step, multiply_adds), under which a profile records the launch."""
+    code = Code(7)
+    *arguments, step, work = code.parameters
+    for _ in timed(code, arguments[0], step, work):
+        code.call("share_tasks", *arguments)
     return code
 
 
