@@ -11,6 +11,7 @@ from outboard.lowering.numeric import at_writers_rank
 from outboard.lowering.positions import count_steps, flat
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import slicing as ops
+from outboard.prims.shortcuts import Stretch, offer
 
 # What exporters write for an open end. No axis is taken to be longer.
 _OPEN_END = 2**31 - 1
@@ -86,7 +87,15 @@ def _narrow(x: Value, window: Window) -> Value:
 def read_slice(op: ops.Slice | ops.StridedSlice) -> Value:
     steps = op.strides if isinstance(op, ops.StridedSlice) else ()
     dropped = [prims.normalize_axis(axis, op.x.rank) for axis in op.decrease_axis]
-    part = prims.squeeze(functools.reduce(_narrow, _windows(op, steps, dropped), op.x), dropped)
+    windows, part = _windows(op, steps, dropped), op.x
+    bounds = {a % op.x.rank: ends for a, *ends in zip(op.axes, op.starts, op.ends, strict=True)}
+    for window in windows:
+        whole, part = part, _narrow(part, window)
+        is_forward = isinstance(window.step, int) and window.step > 0
+        if is_forward and window.axis not in dropped and not dims.is_static(window):
+            ends = (prims.from_sizes([end]) for end in bounds[window.axis])
+            offer(part, Stretch(window.axis, dims.static(window.step)), whole, *ends)
+    part = prims.squeeze(part, dropped)
     # In Paddle 2.5 a flag decides the rank of a single element.
     if op.context.writer == (2, 5) and part.rank == 0 and op.context.declared.get("out") == (1,):
         return flat(part)
