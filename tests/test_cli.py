@@ -17,23 +17,9 @@ import pytest
 import outboard
 import tiny_model as tiny
 from outboard import stages
-from outboard.cli import main
 from recordings import unpack
 
 COMMAND = [sys.executable, "-m", "outboard"]
-
-
-@pytest.fixture
-def cli(capsys):
-    def invoke(*arguments, status=0):
-        with pytest.raises(SystemExit) as caught:
-            main(list(map(str, arguments)))
-        out, err = capsys.readouterr()
-        assert caught.value.code == status, err
-        assert not (out if status else err)
-        return err if status else json.loads(out) if "--json" in arguments else out
-
-    return invoke
 
 
 @pytest.fixture(autouse=True)
