@@ -6,7 +6,6 @@ import ctypes
 import functools
 import importlib
 import io
-import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,9 +18,11 @@ from outboard.ir import Array, DType
 from outboard.program import Feeds, PathLike, TensorSpec, bind_feeds, check_count
 from outboard.runtime import frame, workers
 from outboard.runtime.artifact import Artifact, aligned_zeros
+from outboard.runtime.cpus import usable_cpus
+from outboard.runtime.entropy import entropy_from
 from outboard.runtime.library import Library
 from outboard.runtime.saved import SavedFile, Section
-from outboard.runtime.targets import Target, usable_cpus
+from outboard.runtime.targets import Target
 
 
 @functools.cache
@@ -77,14 +78,6 @@ def check_threads(threads: int | None) -> int:
     if not isinstance(threads, int | np.integer) or not 1 <= threads <= frame.MOST_THREADS:
         raise InputError(f"threads is {threads!r}, but must be from 1 to {frame.MOST_THREADS}.")
     return int(threads)
-
-
-def _entropy(seed: int | None) -> int:
-    if seed is None:
-        return secrets.randbits(63)
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
-        raise InputError(f"seed is {seed!r}, but must be an integer from 0 to 2**63 - 1.")
-    return int(seed)
 
 
 class Model:
@@ -149,7 +142,7 @@ class Model:
 
         With a `seed`, random operators that have none of their own repeat their draws.
         """
-        return self._run(feeds, _entropy(seed), profile=0)
+        return self._run(feeds, entropy_from(seed), profile=0)
 
     def _run(self, feeds: Feeds, entropy: int, profile: int) -> list[Array]:
         if self._library is None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import platform
 from dataclasses import dataclass
 
@@ -26,6 +25,8 @@ class Target:
     registers: int
     # What the CPU must have, in NumPy's words.
     features: tuple[str, ...] = ()
+    # What `llvm_cpu` implies and `features` does not check.
+    llvm_unused: tuple[str, ...] = ()
 
     def lanes(self, dtype: DType) -> int:
         """Narrow types get no more than float32, as they mostly work beside it."""
@@ -39,10 +40,12 @@ class Target:
 
 _AVX2 = ("AVX2", "FMA3", "F16C")
 _AVX512 = (*_AVX2, "AVX512F", "AVX512CD", "AVX512VL", "AVX512BW", "AVX512DQ")
+# Hypervisors can hide these, older NumPy cannot see them, and kernels gain nothing from them.
+_SCALAR_EXTRAS = ("bmi", "bmi2", "lzcnt", "movbe")
 # Best first. Levels, not CPU models, so that one cache entry serves many machines.
 TARGETS = (
-    Target("avx512", "x86_64", "x86-64-v4", 64, 32, _AVX512),
-    Target("avx2", "x86_64", "x86-64-v3", 32, 16, _AVX2),
+    Target("avx512", "x86_64", "x86-64-v4", 64, 32, _AVX512, _SCALAR_EXTRAS),
+    Target("avx2", "x86_64", "x86-64-v3", 32, 16, _AVX2, _SCALAR_EXTRAS),
     Target("x86-64", "x86_64", "x86-64", 16, 16),
     Target("neon", "aarch64", "generic", 16, 32),
 )
@@ -60,8 +63,3 @@ def find_target(name: str = "native") -> Target:
         )
     names = ", ".join(["native", *(target.name for target in TARGETS)])
     raise InputError(f"there is no target {name!r}. Choose from {names}.")
-
-
-def usable_cpus() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -20,11 +22,13 @@ from outboard.backends.tvm.kernels.kernel import Kernel
 from outboard.backends.tvm.pool import dispatch_function, pool_functions
 from outboard.program import Program, graph_of
 from outboard.runtime.artifact import Artifact, Manifest
-from outboard.runtime.targets import Target, host_architecture, usable_cpus
+from outboard.runtime.cpus import usable_cpus
+from outboard.runtime.targets import Target, host_architecture
 
 # Takes how many kernels are built, and how many there are.
 Progress = Callable[[int, int], None]
 
+_DESCRIPTORS = Path("/proc/self/fd")
 _KERNELS_PER_OBJECT = 4
 # The kernels arrive vectorised and unrolled, so LLVM's higher levels only cost time. The driver
 # is long and runs once for each call.
@@ -33,7 +37,8 @@ _KERNEL_LEVEL, _DRIVER_LEVEL = 2, 0
 
 def llvm_module(functions: Mapping[str, Any], target: Target, level: int = _KERNEL_LEVEL) -> Any:
     """The functions are already at the lowest level of the tensor IR, so no TVM pass runs."""
-    options = {"kind": "llvm", "mcpu": target.llvm_cpu, "opt-level": level}
+    options: dict[str, object] = {"kind": "llvm", "mcpu": target.llvm_cpu, "opt-level": level}
+    options["mattr"] = [f"-{feature}" for feature in target.llvm_unused]
     if target.architecture != host_architecture():
         options["mtriple"] = f"{target.architecture}-unknown-linux-gnu"
     llvm = tvm.target.Target(options)
@@ -44,9 +49,19 @@ def llvm_module(functions: Mapping[str, Any], target: Target, level: int = _KERN
     return tvm.get_global_func("target.build.llvm")(tvm.IRModule(named), llvm)
 
 
+@contextlib.contextmanager
+def _scratch_file() -> Iterator[Path]:
+    """In memory where that can be, since a container may have no writable folder at all."""
+    if hasattr(os, "memfd_create") and _DESCRIPTORS.is_dir():
+        with os.fdopen(os.memfd_create("outboard")) as file:
+            yield _DESCRIPTORS / str(file.fileno())
+    else:
+        with tempfile.TemporaryDirectory(prefix="outboard-") as folder:
+            yield Path(folder) / "code.o"
+
+
 def object_code(functions: Mapping[str, Any], target: Target, level: int = _KERNEL_LEVEL) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="outboard-") as folder:
-        path = Path(folder) / "code.o"
+    with _scratch_file() as path:
         llvm_module(functions, target, level).write_to_file(str(path), "o")
         return path.read_bytes()
 
