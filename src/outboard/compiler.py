@@ -6,14 +6,16 @@ What only a compile needs is imported late, so that a cached model starts quickl
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import weakref
 from collections.abc import Callable
 
 from outboard.errors import ModelFileError, OutboardError
+from outboard.formats.archives import Archive
 from outboard.formats.locate import locate
 from outboard.ir.printer import fingerprint
-from outboard.loading import load
+from outboard.loading import CustomOps, load
 from outboard.program import PathLike, Program, Shapes, graph_of, with_graph
 from outboard.runtime import cache, saved
 from outboard.runtime.artifact import Artifact
@@ -107,21 +109,19 @@ def compile_program(
     return _fetch_or_build(program, find_target(target), threads, progress, weakref.ref(program))[0]
 
 
-def compile_source(
-    identity: Callable[[], object],
+def compile_known(
+    identity: object,
     read: Callable[[], Program],
+    recall: _Recall,
     threads: int | None,
     name: str,
-    progress: Progress = _silent,
 ) -> Model:
-    """Compile what `read` returns, but do not call it if the cache knows `identity()`."""
+    """Compile what `read` returns, but do not call it if the cache has seen `identity` before."""
     check_threads(threads)
     target = find_target(name)
-    alias = _key(target, known := identity())
-    if known and (model := _fetch(cache.resolve(alias), target, threads, read)):
-        return model
-    model, key = _fetch_or_build(read(), target, threads, progress, read)
-    if known and identity() == known:  # The files may have changed meanwhile.
+    alias = _key(target, identity)
+    if (model := _fetch(cache.resolve(alias), target, threads, recall)) is None:
+        model, key = _fetch_or_build(read(), target, threads, _silent, recall)
         cache.link(alias, key)
     return model
 
@@ -129,14 +129,22 @@ def compile_source(
 def compile_path(
     path: PathLike,
     shapes: Shapes | None,
+    custom_ops: CustomOps | None,
     threads: int | None,
     target: str,
-    progress: Progress = _silent,
 ) -> Model:
-    def identity() -> object:
-        files = locate(path)
-        with contextlib.closing(files.storage):
-            digest = files.digest()
-        return digest and isinstance(shapes, dict | None) and (digest, shapes or {})
+    def read() -> Program:
+        program = load(files, shapes)
+        # Otherwise the old files would stand for the new model from now on.
+        if not isinstance(files.storage, Archive) and files.digest() != digest:
+            raise ModelFileError(f"{files.label} changed while it was being read. Try again.")
+        return program
 
-    return compile_source(identity, lambda: load(path, shapes), threads, target, progress)
+    files = locate(path)
+    with contextlib.closing(files.storage):
+        # Only the build of custom operators knows which headers they depend on.
+        is_plain = not custom_ops and isinstance(shapes, dict | None)
+        if is_plain and (digest := files.digest()):
+            recall = functools.partial(load, path, shapes)
+            return compile_known((digest, shapes or {}), read, recall, threads, target)
+        return compile_program(load(files, shapes, custom_ops), threads, target)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 
 from outboard.errors import ModelFileError, UnsupportedError
@@ -60,10 +61,10 @@ def read_program(file: SavedFile) -> Program:
 def _rebuilt(file: SavedFile, threads: int | None, target: str) -> Model:
     from outboard import compiler
 
-    digests = []
-    for section in (Section.GRAPH, Section.TENSORS):
-        digests.append(digest := hashlib.sha256())
+    digests = {section: hashlib.sha256() for section in (Section.GRAPH, Section.TENSORS)}
+    for section, digest in digests.items():
         for chunk in file.chunks(section):
             digest.update(chunk)
-    identity = [digest.hexdigest() for digest in digests]
-    return compiler.compile_source(lambda: identity, lambda: read_program(file), threads, target)
+    identity = [digest.hexdigest() for digest in digests.values()]
+    read = functools.partial(read_program, file)
+    return compiler.compile_known(identity, read, read, threads, target)

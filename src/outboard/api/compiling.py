@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from outboard.errors import InputError
+from outboard.loading import CustomOps
 from outboard.program import PathLike, Program, Shapes
 from outboard.runtime.model import Model
 
@@ -10,6 +12,7 @@ def compile(
     model: Program | PathLike,
     *,
     shapes: Shapes | None = None,
+    custom_ops: CustomOps | None = None,
     threads: int | None = None,
     target: str = "native",
 ) -> Model:
@@ -18,11 +21,14 @@ def compile(
     One compile serves every input size; `shapes` fixes those of the named inputs. `threads`
     defaults to the CPUs that the process may use. `target` is "native", "avx512", "avx2",
     "x86-64" or "neon"; a model for one that this CPU lacks can be saved, but not run.
+    `custom_ops` goes with a path, as in `load`.
     """
     from outboard import compiler
 
     if not isinstance(model, Program):
-        return compiler.compile_path(model, shapes, threads, target)
+        return compiler.compile_path(model, shapes, custom_ops, threads, target)
+    if custom_ops:
+        raise InputError("a Program has its custom operators already: give them to outboard.load.")
     from outboard.passes.specialization import specialize
 
     return compiler.compile_program(specialize(model, shapes or {}), threads, target)

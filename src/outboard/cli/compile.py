@@ -13,7 +13,7 @@ from outboard.cli.workload import lower_with_shapes
 from outboard.compiler import compile_program
 from outboard.errors import InputError, printable
 from outboard.files import check_destination
-from outboard.formats.reading import read_model
+from outboard.loading import read_operators
 from outboard.lowering import declared_inputs
 from outboard.runtime.targets import find_target
 
@@ -26,6 +26,7 @@ def compile(
         Path, typer.Option("--output", "-o", metavar="FILE", help="Such as det.outboard.")
     ],
     shapes: options.Shapes = None,
+    custom_ops: options.CustomOps = None,
     target: options.Target = "native",
     as_json: options.Json = False,
 ) -> None:
@@ -33,7 +34,7 @@ def compile(
     _check_output(output, Path(model))
     find_target(target)
     with terminal.progress_bar("Loading") as report:
-        operators = read_model(model)
+        operators = read_operators(model, custom_ops)
         given = parse_shapes(declared_inputs(operators), shapes or ())
         program = lower_with_shapes(operators, given)
         compiled = compile_program(program, None, target, report)
