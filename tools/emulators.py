@@ -1,0 +1,78 @@
+"""Pythons on emulated CPUs, with only what a saved model needs. Some need Debian's qemu-user."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from environments import HOME, environment
+
+_SOURCE = Path(__file__).parents[1] / "src"
+_RUNTIME = [
+    f"{name}=={version(name)}" for name in ("numpy", "apache-tvm-ffi", "apache-tvm-ffi-orcjit")
+]
+
+
+def _qemu(architecture: str) -> str:
+    if not (program := shutil.which(f"qemu-{architecture}")):
+        raise RuntimeError("QEMU is missing. Run: apt-get install qemu-user")
+    return program
+
+
+def _unpack_debian_python(home: Path) -> None:
+    """With package lists of its own, so that it needs no root and leaves the system alone."""
+    state = home / "apt"
+    for name in ("lists", "archives"):
+        (state / name / "partial").mkdir(parents=True)
+    (state / "status").touch()
+    settings = {
+        "APT::Architecture": "arm64",
+        "APT::Architectures": "arm64",
+        "Dir::State": state,
+        "Dir::State::status": state / "status",
+        "Dir::Cache": state,
+    }
+    apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
+    packages = ["python3-minimal", "libpython3-stdlib", "libstdc++6"]
+    subprocess.run([*apt, "update"], check=True)
+    subprocess.run(
+        [*apt, "install", "--download-only", "--no-install-recommends", *packages], check=True
+    )
+    for package in (state / "archives").glob("*.deb"):
+        subprocess.run(["dpkg-deb", "--extract", package, home / "root"], check=True)
+    shutil.rmtree(state)
+
+
+def aarch64_python() -> list[str]:
+    """The command for Debian's Python on a Cortex-A53, installed on first use.
+
+    That CPU has the first version of AArch64 and nothing more.
+    """
+    qemu, home = _qemu("aarch64"), HOME / "aarch64"
+    python = home / "root" / "usr" / "bin" / "python3"
+    if not (home / "ready").exists():
+        shutil.rmtree(home, ignore_errors=True)
+        _unpack_debian_python(home)
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", f"--target={home / 'site'}"]
+        pip += ["--only-binary=:all:", "--platform=manylinux_2_28_aarch64"]
+        pip += [f"--python-version={python.resolve().name.removeprefix('python')}"]
+        subprocess.run([*pip, *_RUNTIME], check=True)
+        (home / "ready").touch()
+    path = f"PYTHONPATH={_SOURCE}:{home / 'site'}"
+    return [qemu, "-cpu", "cortex-a53", "-L", str(home / "root"), "-E", path, str(python)]
+
+
+def avx512_python() -> list[str]:
+    """The command for a Python whose models run on Bochs, installed on first use."""
+    # Later releases need a newer C library than their wheels say.
+    python = environment("bochs", "bochscpu-python==0.3.1", *_RUNTIME)
+    script = Path(__file__).with_name("bochs_python.py")
+    return ["env", f"PYTHONPATH={_SOURCE}", str(python), str(script)]
+
+
+def x86_python(cpu: str) -> list[str]:
+    """The command for this Python on one of `qemu-x86_64 -cpu help`."""
+    return [_qemu("x86_64"), "-cpu", cpu, sys.executable]
