@@ -57,6 +57,8 @@ class _Legalizer(prims.Rewriter):
             return self._draws.setdefault((current_builder(), primitive), _draw(primitive))
         if not operands:
             return None
+        if node.result.size == 0:  # Some operators, such as TopK, may not be known to give nothing.
+            return prims.full(map(self.sizes, node.result.shape), 0, node.result.dtype)
         dtype = operands[1 if isinstance(primitive, prims.Select) else 0].dtype
         if (wide := _working_dtype(primitive, dtype)) == dtype:
             return _legal(primitive, *operands)

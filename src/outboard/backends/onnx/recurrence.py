@@ -32,8 +32,8 @@ def recurrence(layer: Recurrence, x: Value, *operands: Value) -> Value:
         whole = prims.move_axis(prims.stack(parts, 0), -1, 1)
         return prims.concat([prims.narrow(whole, 1, gate * width, width) for gate in order], 1)
 
-    # An empty batch aborts ONNX Runtime, so it gets one sequence.
-    filled = dims.maximum(batch, 1)
+    # An empty batch aborts ONNX Runtime, as does a GRU of no steps. They get one to throw away.
+    filled, trips = dims.maximum(batch, 1), dims.maximum(steps, int(op_type == "GRU"))
 
     def not_empty(tensor: Value, axis: int) -> Value:
         widths = [(0, filled - batch if a == axis else 0) for a in range(tensor.rank)]
@@ -41,7 +41,7 @@ def recurrence(layer: Recurrence, x: Value, *operands: Value) -> Value:
 
     weights, biases, recurrent, recurrent_biases = (packed(parameters[i::4]) for i in range(4))
     inputs = [
-        not_empty(x, 1),
+        prims.pad(x, [(0, trips - steps), (0, filled - batch), (0, 0)]),
         weights,
         recurrent,
         prims.concat([biases, recurrent_biases], 1),
@@ -50,15 +50,17 @@ def recurrence(layer: Recurrence, x: Value, *operands: Value) -> Value:
     ]
     options = _attributes(layer, dims.static(width))
     if layer.state is None:
-        type = x.type.with_shape((steps, layer.directions, filled, width))
+        type = x.type.with_shape((trips, layer.directions, filled, width))
         outputs = prims.narrow(operator(op_type, type, *inputs, **options), 2, 0, batch)
+        outputs = prims.narrow(outputs, 0, 0, steps)
         return prims.reshape(
             prims.move_axis(outputs, 1, 2), (steps, batch, layer.directions * width)
         )
     part, direction = layer.state
     type = x.type.with_shape((layer.directions, filled, width))
     last = prims.narrow(operator(op_type, type, *inputs, output=1 + part, **options), 1, 0, batch)
-    if uniform_value(states[part]) != 0 and (lengths or not dims.proven(steps - 1)):
+    starts_at_zero = uniform_value(states[part]) == 0 and trips == steps
+    if not starts_at_zero and (lengths or not dims.proven(steps - 1)):
         # After no steps the state is the first one. ONNX Runtime gives zeros.
         taken = prims.minimum(lengths[0], steps) if lengths else prims.from_sizes(steps)
         last = prims.select(prims.along(taken, 1, 3) > 0, last, states[part])

@@ -25,8 +25,16 @@ def resize(layer: prims.Resize, x: Value) -> Value:
             resize(replace(layer, axes=spatial), prims.move_axis(x, -1, 1)), 1, -1
         )
     ranks = (4,) if layer.method == "cubic" else (3, 4, 5)
+    if layer.method == "cubic" and _is_transposed(x):
+        return layer.decompose(x)  # ONNX Runtime would move the Resize to where it cannot run it.
     fits = layer.axes == spatial and x.rank in ranks and x.dtype.kind == "f" and x.dtype != FLOAT64
     return (_as_operator(layer, x) if fits else None) or layer.decompose(x)
+
+
+def _is_transposed(x: Value) -> bool:
+    while isinstance(x.primitive, prims.Elementwise):
+        x = x.operands[0]
+    return isinstance(x.primitive, prims.Transpose)
 
 
 def _as_operator(layer: prims.Resize, x: Value) -> Value | None:
