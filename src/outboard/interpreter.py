@@ -75,6 +75,11 @@ class Interpreter:
                 return ()
             case prims.Uniform():
                 return [primitive.evaluate(entropy=self._entropy)]
+            case prims.CustomCall():
+                made = primitive.evaluate(*operands)
+                for symbol, index, axis in primitive.varying_sizes:
+                    self.sizes.bind(symbol, made[index].shape[axis])
+                return made
             case prims.If():
                 results = self.run(
                     primitive.then if operands[0] else primitive.otherwise, operands[1:]

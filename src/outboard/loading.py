@@ -2,24 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
-from outboard.errors import UnsupportedError
+from outboard.errors import InputError, printable
+from outboard.files import as_path
 from outboard.program import PathLike, Program, Shapes
 
 if TYPE_CHECKING:
+    from outboard.custom.library import Library
     from outboard.formats.operator_graph import OperatorGraph
+    from outboard.lowering.custom import CustomOperators
 
-CustomOps = Sequence[PathLike]
+CustomOps: TypeAlias = "PathLike | CustomOperators | Sequence[PathLike | CustomOperators]"
+
+
+def custom_libraries(custom_ops: CustomOps, flags: Sequence[str] = ()) -> list[Library]:
+    """Builds the sources among `custom_ops`, and checks all the operators together."""
+    from outboard.custom.checks import check_declarations
+    from outboard.formats.custom import BUILT_IN
+    from outboard.lowering.custom import CustomOperators, libraries_of
+    from outboard.runtime.builds import build
+
+    is_several = isinstance(custom_ops, Iterable) and not isinstance(custom_ops, str | bytes)
+    items = list(custom_ops) if is_several else [custom_ops]  # type: ignore[arg-type]
+    libraries = [
+        x for item in items if isinstance(item, CustomOperators) for x in libraries_of(item)
+    ]
+    sources = [as_path(x, "a custom operator") for x in items if not isinstance(x, CustomOperators)]
+    if sources:
+        libraries += (built := build(sources, flags))
+        if not any(library.operators for library in built):
+            label = printable(", ".join(map(os.fspath, sources)))
+            raise InputError(f"{label} declares no operator. Give the file that has PD_BUILD_OP.")
+    libraries = list(dict.fromkeys(libraries))
+    check_declarations([library.operators for library in libraries], BUILT_IN)
+    return libraries
 
 
 def read_operators(path: PathLike, custom_ops: CustomOps | None = None) -> OperatorGraph:
     from outboard.formats.reading import read_model
 
-    if custom_ops:
-        raise UnsupportedError("custom operators cannot be built yet.")
-    return read_model(path)
+    libraries = custom_libraries(custom_ops) if custom_ops else []
+    return read_model(path, {op.full_name: (x, op) for x in libraries for op in x.operators})
 
 
 def load(path: PathLike, shapes: Shapes | None, custom_ops: CustomOps | None = None) -> Program:

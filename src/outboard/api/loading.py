@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from outboard import loading
+from outboard.errors import InputError
 from outboard.loading import CustomOps
 from outboard.program import PathLike, Program, Shapes
+
+if TYPE_CHECKING:
+    from outboard.lowering.custom import CustomOperators
 
 
 def load(
@@ -13,6 +20,20 @@ def load(
     """Read a Paddle inference model: a folder, a graph file, a path prefix or an archive.
 
     `shapes` replaces what the file declares for the named inputs; None or -1 is a size that
-    varies from call to call. `custom_ops` lists the C++ sources of the model's custom operators.
+    varies from call to call. `custom_ops` lists the C++ sources of the model's custom operators,
+    or what `load_custom_ops` returned.
     """
     return loading.load(path, shapes, custom_ops)
+
+
+def load_custom_ops(sources: CustomOps, *, flags: Sequence[str] = ()) -> CustomOperators:
+    """Build C++ operators that were written for Paddle. `flags` go to the compiler and linker.
+
+    The result has a function for each operator, to call inside `trace`. It can also be given as
+    `custom_ops`.
+    """
+    from outboard.lowering.custom import CustomOperators
+
+    if not isinstance(flags, list | tuple) or not all(isinstance(flag, str) for flag in flags):
+        raise InputError(f"`flags` is {flags!r}, but must be a list of strings, like ['-O3'].")
+    return CustomOperators(loading.custom_libraries(sources, flags))

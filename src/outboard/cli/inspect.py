@@ -50,7 +50,7 @@ def inspect(
     elif as_json:
         terminal.print_json(_report(operators, sizes))
     else:
-        _print_report(_report(operators, sizes))
+        _print_report(_report(operators, sizes), operators.advice())
 
 
 def _listing(operators: OperatorGraph, shapes: Shapes, stage: str, target: str) -> str:
@@ -141,7 +141,7 @@ def _type(tensor: dict[str, Any]) -> str:
     return f"{tensor['dtype']}{terminal.format_shape(tensor['shape'])}"
 
 
-def _print_report(report: dict[str, Any]) -> None:
+def _print_report(report: dict[str, Any], advice: str) -> None:
     counts = report["operators"]
     size = terminal.format_bytes(report["parameter_bytes"])
     facts = [
@@ -159,6 +159,6 @@ def _print_report(report: dict[str, Any]) -> None:
     if unsupported := report["unsupported"]:
         print()
         terminal.print_table(["Unsupported", "Count"], unsupported.items(), numeric=["Count"])
-        print("\nOutboard cannot run this model. Export it without the unsupported operators.")
+        print(f"\nOutboard cannot run these operators. {advice}")
     elif report["error"]:
         print("\nOutboard cannot run this model:", *map(printable, report["error"].split("\n")))

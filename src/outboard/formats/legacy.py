@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
+from outboard.formats.custom import Supplied, match_slots
 from outboard.formats.dtypes import DTYPES
 from outboard.formats.limits import DEEPEST_NESTING, MalformedError
 from outboard.formats.locate import ModelFiles
@@ -70,8 +71,8 @@ def _writer(number: int) -> Version:
 
 
 class _Reader:
-    def __init__(self, program: Any, source: str) -> None:
-        self._blocks, self._source = program.blocks, source
+    def __init__(self, program: Any, source: str, supplied: Supplied) -> None:
+        self._blocks, self._source, self._supplied = program.blocks, source, supplied
         self._entered: set[int] = set()
         # The block that is the first to declare each variable.
         self._homes = {
@@ -100,6 +101,11 @@ class _Reader:
             (variable,) = outputs["Out"] if name == "feed" else inputs["X"]
             self.ports[name][int(attrs["col"])] = Port(variable, variable)
             return None
+        if name in self._supplied:
+            origin = Origin(
+                name, next(itertools.chain(*outputs.values()), ""), position, self._source
+            )
+            return match_slots(origin, *self._supplied[name], inputs, attrs, outputs)
         schema = LEGACY_SCHEMAS.get(name)
         if schema is None or schema.legacy is None:
             origin = Origin(name, "", position, self._source)
@@ -135,10 +141,10 @@ class _Reader:
                 inside = self._entered - outside
                 own = frozenset(name for name, home in self._homes.items() if home in inside)
                 return Loop(origin, inputs["Condition"][0], body, own)
-        return Unsupported(origin)
+        return Unsupported(origin, is_custom=None)
 
 
-def read_legacy(files: ModelFiles, data: bytes) -> OperatorGraph:
+def read_legacy(files: ModelFiles, data: bytes, supplied: Supplied) -> OperatorGraph:
     program = message_class("Program").FromString(data)
     declarations: dict[str, Declaration] = {}
     persistent: dict[str, Declaration] = {}
@@ -150,7 +156,7 @@ def read_legacy(files: ModelFiles, data: bytes) -> OperatorGraph:
             declarations.setdefault(_text(var.name), declared)
             if var.persistable and not is_array:
                 persistent.setdefault(_text(var.name), declared)
-    reader = _Reader(program, files.graph.name)
+    reader = _Reader(program, files.graph.name, supplied)
     steps = reader.block(0)
     inputs, outputs = ([ports[col] for col in sorted(ports)] for ports in reader.ports.values())
     arrays = read_parameters(files, persistent) if outputs else {}

@@ -51,9 +51,14 @@ def _refusal(schema: Schema, spelling: Spelling, given: Mapping[str, object]) ->
         if name in schema.fixed:
             if not any(_same(value, accepted) for accepted in schema.fixed[name]):
                 return f"with {name}={value!r:.40}"
-        elif name not in IGNORED_EVERYWHERE and not _is_calibration(name):
+        elif not is_annotation(name):
             return f"with {name}={value!r:.40}"
     return None
+
+
+def is_annotation(name: str) -> bool:
+    """Whether an attribute is one that Paddle or its tools add to any operator, to no effect."""
+    return name in IGNORED_EVERYWHERE or _is_calibration(name)
 
 
 def _is_calibration(name: str) -> bool:

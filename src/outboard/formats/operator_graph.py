@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from outboard.custom.declarations import Operator
+from outboard.custom.library import Library
 from outboard.errors import UnsupportedError, printable
 from outboard.ir import Array, DType, Origin
 from outboard.ops.schema import Schema, Version
@@ -32,9 +35,27 @@ class Operation:
 
 
 @dataclass(frozen=True)
+class CustomOperation:
+    origin: Origin
+    library: Library
+    operator: Operator
+    # The variables of each input, in the declared order; `results` has those of each output.
+    inputs: Sequence[Sequence[str]]
+    attributes: Mapping[str, object]
+    results: Sequence[Sequence[str]]
+
+    @property
+    def overwritten(self) -> dict[int, Sequence[str]]:
+        """For each output that is made in place, the variables that also receive it."""
+        return {output: self.inputs[source] for output, source in self.operator.overwritten.items()}
+
+
+@dataclass(frozen=True)
 class Unsupported:
     origin: Origin
     reason: str = ""
+    # Whether it is a custom operator. None if the format does not tell those from Paddle's own.
+    is_custom: bool | None = False
 
 
 @dataclass(frozen=True)
@@ -65,7 +86,7 @@ class Loop:
     temporaries: frozenset[str] = frozenset()
 
 
-Step: TypeAlias = Operation | Unsupported | Move | Branch | Loop
+Step: TypeAlias = Operation | CustomOperation | Unsupported | Move | Branch | Loop
 Block: TypeAlias = Sequence[Step]
 
 
@@ -129,8 +150,19 @@ class OperatorGraph:
             lines = "".join(f"\n  {printable(what)} ({count}×)" for what, count in found.items())
             raise UnsupportedError(
                 f"{printable(self.source)} uses operators that Outboard cannot run:{lines}\n"
-                "Export the model without them. docs/operators.md lists what is supported."
+                f"{self.advice()}"
             )
+
+    def advice(self) -> str:
+        """What to do about the unsupported operators."""
+        kinds = {step.is_custom for step in walk(self.steps) if isinstance(step, Unsupported)}
+        supply = "with --custom-op ops.cc, or custom_ops=['ops.cc'] in Python."
+        if kinds == {True}:
+            return f"They are custom operators. Give their C++ source {supply}"
+        export = "Export the model without them. docs/operators.md lists what is supported."
+        if kinds == {False}:
+            return export
+        return f"{export}\nIf one is a custom operator, give its C++ source {supply}"
 
     def __str__(self) -> str:
         inputs, outputs = (", ".join(p.variable for p in s) for s in (self.inputs, self.outputs))
@@ -158,6 +190,10 @@ def _lines(block: Block) -> Iterator[str]:
                 targets = ", ".join(name for names in results.values() for name in names)
                 given = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
                 yield f"  {targets} = {origin.operator}({given})"
+            case CustomOperation(origin, _, _, inputs, attributes, outputs):
+                listed = (f"[{', '.join(names)}]" for names in inputs)
+                given = ", ".join([*listed, *(f"{k}={x!r}" for k, x in attributes.items())])
+                yield f"  {', '.join(itertools.chain(*outputs))} = {origin.operator}({given})"
             case Unsupported(origin, reason):
                 yield f"  unsupported: {origin.operator} {reason}".rstrip()
             case Move(_, targets_moved, sources):

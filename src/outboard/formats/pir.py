@@ -8,12 +8,14 @@ import math
 from typing import Any
 
 from outboard.errors import ModelFileError, UnsupportedError
+from outboard.formats.custom import Supplied, match_custom
 from outboard.formats.dtypes import DTYPES
 from outboard.formats.limits import DEEPEST_NESTING, MalformedError
 from outboard.formats.locate import ModelFiles
 from outboard.formats.matching import PIR_SCHEMAS, match_operator
 from outboard.formats.operator_graph import (
     Branch,
+    CustomOperation,
     Declaration,
     Loop,
     Move,
@@ -53,8 +55,8 @@ def _name(number: object) -> str:
 
 
 class _Reader:
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, supplied: Supplied) -> None:
+        self._source, self._supplied = source, supplied
         self._positions = itertools.count()
         # A vector is only a list of other values, so it leaves no trace in the operator graph.
         self._vectors: dict[str, list[str]] = {}
@@ -133,9 +135,33 @@ class _Reader:
                 return [select_input(origin, operands[0], operands[1:], results[0])]
             case "select_output":
                 return [select_output(origin, operands[0], operands[1], results)]
+            case _ if dialect == "3":
+                return [self._custom(origin, short, operands, attrs, results)]
             case _:
                 return [self._operation(origin, operands, attrs, results)]
         return []
+
+    def _custom(
+        self,
+        origin: Origin,
+        name: str,
+        operands: list[str],
+        attrs: dict[str, Any],
+        results: list[str],
+    ) -> Step:
+        found = self._supplied.get(name) or self._supplied.get(name.removesuffix("_"))
+        if found is None:
+            return Unsupported(origin, is_custom=True)
+        inputs, outputs = (list(map(self._tensors, side)) for side in (operands, results))
+        step = match_custom(origin, *found, inputs, attrs, outputs)
+        if isinstance(step, CustomOperation):
+            for output, source in step.operator.overwritten.items():
+                self._aliases[results[output]] = operands[source]
+        return step
+
+    def _tensors(self, value: str) -> list[str]:
+        """The tensors that a value stands for. An absent one has no type."""
+        return self._vectors.get(value, [value] if value in self.declarations else [])
 
     def _operation(
         self, origin: Origin, operands: list[str], attrs: dict[str, Any], results: list[str]
@@ -171,7 +197,7 @@ def _move(origin: Origin, targets: list[str], sources: list[str]) -> Move:
     return Move(origin, tuple(targets), tuple(sources))
 
 
-def read_pir(files: ModelFiles, data: bytes) -> OperatorGraph:
+def read_pir(files: ModelFiles, data: bytes, supplied: Supplied) -> OperatorGraph:
     document = json.loads(data)
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
@@ -185,7 +211,7 @@ def read_pir(files: ModelFiles, data: bytes) -> OperatorGraph:
             f"{files.label} is in version {version!r:.20} of Paddle's format; Outboard reads 1 to "
             f"{max(_WRITERS)}. Upgrade Outboard, or export with Paddle 3.0 to 3.3."
         )
-    reader = _Reader(files.graph.name)
+    reader = _Reader(files.graph.name, supplied)
     _, steps, _ = reader.region(document["program"]["regions"][0], 0)
     declared = {name: reader.declarations[v] for v, name in reader.parameters.items()}
     arrays = read_parameters(files, declared)

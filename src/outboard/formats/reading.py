@@ -9,6 +9,7 @@ from contextlib import closing
 from google.protobuf.message import DecodeError
 
 from outboard.errors import ModelFileError, printable
+from outboard.formats.custom import Supplied
 from outboard.formats.legacy import read_legacy
 from outboard.formats.limits import LARGEST_GRAPH_FILE, MalformedError
 from outboard.formats.locate import ModelFiles, locate
@@ -19,10 +20,10 @@ from outboard.formats.pir import read_pir
 _STRUCTURE_FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
-def read_model(path: str | os.PathLike[str]) -> OperatorGraph:
+def read_model(path: str | os.PathLike[str], supplied: Supplied | None = None) -> OperatorGraph:
     files = locate(path)
     with closing(files.storage):
-        graph = _read_graph(files)
+        graph = _read_graph(files, supplied or {})
     if not graph.outputs:
         raise ModelFileError(
             f"{files.label} has no outputs. It is cut short, or was not saved for inference: "
@@ -31,7 +32,7 @@ def read_model(path: str | os.PathLike[str]) -> OperatorGraph:
     return graph
 
 
-def _read_graph(files: ModelFiles) -> OperatorGraph:
+def _read_graph(files: ModelFiles, supplied: Supplied) -> OperatorGraph:
     mapped = files.storage.read(files.graph)
     try:
         if not 0 < len(mapped) <= LARGEST_GRAPH_FILE:
@@ -39,7 +40,7 @@ def _read_graph(files: ModelFiles) -> OperatorGraph:
         data = bytes(mapped)
         # A legacy file starts with a line feed, so it can pass for JSON that does.
         is_json = files.graph.suffix == ".json" or data.startswith(b"{")
-        return read_pir(files, data) if is_json else read_legacy(files, data)
+        return (read_pir if is_json else read_legacy)(files, data, supplied)
     except (MalformedError, json.JSONDecodeError) as error:
         cause = printable(str(error))
     except (RecursionError, MemoryError):

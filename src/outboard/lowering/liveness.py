@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from collections.abc import Set as AbstractSet
 
 from outboard.formats.operator_graph import (
     Block,
     Branch,
+    CustomOperation,
     Loop,
     Move,
     Operation,
@@ -20,6 +22,8 @@ from outboard.formats.operator_graph import (
 def _reads(step: Step) -> Iterator[str]:
     if isinstance(step, Move):
         yield from step.sources
+    elif isinstance(step, CustomOperation):
+        yield from itertools.chain(*step.inputs)
     elif isinstance(step, Operation):
         for argument in step.arguments.values():
             items = argument if isinstance(argument, list) else [argument]
@@ -29,6 +33,8 @@ def _reads(step: Step) -> Iterator[str]:
 def _writes(step: Step) -> Iterator[str]:
     if isinstance(step, Move):
         yield from step.targets
+    elif isinstance(step, CustomOperation):
+        yield from itertools.chain(*step.results, *step.overwritten.values())
     elif isinstance(step, Operation):
         yield from (name for names in step.results.values() for name in names)
         yield from [step.overwrites] if step.overwrites else []

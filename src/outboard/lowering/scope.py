@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from typing import Any
 
@@ -11,6 +11,7 @@ from outboard.errors import OperandError
 from outboard.formats.operator_graph import (
     Block,
     Branch,
+    CustomOperation,
     Loop,
     Move,
     Operation,
@@ -22,6 +23,7 @@ from outboard.ir.types import INT64
 from outboard.lowering import arrays
 from outboard.lowering.carrying import Content, Held, Maybe
 from outboard.lowering.control_flow import lower_branch, lower_loop
+from outboard.lowering.custom import lower_custom
 from outboard.lowering.liveness import live_after_each, written
 from outboard.lowering.overloads import lower_overloaded, not_plain
 from outboard.ops.compounds import TensorArray
@@ -84,6 +86,8 @@ class Scope:
                     match step:
                         case Operation():
                             self._operation(step)
+                        case CustomOperation():
+                            self._custom(step)
                         case Move(_, targets, sources):
                             moved = list(map(self.held, sources))
                             self.values.update(zip(targets, moved, strict=True))
@@ -148,13 +152,24 @@ class Scope:
             names = step.results.get(field.name, ())
             if result is None or not names:
                 continue
-            parts = result if field.type == "Tensors" else (result,)
-            if len(parts) != len(names):
-                cause = f"it gives {len(parts)} results, but the file names {len(names)}."
-                raise prims.LocatedError(step.origin, f"{cause} Export the model again.")
-            self.values.update(zip(names, parts, strict=True))
+            self._assign(names, result if field.type == "Tensors" else (result,))
         if step.overwrites:
             self.values[step.overwrites] = results[0]
+
+    def _custom(self, step: CustomOperation) -> None:
+        inputs = [[self.read_tensor(name, step.origin) for name in names] for names in step.inputs]
+        results = lower_custom(step.library, step.operator, inputs, step.attributes)
+        for index, names in (*step.overwritten.items(), *enumerate(step.results)):
+            if names and results[index]:
+                self._assign(names, results[index])
+
+    def _assign(self, names: Sequence[str], results: Sequence[Held]) -> None:
+        if len(results) != len(names):
+            raise OperandError(
+                f"it gives {len(results)} results, but the file names {len(names)}. "
+                "Export the model again."
+            )
+        self.values.update(zip(names, results, strict=True))
 
 
 def _is_undefined(step: Operation) -> bool:

@@ -5,6 +5,7 @@ broadcasts, reshapes and guards that this takes.
 """
 
 from outboard.ir import Operand, Value
+from outboard.prims.calls import CustomCall, custom_call
 from outboard.prims.composites import (
     ArgExtreme,
     Gelu,
@@ -120,6 +121,7 @@ __all__ = [
     "Constant",
     "Control",
     "Conv",
+    "CustomCall",
     "Elementwise",
     "Gather",
     "Gelu",
@@ -163,6 +165,7 @@ __all__ = [
     "conform",
     "constant",
     "conv",
+    "custom_call",
     "emit",
     "equal",
     "flip",

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from outboard.errors import OperandError
 from outboard.ir import Builder, Graph, Node, Origin, Primitive, Symbol, Value, dims
 from outboard.ir import current_builder as builder
+from outboard.prims.calls import CustomCall, emit_call
 from outboard.prims.control import Control, If, While, cond, varying_sizes, while_loop
 from outboard.prims.core import Guard, ReadSizes, emit_all, require
 from outboard.prims.elementwise import to_sizes
@@ -68,6 +69,10 @@ class Rewriter:
                 ):
                     self.sizes.bind(symbol, size)
                 return ()
+            case CustomCall():
+                results = list(emit_call(primitive, operands))
+                for symbol, index, axis in primitive.varying_sizes:
+                    self.sizes.bind(symbol, results[index].shape[axis])
             case Control():
                 return self.leave(node, self._control(primitive, operands))
             case _:

@@ -45,6 +45,7 @@ class Manifest:
     failures: Sequence[Sequence[str]]
     # For each launch in the driver: the kind of kernel, the Paddle operators in it, and its result.
     steps: Sequence[Sequence[str]]
+    has_loops: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,13 @@ class Artifact:
     manifest: Manifest
     objects: Sequence[bytes]
     constants: Array
+    # The `data` of each library of custom operators.
+    libraries: Sequence[bytes] = ()
 
     def write(self, file: BinaryIO) -> None:
-        header = json.dumps([asdict(self.manifest), list(map(len, self.objects))]).encode()
-        head = header + b"".join(self.objects)
+        lengths = (list(map(len, parts)) for parts in (self.objects, self.libraries))
+        header = json.dumps([asdict(self.manifest), *lengths]).encode()
+        head = b"".join([header, *self.objects, *self.libraries])
         head += bytes(-(_PREFIX.size + len(head)) % ALIGNMENT)
         checksum = zlib.crc32(self.constants.data, zlib.crc32(head))
         file.write(_PREFIX.pack(_MAGIC, checksum, len(header)) + head)
@@ -71,12 +75,13 @@ class Artifact:
             return None
         position = _PREFIX.size + length
         try:
-            manifest, lengths = json.loads(bytes(data[_PREFIX.size : position]))
+            manifest, objects, libraries = json.loads(bytes(data[_PREFIX.size : position]))
         except ValueError:
             return None
-        objects = []
-        for length in lengths:
-            objects.append(bytes(data[position : position + length]))
+        parts = []
+        for length in objects + libraries:
+            parts.append(bytes(data[position : position + length]))
             position += length
         constants = np.frombuffer(data[aligned(position) :], np.uint8)
-        return Artifact(Manifest(**manifest), objects, constants)
+        count = len(objects)
+        return Artifact(Manifest(**manifest), parts[:count], constants, parts[count:])

@@ -4,13 +4,44 @@ from __future__ import annotations
 
 import ctypes
 import os
+import threading
+import time
+from collections.abc import Generator, Sequence
 
+import numpy as np
+
+from outboard.custom.native import complaint_at
 from outboard.errors import OperandError, OutboardError
 from outboard.ir import Array
 from outboard.runtime import frame
 from outboard.runtime.artifact import Artifact
 
 _WORD = ctypes.c_int64
+_POLL = ctypes.CFUNCTYPE(_WORD, _WORD)
+
+
+def _polls(raised: list[BaseException]) -> Generator[int, int, None]:
+    """Resuming it lets signal handlers run. It gives 1 once one has raised, as Ctrl-C's does.
+
+    A function would not do: a handler could raise before its `try`, and ctypes would drop that.
+    """
+    try:
+        while True:
+            yield 0
+    except GeneratorExit:
+        return
+    except BaseException as error:
+        raised.append(error)
+    yield 1
+
+
+def _entry_points(libraries: Sequence[bytes]) -> list[int]:
+    if not libraries:
+        return []
+    from outboard.custom import library
+    from outboard.runtime.builds import suited
+
+    return [suited(library.Library(data)).loaded().address_of_run for data in libraries]
 
 
 class Library:
@@ -27,16 +58,35 @@ class Library:
         addresses = (_WORD * 2)()
         self._module["entry_points"](ctypes.addressof(addresses))
         # Not through TVM's FFI: a daemon thread that is inside it at exit aborts the process.
-        self.run = ctypes.CFUNCTYPE(None, _WORD)(addresses[0])
+        self._run = ctypes.CFUNCTYPE(None, _WORD)(addresses[0])
         self.assist = ctypes.CFUNCTYPE(None, _WORD, _WORD)(addresses[1])
+        self._custom_entries = np.array(_entry_points(artifact.libraries), np.int64)
+
+    def run(self, address: int) -> None:
+        """Python handles signals in its main thread only, so only there can one stop a loop."""
+        if not self._artifact.manifest.has_loops:
+            self._run(address)
+            return
+        words, raised = (_WORD * frame.VARIABLE_PART).from_address(address), list[BaseException]()
+        next(polls := _polls(raised))
+        callback = _POLL(polls.send)
+        is_main = threading.current_thread() is threading.main_thread()
+        words[frame.POLL] = is_main and (ctypes.cast(callback, ctypes.c_void_p).value or 0)
+        words[frame.POLLED_AT], words[frame.STOPPED] = time.time_ns(), 0
+        self._run(address)
+        if raised:
+            raise raised.pop()
 
     def prepare(self, words: Array) -> None:
         """Tell a new frame where the model's own data is."""
         words[frame.CONSTANTS] = self._artifact.constants.ctypes.data
+        words[frame.LIBRARIES] = self._custom_entries.ctypes.data
 
     def failure(self, words: Array) -> OutboardError:
         """Why the run that used this frame failed."""
         where, message = self._artifact.manifest.failures[int(words[frame.FAILURE]) - 1]
         details = words[frame.DETAILS : frame.DETAILS + frame.MOST_DETAILS].tolist()
         cause = message.format(*details, *["…"] * message.count("{}"))
+        if not message:  # A custom operator words its own.
+            cause = complaint_at(int(words[frame.COMPLAINT]))
         return OperandError(f"{where}: {cause}" if where else cause)

@@ -18,9 +18,11 @@ from outboard.backends.relax.loops import call_loop, fields
 from outboard.backends.relax.operators import Operators, broadcasts_itself, constant
 from outboard.backends.relax.sizes import Sizes, identifier
 from outboard.ir import Graph, Node, Origin, Symbol, TensorType, Value, dims
+from outboard.prims.calls import require_no_calls
 
 
 def build_module(graph: Graph, input_names: Sequence[str]) -> Any:
+    require_no_calls(graph, "Relax")
     graph, builder = legalize(graph), relax.BlockBuilder()
     main = _Function(builder, itertools.count())
     main.sizes.declare_missing(x.type for x in graph.inputs)

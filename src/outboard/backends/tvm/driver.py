@@ -14,6 +14,7 @@ from outboard.backends.tvm.slots import Slots
 from outboard.backends.tvm.tir.code import Code, Register
 from outboard.backends.tvm.tir.memory import Memory
 from outboard.backends.tvm.tir.vectors import Vec, number, select
+from outboard.custom.library import Library
 from outboard.interpreter import OUT_OF_MEMORY
 from outboard.ir import Array, Dim, Graph, Node, Origin, Shape, Value, dims
 from outboard.ir.types import BOOL, FLOAT64, INT64
@@ -56,7 +57,10 @@ class Driver:
         self.failures: dict[Failure, int] = {}
         self.steps: list[tuple[str, str, str]] = []
         self.is_parallel = False
+        self.has_loops = False
         self.argument_count = 0
+        # Each library of custom operators, and its place in the frame's table.
+        self.libraries: dict[Library, int] = {}
         self.slots = Slots(len(graph.outputs))
         self._scratch = self.slots.new()
         self._base = self.code.parameters[0]
@@ -261,6 +265,8 @@ class Driver:
                 memory = Memory.at(code, operands[0].address, INT64)
                 for place, symbol in enumerate(symbols):
                     code.define(symbol, memory[place])
+            case prims.CustomCall():
+                return self._call(node, primitive, operands)
             case prims.If() | prims.While():
                 slots = [self.slots.acquire(result) for result in node.results]
                 varying = varying_sizes(primitive, node.results)
@@ -271,6 +277,32 @@ class Driver:
                     code.define(symbol, sizes_held[index, axis].get())
                 return list(map(self._in_slot, slots))
         return []
+
+    def _call(self, node: Node, call: prims.CustomCall, operands: list[_Block]) -> list[_Block]:
+        """The operator reads its inputs where they are, and its results' memory becomes slots."""
+        code, words, arguments = self.code, self._words, self._arguments
+        pairs = zip(operands, node.operands, strict=True)
+        given = [word for block, x in pairs for word in (block.address, *x.shape)]
+        room, starts = call.result_words(len(given))
+        for place, word in enumerate([*given, *room]):
+            arguments[place] = word
+        self.argument_count = max(self.argument_count, len(given) + len(room))
+        slots = [self.slots.acquire(result) for result in node.results]
+        for slot in slots:  # Freed first, so that the operator can be given the same memory.
+            code.call("reserve", self._base + 8 * self._slot_word(slot), -1)
+        library = self.libraries.setdefault(call.library, len(self.libraries))
+        plan = self._constant_address(prims.Constant(call.plan(node.operands)))
+        code.call("call_library", self._base, library, plan, len(self.steps))
+        variable = node.origin.variable if node.origin else ""
+        self.steps.append(("custom", call.declaration.full_name, variable))
+        with code.when(words[frame.COMPLAINT] > 0):
+            self._fail(Failure(node.origin, ""))
+        for slot, start in zip(slots, starts, strict=True):
+            for part in (0, 1):
+                words[self._slot_word(slot) + part] = arguments[start + part]
+        for symbol, index, axis in call.varying_sizes:
+            code.define(symbol, arguments[starts[index] + 2 + axis])
+        return list(map(self._in_slot, slots))
 
     def _note_sizes(self, held: _Sizes, values: Sequence[Value]) -> None:
         for (index, axis), register in held.items():
@@ -295,7 +327,11 @@ class Driver:
         # The next values wait here, as they may be the present ones in another order.
         waiting = [self.slots.acquire(result) for result in node.results]
         entropy, trip = self._words[frame.ENTROPY], Register(code, number(0))
+        self.has_loops = True
         with code.repeat_while(again.live):
+            code.call("poll_python", self._base)
+            with code.when(self._words[frame.STOPPED] > 0):
+                code.exit()
             if streams(loop.body.walk()):
                 self._words[frame.ENTROPY] = split_entropy(entropy, trip.get())
                 trip.set(trip.get() + 1)

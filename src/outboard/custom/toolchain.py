@@ -1,0 +1,112 @@
+"""Runs the C++ compiler.
+
+`tvm_ffi.cpp` could, but it needs ninja, fails on paths with spaces, and hides which headers count.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from outboard.errors import InputError, OutboardError, printable
+
+INCLUDE = Path(__file__).parent / "include"
+# Paddle builds with NDEBUG too, so no `assert` ends the process.
+_COMPILING = ("-std=c++17", "-O2", "-DNDEBUG", "-w", "-fPIC", "-fvisibility=hidden")
+# A missing function is then an error now, and not at the first call.
+_LINKING = ("-shared", *(["-Wl,--no-undefined"] if sys.platform == "linux" else []))
+_MOST_LINES = 40
+
+
+class BuildError(OutboardError):
+    """Custom operators do not compile, or there is nothing to compile them with."""
+
+
+class ClashError(BuildError):
+    """Two sources define the same function."""
+
+
+def from_environment(variable: str) -> list[str]:
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise InputError(f"{variable} is not a list of words: {error}. Correct it.") from None
+
+
+def base_flags() -> list[str]:
+    from tvm_ffi import libinfo
+
+    folders = INCLUDE, libinfo.find_include_path(), libinfo.find_dlpack_include_path()
+    return [*_COMPILING, *(f"-I{folder}" for folder in folders)]
+
+
+def _compiler() -> list[str]:
+    chosen = from_environment("CXX")
+    for command in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
+        if shutil.which(command[0]):
+            return command
+    fault = f"CXX names {printable(chosen[0])}, which is not" if chosen else "none is"
+    raise BuildError(
+        f"custom operators need a C++17 compiler, but {fault} installed. Install g++ or clang++ "
+        "(`apt install g++`, `dnf install gcc-c++`), or set CXX to the path of one."
+    )
+
+
+def _run(command: Sequence[str | Path], failure: str) -> None:
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    if done.returncode:
+        said = done.stdout.decode(errors="backslashreplace").expandtabs()
+        lines = said.splitlines() or [f"The compiler ended with status {done.returncode}."]
+        if len(lines) > _MOST_LINES:
+            lines[_MOST_LINES:] = [f"… and {len(lines) - _MOST_LINES} more lines"]
+        kind = ClashError if re.search("multiple definition|duplicate symbol", said) else BuildError
+        raise kind("\n".join(map(printable, [failure, *lines])))
+
+
+def _prerequisites(rule: Path) -> list[str]:
+    """The files that a rule in Make's syntax depends on."""
+    text = os.fsdecode(rule.read_bytes()).replace("\\\n", " ").partition("\n")[0]
+    words = re.findall(r"(?:\\ |\S)+", text.partition(": ")[2])
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
+
+
+def compile_library(
+    sources: Sequence[Path], root: Path, flags: Sequence[str]
+) -> tuple[bytes, list[str]]:
+    """A shared library, and every file that was read for it. Messages leave `root` out of paths."""
+    compiler = _compiler()
+
+    def compile_one(source: Path, stem: Path) -> list[str]:
+        outputs = ["-MD", "-MT", "object", "-MF", f"{stem}.d", "-o", f"{stem}.o"]
+        options = [*base_flags(), f"-fmacro-prefix-map={root}{os.sep}=", *flags, *outputs]
+        _run([*compiler, *options, "-c", source], f"{source} does not compile:")
+        return _prerequisites(Path(f"{stem}.d"))
+
+    try:
+        with tempfile.TemporaryDirectory(prefix="outboard-") as folder:
+            stems = [Path(folder, f"{n}-{source.stem}") for n, source in enumerate(sources)]
+            with ThreadPoolExecutor(os.cpu_count()) as threads:
+                read = [
+                    name for names in threads.map(compile_one, sources, stems) for name in names
+                ]
+            library, objects = Path(folder, "library.so"), [f"{stem}.o" for stem in stems]
+            _run(
+                [*compiler, *_LINKING, *objects, *flags, "-o", library],
+                "the custom operators do not link. Give every source that they need, and any "
+                "library in LDFLAGS:",
+            )
+            return library.read_bytes(), list(dict.fromkeys(read))
+    except OSError as error:
+        raise BuildError(
+            f"the custom operators cannot be built: {printable(str(error))}. Check CXX and TMPDIR."
+        ) from None
