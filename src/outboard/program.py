@@ -7,6 +7,7 @@ import operator
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -76,9 +77,7 @@ class Program:
 
         return {w.label: np.broadcast_to(w.array, w.array.shape) for w in weights_of(self._graph)}
 
-    def __call__(
-        self, *tensors: Argument, weights: Mapping[str, Argument] | None = None
-    ) -> Value | tuple[Value, ...]:
+    def __call__(self, *tensors: Argument, weights: Mapping[str, Argument] | None = None) -> Any:
         """Use this program inside `trace`. `weights` replaces some of its own, by name.
 
         The result is a tensor if there is one output, and otherwise a tuple.

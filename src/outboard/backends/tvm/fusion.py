@@ -20,6 +20,8 @@ _CHEAP = (*VIEWS, prims.Iota, prims.Sizes)
 _FUSIBLE = (*_CHEAP, prims.Elementwise, prims.Gather, prims.Pad, prims.Concat)
 _WITHOUT_KERNEL = (prims.Constant, prims.Guard, prims.ReadSizes, prims.Control)
 _WITHOUT_EPILOGUE = (packed.PackColumns, prims.Scatter)
+_QUICK = {"add", "subtract", "multiply", "negative", "maximum", "minimum", "less", "select"}
+_LONGEST_RECIPE = 8
 # Keeps kernels quick to compile, and the recursion that generates them shallow.
 _LARGEST_GROUP = 64
 _DEEPEST_VIEW = 12
@@ -115,6 +117,8 @@ class _Fuser:
         self._depth: dict[Value, int] = {}
         self._in_memory = set(graph.outputs)
         self._positional: set[Value] = set()
+        # For a value that is a few quick steps from one tensor: that tensor, and the steps.
+        self._recipes: dict[Value, tuple[Value, frozenset[Node]]] = {}
 
     def run(self) -> list[Step]:
         for node in self._graph.nodes:
@@ -122,6 +126,8 @@ class _Fuser:
                 self._take_epilogue(node)
             elif self._is_positional(node):
                 self._positional.add(node.result)
+            elif node not in self._claimed:
+                self._note_recipe(node)
         for node in reversed(self._graph.nodes):
             self._place(node)
         return [self._steps[node] for node in self._graph.nodes if node in self._steps]
@@ -134,6 +140,16 @@ class _Fuser:
         return all(known) and (
             node.result.dtype.kind != "f" or isinstance(node.primitive, prims.Cast)
         )
+
+    def _note_recipe(self, node: Node) -> None:
+        """A derivative reads many such values. Computing them again beats storing each."""
+        if not isinstance(node.primitive, prims.Elementwise) or node.primitive.name not in _QUICK:
+            return
+        whole = (x for x in node.operands if not repeats(x) and immediate(x) is None)
+        recipes = [self._recipes.get(x, (x, frozenset())) for x in whole]
+        steps = frozenset([node]).union(*(steps for _, steps in recipes))
+        if len({source for source, _ in recipes}) == 1 and len(steps) <= _LONGEST_RECIPE:
+            self._recipes[node.result] = recipes[0][0], steps
 
     def _take_epilogue(self, anchor: Node) -> None:
         """Follow elementwise users, as far as the last point where one value holds all the work."""
@@ -215,7 +231,8 @@ class _Fuser:
             return True
         # Looking rows up again costs no more than loading a copy of them.
         is_lookup = isinstance(node.primitive, prims.Gather) and node.operands[1].rank == 1
-        return len(readers) == 1 and (is_lookup or value not in self._reread)
+        is_worthwhile = len(readers) == 1 or value in self._recipes
+        return is_worthwhile and (is_lookup or value not in self._reread)
 
     def _is_staged(self, concat: Node) -> bool:
         """Whether a concatenation of channels can be read in place by the one product after it."""

@@ -17,6 +17,7 @@ from outboard.backends.tvm.packed import (
     WinogradConv,
     choose_tile,
 )
+from outboard.backends.windows import pad_or_crop, without_spacing
 from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
 from outboard.ir.shapes import shifted
 from outboard.ir.types import FLOAT32
@@ -69,6 +70,11 @@ class _Legalizer(prims.Rewriter):
         work = conv.multiply_adds(x.type, filters.type)
         outputs, inputs, *window = dims.static_shape(filters.shape)
         is_depthwise = inputs == 1 and conv.groups > 1
+        if {*window, *conv.strides} == {1} != set(conv.spacing):
+            # Most outputs see nothing but the added zeros, so those are added afterwards.
+            bare = replace(conv, spacing=conv.strides, padding=((0, 0),) * len(window))
+            conv, result = without_spacing(conv, self._conv(bare, x, filters))
+            return pad_or_crop(result, 1, conv.padding)
         if is_depthwise or set(conv.strides) != {1}:
             # The zeros after the last element stand where padding would.
             for axis, gap in enumerate(conv.spacing, 1):
