@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from outboard.api.compiling import compile, load_compiled
     from outboard.api.derivatives import grad, hessian, jacobian, jvp, vjp
     from outboard.api.interpreting import interpret
-    from outboard.api.loading import load
+    from outboard.api.loading import load, load_custom_ops
     from outboard.api.relax import to_relax
     from outboard.lowering import trace
 
@@ -36,6 +36,7 @@ __all__ = [
     "jvp",
     "load",
     "load_compiled",
+    "load_custom_ops",
     "ops",
     "to_relax",
     "trace",
@@ -53,6 +54,7 @@ _FUNCTIONS = {
     "jvp": "api.derivatives",
     "load": "api.loading",
     "load_compiled": "api.compiling",
+    "load_custom_ops": "api.loading",
     "to_onnx": "api.onnx",
     "to_paddle": "api.paddle",
     "to_relax": "api.relax",

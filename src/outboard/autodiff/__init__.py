@@ -5,6 +5,7 @@ is the one after the other. Rules emit primitives, so every order follows.
 """
 
 from outboard.autodiff import (  # noqa: F401  Importing them registers their rules.
+    calls,
     composites,
     contraction,
     control,

@@ -211,7 +211,10 @@ def jacobian(program: Program, wrt: Names, output: int | str, order: int = 1) ->
             raise InputError(f"`wrt` must be one name. Choose among {_listing(new.names)}.")
         (x,), (outputs, pullback) = new.variables, new.linearize()
         y = outputs[index]
-        by_columns = dims.proven(y.size - x.size - 1) and not streams(new.graph.walk())
+        # Most custom operators have reverse mode only.
+        has_calls = any(isinstance(node.primitive, prims.CustomCall) for node in new.graph.walk())
+        must_reverse = has_calls or streams(new.graph.walk())
+        by_columns = dims.proven(y.size - x.size - 1) and not must_reverse
         for node in new.graph.nodes:
             try:
                 require_no_draws(node.primitive)

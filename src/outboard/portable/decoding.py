@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 from collections.abc import Callable, Sequence
@@ -10,6 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from outboard import prims
+from outboard.custom.attributes import check_attributes
+from outboard.custom.library import Library
 from outboard.errors import OperandError, printable
 from outboard.ir import Array, Dim, Graph, Node, Origin, Primitive, TensorType, Value, dims
 from outboard.ir.verifier import verify
@@ -113,6 +116,7 @@ class _Decoder:
         for formula in _exactly(list, document["sizes"]):
             self._sizes.append(self._formula(*formula))
         self._tensors = _each(self._tensor, document["tensors"])
+        self._library = functools.cache(lambda number: Library(self._tensors[number].tobytes()))
         self._origins = _each(_origin, document["origins"])
 
     def graph(self, item: Any) -> Graph:
@@ -171,6 +175,11 @@ class _Decoder:
                 return _entry(self._tensors, item)
             case Scalar.GRAPH:
                 return self.graph(item)
+            case Scalar.LIBRARY:
+                return self._library(_integer(item, range(len(self._tensors))))
+            case Scalar.ATTRIBUTES:
+                pairs = json.loads(_text(item)).items()
+                return tuple((name, tuple(x) if isinstance(x, list) else x) for name, x in pairs)
         return _text(item)
 
     def _type(self, item: Any) -> TensorType:
@@ -227,6 +236,9 @@ def _is_well_formed(primitive: Primitive, operands: Sequence[Value]) -> bool:
             return [operand.shape for operand in operands] == [(len(symbols),)]
         case prims.Conv(groups=groups):
             return sum(dims.static_shape(operands[1].shape)[:1]) % groups == 0
+        case prims.CustomCall(attributes=attributes):
+            declared = dict(primitive.declaration.attributes)
+            check_attributes(primitive.declaration, {k: x for k, x in attributes if k in declared})
         case prims.Argsort():
             return operands[0].rank > 0
         case prims.Reduce(axes=axes) | prims.Normalize(axes=axes):

@@ -46,6 +46,7 @@ class _Encoder:
         self.data: list[memoryview] = []
         self._size_names: dict[dims.Atom | dims.Expr, str] = {}
         self._tensor_numbers: dict[int, int] = {}
+        self._libraries: dict[str, Array] = {}
         self._data_bytes = 0
 
     def graph(self, graph: Graph) -> dict[str, Any]:
@@ -90,6 +91,11 @@ class _Encoder:
                 return self._tensor(item)
             case Scalar.GRAPH:
                 return self.graph(item)
+            case Scalar.LIBRARY:
+                array = self._libraries.setdefault(item.digest, np.frombuffer(item.data, np.uint8))
+                return self._tensor(array)
+            case Scalar.ATTRIBUTES:
+                return json.dumps(dict(item))  # As text, in which NaN is allowed.
         return item
 
     def _size(self, dim: Dim) -> int | str:

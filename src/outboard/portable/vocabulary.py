@@ -32,6 +32,8 @@ class Scalar(Enum):
     TYPE = "type"
     TENSOR = "tensor"
     GRAPH = "graph"
+    LIBRARY = "library"
+    ATTRIBUTES = "attributes"
 
 
 # A list stands for any number of its one item, and a tuple for one of its words.
@@ -121,6 +123,20 @@ FORMS: Mapping[str, Form] = {
             "axes": [Scalar.AXIS],
             "sizes": _SHAPE,
             "scales": [Scalar.OPTIONAL_FLOAT],
+        },
+    ),
+    "custom_call": Form(
+        prims.CustomCall,
+        {
+            "library": Scalar.LIBRARY,
+            "operator": Scalar.TEXT,
+            "order": Scalar.COUNT,
+            "attributes": Scalar.ATTRIBUTES,
+            "input_counts": [Scalar.COUNT],
+            "output_counts": [Scalar.COUNT],
+            "dtypes": [Scalar.DTYPE],
+            "shapes": [_SHAPE],
+            "fresh": [Scalar.SYMBOL],
         },
     ),
     "if": Form(prims.If, {**_CONTROL, "then": Scalar.GRAPH, "otherwise": Scalar.GRAPH}),

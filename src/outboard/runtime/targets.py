@@ -16,6 +16,11 @@ def host_architecture() -> str:
     return {"amd64": "x86_64", "arm64": "aarch64"}.get(machine, machine)
 
 
+def cpu_features() -> set[str]:
+    """In NumPy's words."""
+    return {name for name, is_present in _multiarray_umath.__cpu_features__.items() if is_present}
+
+
 @dataclass(frozen=True)
 class Target:
     name: str
@@ -34,8 +39,7 @@ class Target:
 
     @property
     def runs_here(self) -> bool:
-        present = _multiarray_umath.__cpu_features__
-        return host_architecture() == self.architecture and all(map(present.get, self.features))
+        return host_architecture() == self.architecture and cpu_features() >= set(self.features)
 
 
 _AVX2 = ("AVX2", "FMA3", "F16C")

@@ -18,6 +18,7 @@ from outboard.ir import DType, Graph, Node, TensorType, Value, dims
 from outboard.ir.listing import Block, Listing, Operator, Parameter, Variable
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 from outboard.passes.patterns import unbroadcast
+from outboard.prims.calls import require_no_calls
 from outboard.prims.control import varying_sizes
 
 # Few CPU kernels take the narrow dtypes, and oneDNN's saturate. So they travel in a wider one.
@@ -152,6 +153,7 @@ def _claim(name: str, taken: set[str]) -> str:
 
 
 def build_listing(graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> Listing:
+    require_no_calls(graph, "an export to Paddle")
     translator = _Translator()
     try:
         body = translator.main(legalize(graph), inputs)

@@ -132,5 +132,6 @@ def build(program: Program, target: Target, progress: Progress) -> Artifact:
         driver.is_parallel,
         failures,
         driver.steps,
+        driver.has_loops,
     )
-    return Artifact(manifest, objects, constants)
+    return Artifact(manifest, objects, constants, [library.data for library in driver.libraries])

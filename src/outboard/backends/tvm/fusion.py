@@ -18,7 +18,7 @@ from outboard.passes.patterns import repeats
 VIEWS = (prims.Broadcast, prims.Reshape, prims.Transpose, prims.Slice)
 _CHEAP = (*VIEWS, prims.Iota, prims.Sizes)
 _FUSIBLE = (*_CHEAP, prims.Elementwise, prims.Gather, prims.Pad, prims.Concat)
-_WITHOUT_KERNEL = (prims.Constant, prims.Guard, prims.ReadSizes, prims.Control)
+_WITHOUT_KERNEL = (prims.Constant, prims.Guard, prims.ReadSizes, prims.Control, prims.CustomCall)
 _WITHOUT_EPILOGUE = (packed.PackColumns, prims.Scatter)
 _QUICK = {"add", "subtract", "multiply", "negative", "maximum", "minimum", "less", "select"}
 _LONGEST_RECIPE = 8
