@@ -11,9 +11,8 @@ from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Array, Graph, Node, Primitive, TensorType, Value, dims
 from outboard.prims.control import varying_sizes
+from outboard.prims.core import OUT_OF_MEMORY, require_possible
 from outboard.prims.random import split
-
-OUT_OF_MEMORY = "there is not enough memory for its result. Use a smaller input."
 
 
 def evaluate(graph: Graph, arguments: Sequence[Array], entropy: int = 0) -> list[Array]:
@@ -24,6 +23,17 @@ def evaluate(graph: Graph, arguments: Sequence[Array], entropy: int = 0) -> list
         return interpreter.run(graph, arguments)
 
 
+def copied(graph: Graph, results: Sequence[Array]) -> list[Array]:
+    """Results that own their memory. One may have been a view of an input, or a broadcast."""
+    copies = []
+    for output, result in zip(graph.outputs, results, strict=True):
+        try:
+            copies.append(result.copy())
+        except MemoryError:
+            raise prims.LocatedError(output.origin, OUT_OF_MEMORY) from None
+    return copies
+
+
 def evaluate_primitive(primitive: Primitive, operands: Sequence[Array]) -> Array:
     """The one result of a primitive whose parameters hold no symbols."""
     types = [TensorType(operand.dtype, operand.shape) for operand in operands]
@@ -31,6 +41,7 @@ def evaluate_primitive(primitive: Primitive, operands: Sequence[Array]) -> Array
         return evaluate(primitive.parts(*types), operands)[0]
     result = primitive.infer(*types)
     assert isinstance(result, TensorType)
+    require_possible(result)
     with np.errstate(all="ignore"):
         return np.asarray(primitive.evaluate(*operands), result.dtype)
 
@@ -74,6 +85,7 @@ class Interpreter:
                     self.sizes.bind(symbol, size)
                 return ()
             case prims.Uniform():
+                require_possible(primitive.infer())
                 return [primitive.evaluate(entropy=self._entropy)]
             case prims.CustomCall():
                 made = primitive.evaluate(*operands)

@@ -15,7 +15,5 @@ def interpret(program: Program, feeds: Feeds, *, seed: int | None = None) -> lis
     require_program(program, "interpret")
     from outboard import interpreter
 
-    arguments = bind_feeds(program.inputs, feeds)
-    results = interpreter.evaluate(graph_of(program), arguments, entropy_from(seed))
-    # A result may be a view of an input or a weight.
-    return [result.copy() for result in results]
+    graph, arguments = graph_of(program), bind_feeds(program.inputs, feeds)
+    return interpreter.copied(graph, interpreter.evaluate(graph, arguments, entropy_from(seed)))

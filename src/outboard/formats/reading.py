@@ -36,7 +36,8 @@ def _read_graph(files: ModelFiles, supplied: Supplied) -> OperatorGraph:
     mapped = files.storage.read(files.graph)
     try:
         if not 0 < len(mapped) <= LARGEST_GRAPH_FILE:
-            raise MalformedError("it is over 1 GiB" if len(mapped) else "it is empty")
+            too_large = f"it is over {LARGEST_GRAPH_FILE >> 20} MiB"
+            raise MalformedError(too_large if len(mapped) else "it is empty")
         data = bytes(mapped)
         # A legacy file starts with a line feed, so it can pass for JSON that does.
         is_json = files.graph.suffix == ".json" or data.startswith(b"{")

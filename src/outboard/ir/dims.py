@@ -19,6 +19,8 @@ Bounds: TypeAlias = tuple[float, float]
 Function: TypeAlias = Literal["floordiv", "max", "min", "choose", "stretch"]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
 SIZE: Bounds = (0, math.inf)
+# Products of sums grow exponentially. Real sizes have a few terms, of a few factors each.
+_MOST_FACTORS = 1 << 14
 
 
 class Atom(str):
@@ -123,6 +125,9 @@ class Expr:
             return Expr({atoms: factor * other for atoms, factor in self.terms.items()})
         if not isinstance(other, Expr):
             return NotImplemented
+        own, others = (sum(map(len, dim.terms)) for dim in (self, other))
+        if own * len(other.terms) + others * len(self.terms) > _MOST_FACTORS:
+            raise OperandError("its sizes are too intricate. Fix more of the inputs' sizes.")
         total: dict[Monomial, int] = {}
         for left, left_factor in self.terms.items():
             for right, right_factor in other.terms.items():

@@ -21,6 +21,10 @@ FLOAT16: DType = np.dtype(np.float16)
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 
+# Larger than any memory, and small enough that arithmetic on it cannot overflow.
+MOST_ELEMENTS = 1 << 46
+MOST_AXES = 32  # Some of NumPy's functions take no more.
+
 
 @dataclass(frozen=True)
 class TensorType:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -24,10 +25,12 @@ from outboard.ir import (
     dims,
 )
 from outboard.ir import current_builder as builder
-from outboard.ir.types import INT64
+from outboard.ir.types import INT64, MOST_AXES, MOST_ELEMENTS
 
 # Shape arithmetic works on a handful of numbers. Larger constants wait for the folding pass.
 _SMALL = 64
+
+OUT_OF_MEMORY = "there is not enough memory for its result. Use a smaller input."
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +87,8 @@ class Sizes(Primitive):
         return TensorType(self.dtype, self.shape)
 
     def evaluate(self) -> Array:
-        return np.array(self.elements, INT64).astype(self.dtype).reshape(self.shape)
+        wrapped = [size % 2**64 for size in dims.static_shape(self.elements)]
+        return np.array(wrapped, np.uint64).view(INT64).astype(self.dtype).reshape(self.shape)
 
 
 @dataclass(frozen=True)
@@ -146,6 +150,14 @@ def require_equal(actual: Dim, expected: Dim, what: str) -> None:
     require(dims.equal(actual, expected), what + " is {}, but must be {}.", actual, expected)
 
 
+def require_possible(x: TensorType) -> None:
+    """Even an empty tensor must have sizes that can be multiplied."""
+    if x.rank > MOST_AXES:
+        raise OperandError(f"a result would have {x.rank} axes, but can have {MOST_AXES} at most.")
+    if math.prod(size for size in x.shape if isinstance(size, int) and size > 0) > MOST_ELEMENTS:
+        raise OperandError(OUT_OF_MEMORY)
+
+
 def constant(value: npt.ArrayLike, dtype: npt.DTypeLike | None = None) -> Value:
     with np.errstate(over="ignore"):
         return builder().add(Constant(np.asarray(value, dtype)), ()).result
@@ -188,8 +200,10 @@ def emit_all(primitive: Primitive, *operands: Value) -> tuple[Value, ...]:
     inferred = primitive.infer(*types)
     for needed in primitive.requirements(*types):
         require(needed.condition, needed.message, *needed.sizes)
-    if isinstance(inferred, TensorType) and (folded := _fold(primitive, operands, inferred)):
-        return (folded,)
+    if isinstance(inferred, TensorType):
+        require_possible(inferred)
+        if folded := _fold(primitive, operands, inferred):
+            return (folded,)
     return builder().add(primitive, operands).results
 
 
@@ -202,6 +216,10 @@ def is_foldable(primitive: Primitive) -> bool:
     """Whether the result follows from the operands alone."""
     symbolic = primitive.map_dims(lambda _: 0) is not primitive
     return primitive.pure and not symbolic and not primitive.regions
+
+
+def _fits_a_word(size: Dim) -> bool:
+    return all(-(2**63) <= factor < 2**63 for factor in dims.terms(size).values())
 
 
 def _fold(primitive: Primitive, operands: tuple[Value, ...], result: TensorType) -> Value | None:
@@ -218,7 +236,8 @@ def _fold(primitive: Primitive, operands: tuple[Value, ...], result: TensorType)
                 return constant(primitive.evaluate(*contents), result.dtype)
         if isinstance(primitive, SymbolicEvaluation) and result.dtype.kind == "i":
             elements = primitive.evaluate_symbolic(*(array.astype(object) for array in contents))
-            return None if elements is None else _from_contents(elements, result.dtype)
+            if elements is not None and all(map(_fits_a_word, elements.flat)):
+                return _from_contents(elements, result.dtype)
     except OperandError:
         pass  # A bad index counts only if this node runs.
     return None

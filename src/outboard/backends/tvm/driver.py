@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,18 +15,15 @@ from outboard.backends.tvm.kernels.sequential import split_entropy
 from outboard.backends.tvm.slots import Slots
 from outboard.backends.tvm.tir.code import Code, Register
 from outboard.backends.tvm.tir.memory import Memory
-from outboard.backends.tvm.tir.vectors import Vec, number, select
+from outboard.backends.tvm.tir.vectors import Vec, larger, number, select
 from outboard.custom.library import Library
-from outboard.interpreter import OUT_OF_MEMORY
 from outboard.ir import Array, Dim, Graph, Node, Origin, Shape, Value, dims
-from outboard.ir.types import BOOL, FLOAT64, INT64
+from outboard.ir.types import BOOL, FLOAT64, INT64, MOST_ELEMENTS
 from outboard.prims.control import varying_sizes
+from outboard.prims.core import OUT_OF_MEMORY
 from outboard.prims.random import streams
 from outboard.runtime import frame
 from outboard.runtime.artifact import ALIGNMENT, aligned, aligned_zeros
-
-# Larger than any memory, and small enough that arithmetic on it cannot overflow.
-_MOST_BYTES = 2.0**46
 
 # The sizes that vary across a branch or loop, by result and axis.
 _Sizes = dict[tuple[int, int], Register]
@@ -44,6 +43,12 @@ def _reads(step: Step) -> Iterable[Value]:
     if isinstance(step, Group):
         return step.inputs
     return step.node.operands if isinstance(step, Alias) else step.operands
+
+
+def _computed(step: Step) -> Iterable[Node]:
+    if isinstance(step, Group):
+        return step.nodes | (step.producer.nodes if step.producer else set())
+    return [step.node] if isinstance(step, Alias) else ()
 
 
 class Driver:
@@ -117,7 +122,13 @@ class Driver:
             return blocks[value]
 
         assign(graph.inputs, arguments)
+        order = {node: place for place, node in enumerate(graph.nodes)}
+        possible = {value.shape for value in graph.inputs}
         for step in steps:
+            for node in sorted(_computed(step), key=order.__getitem__):
+                if node.result.shape not in possible:
+                    possible.add(node.result.shape)
+                    self._require_possible(node.result)
             made: Sequence[Value]
             if isinstance(step, Alias):
                 assign(made := step.node.results, [find(step.node.operands[0])])
@@ -154,13 +165,32 @@ class Driver:
     def _slot_word(self, slot: int) -> int:
         return self.layout.slots + 2 * slot
 
+    def _require_possible(self, value: Value) -> None:
+        """Sizes that wrap around deceive the guards, even those of a value that is never stored."""
+        if dims.is_static(value.shape):
+            return
+
+        def magnitude(term: tuple[dims.Monomial, int]) -> Vec:
+            product = number(abs(term[1]), FLOAT64)
+            for atom in term[0]:
+                product *= self.code.integer(atom.dim).cast(FLOAT64)
+            product = self.code.let(product)
+            return larger(product, -product)
+
+        estimate = number(1, FLOAT64)
+        for size in value.shape:
+            total = functools.reduce(operator.add, map(magnitude, dims.terms(size).items()))
+            estimate *= larger(self.code.let(total), 1.0)
+        with self.code.when(estimate > float(MOST_ELEMENTS)):
+            self._fail(Failure(value.origin, OUT_OF_MEMORY))
+
     def _reserve(self, slot: int, factors: Shape, origin: Origin | None) -> Vec:
         """The address of a slot that holds at least the product of `factors`, in bytes."""
         code, estimate = self.code, number(1, FLOAT64)
         for factor in factors:  # In floating point, where a huge size cannot wrap around.
             estimate *= code.integer(factor).cast(FLOAT64)
         size = code.let(estimate)
-        size = select((size >= 0) & (size < _MOST_BYTES), size, -1).cast(INT64)
+        size = select((size >= 0) & (size < float(MOST_ELEMENTS)), size, -1).cast(INT64)
         code.call("reserve", self._base + 8 * self._slot_word(slot), size)
         address = self._words[self._slot_word(slot)]
         with code.when(address.equals(0)):
