@@ -168,10 +168,19 @@ def check_shape(spec: TensorSpec, shape: Sequence[int], sizes: dict[str, int]) -
     )
 
 
+def _as_array(feed: npt.ArrayLike) -> Array:
+    if hasattr(feed, "__dlpack__") and not isinstance(feed, np.ndarray):
+        try:
+            return np.from_dlpack(feed)  # type: ignore[arg-type]
+        except BufferError:  # A framework may refuse to share a tensor, but still copy it.
+            if not hasattr(feed, "__array__"):
+                raise
+    return np.asarray(feed)
+
+
 def convert_feed(spec: TensorSpec, feed: npt.ArrayLike) -> Array:
     try:
-        foreign = hasattr(feed, "__dlpack__") and not isinstance(feed, np.ndarray)
-        array = np.from_dlpack(feed) if foreign else np.asarray(feed)  # type: ignore[arg-type]
+        array = _as_array(feed)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise InputError(f"input {spec.name!r} is not an array on the CPU: {error}") from None
     if array.dtype != spec.dtype and array.size:
@@ -184,7 +193,13 @@ def convert_feed(spec: TensorSpec, feed: npt.ArrayLike) -> Array:
                 f"input {spec.name!r} holds {array.dtype} values that do not convert safely. "
                 f"The model takes {spec}."
             )
-    return np.require(array, spec.dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+    try:
+        return np.require(array, spec.dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+    except (MemoryError, ValueError):
+        raise InputError(
+            f"there is not enough memory for input {spec.name!r}, of shape {list(array.shape)}. "
+            "Use a smaller input."
+        ) from None
 
 
 def bind_feeds(specs: Sequence[TensorSpec], feeds: Feeds) -> list[Array]:

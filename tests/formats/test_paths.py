@@ -1,14 +1,12 @@
 """Every way to point at a model, and every path that holds none."""
 
-import io
 import mmap
-import tarfile
-import zipfile
 
 import numpy as np
 import pytest
 
 import outboard
+from archiving import TAR_MODES, pack
 from outboard import OutboardError
 from outboard.formats import limits
 from outboard.formats.reading import read_model
@@ -32,28 +30,14 @@ JUNK = {
     "net/._inference.pdmodel": b"\0\5\x16\7",
     "net/._inference.json": b"\0\5\x16\7",
     "net/config.json": b'{"model_name": "tiny"}',
+    "net/tokenizer.json": b"version https://git-lfs.github.com/spec/v1\n",
     "net/inference.yml": b"Global: {}",
     "net/inference.pdiparams.info": b"\x80\2}.",
 }
-TAR_MODES = {".tar": "", ".tar.gz": "gz", ".tgz": "gz", ".tar.bz2": "bz2", ".tar.xz": "xz"}
 
 
 def under(folder, files):
     return {f"{folder}/{name}": data for name, data in files.items()}
-
-
-def pack(path, files):
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, data in files.items():
-                archive.writestr(name, data)
-        return path
-    with tarfile.open(path, f"w:{TAR_MODES[''.join(path.suffixes)]}") as archive:
-        for name, data in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    return path
 
 
 @FORMATS
@@ -163,6 +147,15 @@ TWO_MODELS = under("det", pir_files()) | under("rec", legacy_files())
         ({"best.pdparams": b"\x80\2"}, ".", "best.pdparams is a training checkpoint"),
         ({"best.pdopt": b"\x80\2"}, "best.pdopt", "an optimiser's state"),
         ({"net.onnx": b"\x08\7"}, "net.onnx", "an ONNX model"),
+        ({"NET.ONNX": b""}, "NET.ONNX", "an ONNX model"),
+        ({"inference.pdmodel": b"\x08\7\x12\7pytorch"}, ".", "pdmodel is an ONNX model"),
+        ({"model": b"\2\0v2.12\0\0"}, "model", "model is a Paddle Lite model"),
+        ({"best": b"\x80\4\x95\0"}, "best", "best is a training checkpoint"),
+        (
+            {"inference.json": PIR_GRAPH, "inference.pdparams": b"\x80\2"},
+            ".",
+            "lacks inference.pdiparams. inference.pdparams is a training checkpoint",
+        ),
         ({"net.nb": b"\2\0"}, "net.nb", "a Paddle Lite model"),
         ({"net.tar": b"<html>Not Found</html>"}, "net.tar", "net.tar cannot be read"),
         ({"net.zip": b""}, "net.zip", "net.zip cannot be read"),

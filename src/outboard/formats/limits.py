@@ -2,7 +2,7 @@
 
 # Real models nest branches and loops three or four deep.
 DEEPEST_NESTING = 16
-LARGEST_GRAPH_FILE = 1 << 30
+LARGEST_GRAPH_FILE = 256 << 20
 MOST_MEMBERS = 100_000
 LARGEST_UNPACKED = 8 << 30
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from collections.abc import Set as AbstractSet
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from outboard import prims
-from outboard.errors import OperandError
+from outboard.errors import OperandError, UnsupportedError
 from outboard.formats.operator_graph import Block, Branch, Loop
-from outboard.ir import Value
+from outboard.ir import Builder, Origin, Value, current_builder
 from outboard.ir.types import BOOL, FLOAT64
 from outboard.lowering.carrying import Form, Held, form_of, pack, unpack
 from outboard.lowering.liveness import live_before, written
@@ -22,7 +24,12 @@ if TYPE_CHECKING:
 
 # Each trip that is set apart adds a copy of the body to the graph.
 _MOST_TRIPS_APART = 3
+# A body is lowered a few times for each time that the one around it is, which grows exponentially.
+_MOST_LOWERINGS = 1000
 _ADVICE = "Sizes may differ, but not dtype or rank: reshape or cast one of them and export again."
+
+
+_lowerings: WeakKeyDictionary[Builder, Counter[Origin]] = WeakKeyDictionary()
 
 
 class _Unsettled(Exception):
@@ -30,6 +37,19 @@ class _Unsettled(Exception):
 
     def __init__(self, forms: list[Form]) -> None:
         self.forms = forms
+
+
+def _count_lowering(loop: Loop) -> None:
+    outermost = current_builder()
+    while outermost.parent:
+        outermost = outermost.parent
+    counts = _lowerings.setdefault(outermost, Counter())
+    counts[loop.origin] += 1
+    if counts[loop.origin] > _MOST_LOWERINGS:
+        # Not an OperandError, which would make the loops around it try again.
+        raise UnsupportedError(
+            f"{loop.origin}: this loop is inside too many others. Export a model with fewer."
+        )
 
 
 def _pack_all(held: Sequence[Held], forms: Sequence[Form]) -> list[Value]:
@@ -108,6 +128,7 @@ def lower_loop(scope: Scope, step: Loop, live: AbstractSet[str], trips_apart: in
     replaced: set[str] = set()
 
     def run_body(inner: Scope) -> None:
+        _count_lowering(step)
         inner.run(step.body, needed | {step.condition})
 
     def trip(*parts: Value) -> list[Value]:

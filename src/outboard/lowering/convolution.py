@@ -51,6 +51,10 @@ def transposed_convolution(op: ops.TransposedConvolution) -> Value:
         extensions = tuple(map(_extension, slides, sizes))
     else:
         extensions = images.per_axis(op.output_padding or (0,), len(slides), "output_padding")
+        for slide, extension in zip(slides, extensions, strict=True):
+            largest = max(slide.stride, slide.dilation) - 1
+            message = "`output_padding` is {}, but must be from 0 to {}."
+            prims.require(dims.all_of(extension, largest - extension), message, extension, largest)
     images.divide_evenly(op.weight.shape[0], op.groups, "the filter's input channel count")
     out = prims.conv(
         op.x,

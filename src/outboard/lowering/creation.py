@@ -5,7 +5,7 @@ import numpy as np
 from outboard import prims
 from outboard.ir import Dim, DType, Value, dims
 from outboard.ir.types import FLOAT64, INT64, replaced
-from outboard.lowering.positions import count_steps, flat
+from outboard.lowering.positions import count_steps, flat, is_data
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import creation as ops
 
@@ -88,6 +88,10 @@ def arange(op: ops.Arange) -> Value:
     start, end, step = map(_whole, bounds)
     if start is None or end is None or step is None:
         return _fractional_range(*bounds)
+    if any(map(is_data, (start, end, step))):
+        for bound in start, end, step:  # Beyond these, the arithmetic on sizes would overflow.
+            inside = dims.all_of(bound // 2**61 + 1, -(bound // 2**61))
+            prims.require(inside, "a bound or step is {}, but must be within ±2^61.", bound)
     return prims.cast(prims.iota(count_steps(end - start, step)) * step + start, dtype)
 
 

@@ -1,5 +1,6 @@
 """What the operators on images share: layouts, values per channel, and the padding of windows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
@@ -11,6 +12,8 @@ from outboard.ir import Dim, Value, dims
 Item = TypeVar("Item")
 
 _TOO_SHORT = "an axis of size {} is too short for a window of {}. Use a larger input."
+# With any input that fits in memory, this keeps the kernels' arithmetic on positions in 64 bits.
+_WIDEST_SPREAD = 1 << 32
 
 
 def is_channels_last(data_format: str) -> bool:
@@ -69,6 +72,12 @@ class Slide:
     def count(self) -> Dim:
         return (self.before + self.size + self.after - self.reach) // self.stride + 1
 
+    @property
+    def spread(self) -> int:
+        """How far the fixed attributes can move a position."""
+        parts = self.stride, self.dilation, self.reach, self.before, self.after
+        return sum(abs(part) for part in parts if isinstance(part, int))
+
     def require_fits(self) -> None:
         prims.require(self.count - 1, _TOO_SHORT, self.size, self.reach)
 
@@ -115,4 +124,8 @@ def slides(
         strict=True,
     )
     explicit = [Slide(*column) for column in columns]
+    if math.prod(slide.spread for slide in explicit) > _WIDEST_SPREAD:
+        raise OperandError(
+            "its strides, dilations, padding or window are too large. Export the model again."
+        )
     return [slide.padded_to_same() for slide in explicit] if algorithm == "SAME" else explicit

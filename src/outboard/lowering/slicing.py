@@ -7,8 +7,9 @@ from typing import NamedTuple
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, Shape, Value, dims
+from outboard.ir.types import MOST_ELEMENTS
 from outboard.lowering.numeric import at_writers_rank
-from outboard.lowering.positions import count_steps, flat
+from outboard.lowering.positions import count_steps, flat, is_data
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import slicing as ops
 from outboard.prims.shortcuts import Stretch, offer
@@ -33,6 +34,12 @@ def _position(bound: Dim, extent: Dim) -> Dim:
     return dims.choose(bound, bound, bound + extent)
 
 
+def _tamed(given: Dim) -> Dim:
+    """A bound or step that selects the same elements, and whose sums cannot overflow."""
+    is_wild = isinstance(given, int) or is_data(given)
+    return dims.clamp(given, -MOST_ELEMENTS, MOST_ELEMENTS) if is_wild else given
+
+
 def _overlap(low: Dim, high: Dim, extent: Dim) -> Dim:
     """How much of [low, high) lies on the axis; negative if none. This form simplifies best."""
     return functools.reduce(dims.minimum, (high - low, extent - low, high, extent))
@@ -42,6 +49,7 @@ def _window(
     op: ops.Slice | ops.StridedSlice | ops.SetSlice, axis: int, start: Dim, end: Dim, step: Dim
 ) -> Window:
     extent = op.x.shape[axis]
+    start, end, step = map(_tamed, (start, end, step))
     first, stop = _position(start, extent), _position(end, extent)
     back_first, back_stop = first, stop
     if op.context.writer < (3, 0):

@@ -21,6 +21,8 @@ SizeLike: TypeAlias = Dim | Value
 SizesLike: TypeAlias = SizeLike | Sequence[SizeLike]
 
 _COMPOUNDS = {"Array": TensorArray, "Complex": Complex}
+# Each value costs a symbol or two nodes, and most such lists are as long as a shape.
+_LONGEST_COMPUTED = 1024
 
 
 def _tensor(given: Any, companion: DType | None) -> Value:
@@ -40,7 +42,7 @@ def _tensor(given: Any, companion: DType | None) -> Value:
 def _integer(given: Any) -> int:
     if not isinstance(given, numbers.Real | np.bool_) or given != int(given):  # type: ignore[arg-type]
         raise TypeError
-    return int(given)  # type: ignore[arg-type]
+    return int(np.int64(int(given)))  # type: ignore[arg-type]
 
 
 def _number(given: Any) -> Any:
@@ -81,6 +83,8 @@ _SCALARS: Mapping[str, Callable[[Any], Any]] = {
 def _elements(field: Field, tensor: Value) -> Sequence[Any]:
     """A tensor's elements as numbers where they are known; otherwise as dims or scalars."""
     contents = prims.known(tensor)
+    if field.type in _SCALARS and isinstance(tensor.size, int) and tensor.size != 1:
+        raise TypeError
     if contents is not None and contents.dtype != object:
         return list(contents.ravel().tolist())
     if field.or_tensor == "constant":
@@ -88,9 +92,13 @@ def _elements(field: Field, tensor: Value) -> Sequence[Any]:
             f"`{field.name}` is computed as the model runs, and Outboard needs it in advance. "
             "Export the model with a constant there."
         )
+    if (count := dims.static(tensor.size, f"`{field.name}`'s length")) > _LONGEST_COMPUTED:
+        raise OperandError(
+            f"`{field.name}` has {count} computed values, but can have {_LONGEST_COMPUTED} at most."
+        )
     if field.type in ("int", "ints"):
         return prims.to_sizes(tensor, field.name)
-    flat = prims.reshape(tensor, (count := dims.static(tensor.size, f"`{field.name}`'s length"),))
+    flat = prims.reshape(tensor, (count,))
     return [prims.reshape(prims.narrow(flat, 0, index, 1), ()) for index in range(count)]
 
 
