@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from outboard.errors import InputError, printable
+from outboard.errors import InputError
 from outboard.files import as_path
 from outboard.program import PathLike, Program, Shapes
 
@@ -31,12 +30,9 @@ def custom_libraries(custom_ops: CustomOps, flags: Sequence[str] = ()) -> list[L
         x for item in items if isinstance(item, CustomOperators) for x in libraries_of(item)
     ]
     sources = [as_path(x, "a custom operator") for x in items if not isinstance(x, CustomOperators)]
-    if sources:
-        libraries += (built := build(sources, flags))
-        if not any(library.operators for library in built):
-            label = printable(", ".join(map(os.fspath, sources)))
-            raise InputError(f"{label} declares no operator. Give the file that has PD_BUILD_OP.")
-    libraries = list(dict.fromkeys(libraries))
+    if not items:
+        raise InputError("custom operators need at least one source. Give their .cc files.")
+    libraries = list(dict.fromkeys(libraries + (build(sources, flags) if sources else [])))
     check_declarations([library.operators for library in libraries], BUILT_IN)
     return libraries
 

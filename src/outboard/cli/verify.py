@@ -74,7 +74,7 @@ def verify(
             return compiled.run(workload.feeds)
 
     operators, feeds = workload.operators, workload.feeds
-    paddle = Paddle(python, setup.model, operators) if python else None
+    paddle = Paddle(python, setup.model, operators, setup.custom_ops or ()) if python else None
     verifier = Verifier(operators, workload.program, feeds, run_compiled, paddle, tolerance)
     compared = zip(operators.outputs, verifier.compare_outputs(), strict=True)
     outputs = [{"name": port.name} | asdict(comparison) for port, comparison in compared]

@@ -119,12 +119,12 @@ def _parameter_faults(
     """`wanted` says what each parameter stands for, and gives its type."""
     for number, (meaning, type) in enumerate(wanted, 1):
         if number > len(parameters):
-            yield f"its {what} has no parameter for {meaning}. Add a {type}."
+            yield f"its {what} has no parameter for {meaning}. Add one of type {type}."
         if (found := parameters[number - 1]) != type:
-            yield f"{meaning} needs a {type}, but parameter {number} of its {what} is a {found}."
+            yield f"{meaning} needs {type}, but parameter {number} of its {what} is {found}."
     if len(parameters) > len(wanted):
         yield (
-            f"parameter {len(wanted) + 1} of its {what}, a {parameters[len(wanted)]}, matches "
+            f"parameter {len(wanted) + 1} of its {what}, {parameters[len(wanted)]}, matches "
             "nothing that is declared. Add it to Inputs or Attrs."
         )
 

@@ -153,8 +153,10 @@ class _Build:
         top = os.path.commonpath([self._root, *(path.parent for path in own)])
         sources = [source.relative_to(top).as_posix() for source in self._sources]
         files = {path.relative_to(top).as_posix(): content for path, content in own.items()}
-        try:
-            return Library.pack(binary, Recipe(sources, self._flags, self._needs), files)
-        except AttributeError:
-            label = printable(", ".join(map(str, self._sources)))
-            raise BuildError(f'{label} does not include "paddle/extension.h".') from None
+        # A library whose sources never include the header has no entry points.
+        with contextlib.suppress(AttributeError):
+            library = Library.pack(binary, Recipe(sources, self._flags, self._needs), files)
+            if library.operators:
+                return library
+        label = printable(", ".join(map(str, self._sources)))
+        raise InputError(f"{label} declares no operator. Give the file that has PD_BUILD_OP.")

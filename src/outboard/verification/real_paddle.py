@@ -65,7 +65,11 @@ def _ending(status: int) -> str:
 
 
 class Paddle:
-    def __init__(self, python: Path, path: str, model: OperatorGraph) -> None:
+    def __init__(
+        self, python: Path, path: str, model: OperatorGraph, custom_ops: Sequence[str] = ()
+    ) -> None:
+        """Paddle builds the sources in `custom_ops` for itself."""
+        self._sources = [str(Path(source).expanduser().absolute()) for source in custom_ops]
         self._python, self._path, self._model = python, path, model
         self._label = printable(str(python))
         # Known after the first run.
@@ -80,6 +84,7 @@ class Paddle:
                 folder = Path(name)
                 request = self._write_model(folder, probes)
                 request |= {"inputs": list(feeds), "probed": bool(probes)}
+                request |= {"sources": self._sources}
                 (folder / "request.json").write_text(json.dumps(request))
                 for index, array in enumerate(feeds.values()):
                     np.save(folder / f"input_{index}.npy", array)
