@@ -15,12 +15,20 @@ from outboard.ir.types import BOOL, INT32, INT64
 
 _SIZE, _FLAG = TensorType(INT64, (1,)), TensorType(BOOL, (1,))
 _LONGEST_INLINE_VECTOR = 16
+_COMMUTATIVE = {
+    *("add", "multiply", "maximum", "minimum"),
+    *("equal", "bitwise_and", "bitwise_or", "bitwise_xor"),
+}
 # `full` stores a double.
 _LARGEST_EXACT = 2**53
 
 
 def declare(type: TensorType | Variable) -> Variable:
-    return Variable(type.dtype, tuple(n if isinstance(n, int) else -1 for n in type.shape))
+    """A result whose sizes are left open. A scalar is a vector of one element.
+
+    Paddle Inference overwrites operands whose sizes it knows, even where oneDNN still shares them.
+    """
+    return Variable(type.dtype, (-1,) * max(len(type.shape), 1))
 
 
 def ints(values: Iterable[Dim], dtype: DType = INT32) -> Array:
@@ -74,7 +82,17 @@ class Blocks:
     def op(
         self, name: str, result: TensorType | Variable, /, *operands: Argument, **attrs: Attribute
     ) -> Variable:
-        return self.add(Operator(name, operands, (declare(result),), attrs))[0]
+        """Add a pure operator, or find an equal one.
+
+        Paddle Inference would merge the two itself, and may then lose an output or free it early.
+        """
+        values = (
+            a.tobytes() if isinstance(a, np.ndarray | np.generic) else a for a in attrs.values()
+        )
+        key = name, frozenset(operands) if name in _COMMUTATIVE else operands, *values
+        return self._once(
+            key, lambda: self.add(Operator(name, operands, (declare(result),), attrs))[0]
+        )
 
     def _once(self, key: Hashable, make: Callable[[], Variable]) -> Variable:
         if key not in self._known:
@@ -84,8 +102,7 @@ class Blocks:
     def cast(self, x: Variable, dtype: DType) -> Variable:
         if x.dtype == dtype:
             return x
-        result = Variable(dtype, x.shape)
-        return self._once((x, dtype), lambda: self.op("cast", result, x, dtype=dtype))
+        return self.op("cast", Variable(dtype, x.shape), x, dtype=dtype)
 
     def parameter(self, key: Hashable, name: str, array: Array) -> Variable:
         if key not in self.parameters:
@@ -94,17 +111,14 @@ class Blocks:
         return self.parameters[key].variable
 
     def constant(self, array: Array) -> Variable:
-        key = array.dtype, array.shape, array.tobytes()
-        return self._once(key, lambda: self._constant(key, array))
-
-    def _constant(self, key: Hashable, array: Array) -> Variable:
+        array = np.atleast_1d(array)
         result = Variable(array.dtype, array.shape)
         if array.dtype == INT64 and array.ndim == 1 and array.size <= _LONGEST_INLINE_VECTOR:
             return self.op("full_int_array", result, value=array, dtype=INT64, place=Device.CPU)
         value = np.float64(array.flat[0] if array.size else 0)
         # Paddle cannot read a NaN from a graph.
         if array.size > 1 or not abs(value) < _LARGEST_EXACT:
-            return self.parameter(key, "constant", array)
+            return self.parameter((array.dtype, array.shape, array.tobytes()), "constant", array)
         return self.op(
             "full", result, shape=array.shape, value=value, dtype=array.dtype, place=Device.ANY
         )
@@ -117,8 +131,7 @@ class Blocks:
         self._known[symbol] = self.slice(_SIZE, vector, 0, place, place + 1)
 
     def bind_axis(self, symbol: Symbol, x: Variable, axis: int) -> None:
-        shape = Variable(INT64, (len(x.shape),))
-        self.bind(symbol, self._once((x, "shape"), lambda: self.op("shape64", shape, x)), axis)
+        self.bind(symbol, self.op("shape64", _SIZE, x), axis)
 
     def slice(self, result: TensorType, x: Variable, axis: int, start: Dim, end: Dim) -> Variable:
         ends = self.sizes([start]), self.sizes([end])
@@ -126,11 +139,21 @@ class Blocks:
         axes, flags, none = (ints(n, INT64) for n in ([axis], [1 if is_static else -1], []))
         return self.op("slice", result, x, *ends, axes=axes, infer_flags=flags, decrease_axis=none)
 
-    def sizes(self, shape: Sequence[Dim]) -> Argument:
-        """An operand that stands for a list of integers."""
+    def sizes(self, shape: Sequence[Dim]) -> Variable:
+        """An int64 vector."""
         if dims.is_static(shape):
             return self.constant(ints(shape, INT64))
-        return tuple(map(self.size, shape))
+        return self.concat([self.size(size) for size in shape], 0)
+
+    def concat(self, parts: Sequence[Variable], axis: int) -> Variable:
+        if len(parts) == 1:
+            return parts[0]
+        return self.op("concat", parts[0], tuple(parts), self.constant(ints([axis])))
+
+    def reshape(self, x: Variable, shape: Sequence[Dim]) -> Variable:
+        return self.op(
+            "reshape", Variable(x.dtype, (-1,) * len(shape)), x, self.sizes(shape or [1])
+        )
 
     def size(self, dim: Dim) -> Variable:
         """An int64 vector of one element."""

@@ -56,31 +56,55 @@ def _before_broadcasts(node: Node) -> Sequence[Value]:
     return node.operands
 
 
+def _port(value: Value) -> Variable:
+    return Variable(value.dtype, tuple(n if isinstance(n, int) else -1 for n in value.shape))
+
+
 class _Translator:
     def __init__(self) -> None:
         self.blocks = Blocks()
 
     def main(self, graph: Graph, names: Sequence[str]) -> Block:
-        blocks, inputs = self.blocks, [declare(value.type) for value in graph.inputs]
+        inputs = [_port(value) for value in graph.inputs]
 
         def fill() -> list[Variable]:
-            arguments = []
-            for name, value, x in zip(names, graph.inputs, inputs, strict=True):
-                try:
-                    arguments.append(blocks.cast(x, _carried(value.type).dtype))
-                except OperandError as error:
-                    raise OperandError(f"input {name!r}: {error}") from None
-                for axis, size in enumerate(value.shape):
-                    if symbol := dims.as_symbol(size):
-                        blocks.bind_axis(symbol, arguments[-1], axis)
-            results = zip(self._region(graph, arguments), graph.outputs, strict=True)
-            return self._copies(blocks.cast(x, value.dtype) for x, value in results)
+            arguments = list(map(self._enter, names, graph.inputs, inputs))
+            return self._leave(graph.outputs, self._region(graph, arguments))
 
-        return blocks.block(inputs, fill)
+        return self.blocks.block(inputs, fill)
+
+    def _carry(self, x: Variable) -> Variable:
+        wide = self.blocks.cast(x, _carried(TensorType(x.dtype, x.shape)).dtype)
+        return wide if x.shape else self.blocks.reshape(wide, [1])
+
+    def _enter(self, name: str, value: Value, x: Variable) -> Variable:
+        try:
+            x = self._carry(x)
+        except OperandError as error:
+            raise OperandError(f"input {name!r}: {error}") from None
+        for axis, size in enumerate(value.shape):
+            if symbol := dims.as_symbol(size):
+                self.blocks.bind_axis(symbol, x, axis)
+        return x
+
+    def _leave(self, values: Sequence[Value], variables: Sequence[Variable]) -> list[Variable]:
+        """Paddle renames each output's variable, so each gets one of its own."""
+        blocks, latest, outputs = self.blocks, dict[tuple[Variable, int], Variable](), []
+        for value, x in zip(values, variables, strict=True):
+            x, port = blocks.cast(x, value.dtype), _port(value)
+            # A second copy of the same variable would be merged with the first.
+            source = latest.get(key := (x, value.rank), x)
+            if value.rank or source is not x:
+                last = Operator("assign", (source,), (port,))
+            else:
+                last = Operator("reshape", (source, blocks.sizes([])), (port,))
+            latest[key] = blocks.add(last)[0]
+            outputs.append(port)
+        return outputs
 
     def _copies(self, variables: Iterable[Variable]) -> list[Variable]:
-        """Paddle renames or overwrites what enters a loop or leaves a block."""
-        return [self.blocks.op("assign", x, x) for x in variables]
+        """Paddle overwrites or frees what enters a loop or leaves a block."""
+        return [self.blocks.add(Operator("assign", (x,), (declare(x),)))[0] for x in variables]
 
     def _region(self, graph: Graph, arguments: Sequence[Variable]) -> list[Variable]:
         variables = dict(zip(graph.inputs, arguments, strict=True))
@@ -109,7 +133,7 @@ class _Translator:
             case prims.Constant(array):
                 return [blocks.constant(array.astype(types[0].dtype, copy=False))]
             case prims.Weight(label, array):
-                return [blocks.cast(blocks.parameter(primitive, label, array), types[0].dtype)]
+                return [self._carry(blocks.parameter(primitive, label, array))]
         result = write(primitive, Site(blocks, operands, types[0]))
         return [
             result if isinstance(primitive, _MOVES) else self._rounded(result, node.result.dtype)

@@ -27,6 +27,10 @@ _FUNCTIONS = {
     "invert": "bitwise_not",
     "less": "less_than",
 }
+# Paddle Inference fuses these with their neighbours, whatever the dtypes and broadcasts. The fused
+# kernel may not exist, or may leave a step out. An operator that does nothing keeps them apart.
+_FUSED_AFTER = {"abs", "sqrt", "tanh", "sigmoid", "gelu"}
+_FUSED_BEFORE = {"matmul", "transpose", "conv2d", "conv3d", "conv2d_transpose"}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _SCATTERS = {"multiply": "mul", "maximum": "amax", "minimum": "amin"}
 
@@ -42,7 +46,13 @@ class Site:
         return self.operands[0]
 
     def op(self, name: str, /, *operands: Argument, **attrs: Attribute) -> Variable:
-        return self.blocks.op(name, self.result, *operands, **attrs)
+        if name in _FUSED_AFTER:
+            operands = (self._apart(self.x), *operands[1:])
+        result = self.blocks.op(name, self.result, *operands, **attrs)
+        return self._apart(result) if name in _FUSED_BEFORE else result
+
+    def _apart(self, x: Variable) -> Variable:
+        return self.blocks.op("share_data", x, x)
 
     def in_float64(self, write: Callable[[Site], Variable]) -> Variable:
         """Paddle Inference gives float32 to oneDNN, and float64 to its own kernels."""
@@ -62,18 +72,10 @@ def write(primitive: Primitive, at: Site) -> Variable:
 
 @write.register
 def _sizes(primitive: prims.Sizes, at: Site) -> Variable:
-    blocks, parts = at.blocks, tuple(map(at.blocks.size, primitive.elements))
-    vector = parts[0]
-    if len(parts) > 1:
-        vector = blocks.op("concat", Variable(INT64, (len(parts),)), parts, _axis(at, 0))
-    if len(primitive.shape) != 1:
-        shape = blocks.sizes(primitive.shape)
-        vector = blocks.op("reshape", Variable(INT64, primitive.shape), vector, shape)
-    return blocks.cast(vector, at.result.dtype)
-
-
-def _axis(at: Site, axis: int) -> Variable:
-    return at.blocks.constant(ints([axis]))
+    vector = at.blocks.sizes(primitive.elements)
+    if len(primitive.shape) > 1:
+        vector = at.blocks.reshape(vector, primitive.shape)
+    return at.blocks.cast(vector, at.result.dtype)
 
 
 @write.register
@@ -86,9 +88,11 @@ def _iota(primitive: prims.Iota, at: Site) -> Variable:
 def _uniform(primitive: prims.Uniform, at: Site) -> Variable:
     if not -(2**31) <= primitive.seed < 2**31:
         raise OperandError(f"the seed is {primitive.seed}, but Paddle's seeds are int32.")
-    shape, dtype, seed = at.blocks.sizes(primitive.shape), at.result.dtype, np.int32(primitive.seed)
-    ends = (at.blocks.constant(np.array([end], FLOAT32)) for end in (0, 1))
-    return at.op("uniform", shape, *ends, dtype=dtype, seed=seed, place=Device.ANY)
+    ends = (at.blocks.number(end, FLOAT32) for end in (0, 1))
+    operands = at.blocks.sizes(primitive.shape or [1]), *ends
+    attrs: dict[str, Attribute] = {"dtype": at.result.dtype, "seed": np.int32(primitive.seed)}
+    draw = Operator("uniform", operands, (declare(at.result),), attrs | {"place": Device.ANY})
+    return at.blocks.add(draw)[0]
 
 
 @write.register
@@ -129,7 +133,7 @@ def _broadcast(primitive: prims.Broadcast, at: Site) -> Variable:
 
 @write.register
 def _reshape(primitive: prims.Reshape, at: Site) -> Variable:
-    return at.op("reshape", at.x, at.blocks.sizes(primitive.shape))
+    return at.blocks.reshape(at.x, primitive.shape)
 
 
 @write.register
@@ -146,7 +150,7 @@ def _slice(cut: prims.Slice, at: Site) -> Variable:
 
 @write.register
 def _concat(primitive: prims.Concat, at: Site) -> Variable:
-    return at.op("concat", tuple(at.operands), _axis(at, primitive.axis))
+    return at.blocks.concat(at.operands, primitive.axis)
 
 
 def _coordinates(at: Site, indices: Sequence[Variable]) -> Variable:
@@ -193,7 +197,7 @@ def _reduce(primitive: prims.Reduce, at: Site) -> Variable:
 def _accumulate(primitive: prims.Accumulate, at: Site) -> Variable:
     if primitive.combiner == "multiply":
         return at.op("cumprod", at.x, dim=np.int32(primitive.axis), exclusive=False, reverse=False)
-    axis = _axis(at, primitive.axis)
+    axis = at.blocks.constant(ints([primitive.axis]))
     return at.op("cumsum", at.x, axis, flatten=False, exclusive=False, reverse=False)
 
 
