@@ -16,6 +16,16 @@ from outboard.ops.records import drawing as ops
 # A point is kept with probability pi/4 and gives two numbers. With one point for each number and
 # this many more, the chance of running short is below 1e-30.
 _SPARE_POINTS = 64
+# glibc's logf divides [_LOWEST, 2 * _LOWEST) into 16 cells. These are the inverse of a point in
+# each, and the terms in r**2 to r**4 of its polynomial for log(1 + r).
+_LOWEST = 179 / 256
+_INVERSES = (
+    *(1.398907162146528, 1.3403141896637998, 1.286432210124115, 1.2367150214269895),
+    *(1.1906977166711752, 1.1479821020556429, 1.1082251448272158, 1.0711297413057381),
+    *(1.036437278977283, 1.0, 0.9492859795739057, 0.8951049428609004),
+    *(0.8476821620351103, 0.8050314851692001, 0.7664671008843108, 0.731428603316328),
+)
+_TERMS = (-0.4999997485802103, 0.333456765744066, -0.25089342214237154)
 
 
 def _working_type(dtype: DType) -> DType:
@@ -29,15 +39,30 @@ def uniform(op: ops.Uniform) -> Value:
     return prims.cast(prims.uniform(op.shape, dtype, op.seed) * (high - low) + low, op.dtype)
 
 
+def _c_log(x: Value) -> Value:
+    """The C library's logarithm of positive numbers. In float32 it is not always the nearest."""
+    if x.dtype == FLOAT64:
+        return prims.apply("log", x)
+    x = prims.cast(x, FLOAT64)
+    # The nudge settles the lowest number of an octave, and is too small to move its neighbour.
+    octave = prims.apply("floor", prims.apply("log", x / _LOWEST) / math.log(2) + 1e-9)
+    reduced = x / 2.0**octave
+    # The cells are equal runs of float32 numbers, so they are twice as wide above 1.
+    cell = prims.minimum((reduced - _LOWEST) * 32, (reduced - 1) * 16 + (1 - _LOWEST) * 32)
+    inverse = prims.gather(prims.constant(_INVERSES), prims.cast(cell, INT64))
+    r = reduced * inverse - 1
+    series = r + r * r * (_TERMS[0] + r * (_TERMS[1] + r * _TERMS[2]))
+    return prims.cast(octave * math.log(2) - prims.apply("log", inverse) + series, FLOAT32)
+
+
 def _polar_normals(count: Dim, dtype: DType, seed: int) -> Value:
     """Marsaglia's polar method, in the order in which GNU's C++ library uses its draws."""
     points = prims.uniform((count + _SPARE_POINTS, 2), dtype, seed) * 2 - 1
     squares = prims.reduce("add", points * points, [1], keep=True)
     inside = prims.true_positions(flat((squares <= 1) & (squares > 0)))
-    normals = prims.flip(points, 1) * prims.apply(
-        "sqrt", -2 * prims.apply("log", squares) / squares
-    )
-    return prims.narrow(flat(prims.gather(normals, inside)), 0, 0, count)
+    points, squares = prims.gather(points, inside), prims.gather(squares, inside)
+    normals = prims.flip(points, 1) * prims.apply("sqrt", -2 * _c_log(squares) / squares)
+    return prims.narrow(flat(normals), 0, 0, count)
 
 
 def _exponentials(shape: Shape, dtype: DType) -> Value:
