@@ -43,6 +43,7 @@ from outboard.ops.records.arrays import (
     create_array,
 )
 from outboard.ops.records.boxes import box_coder, prior_box, yolo_box
+from outboard.ops.records.checking import assertion
 from outboard.ops.records.control_flow import increment
 from outboard.ops.records.convolution import (
     conv2d,
@@ -322,6 +323,7 @@ __all__ = [
     "as_real",
     "asin",
     "asinh",
+    "assertion",
     "assign",
     "assign_value",
     "atan",

@@ -22,7 +22,7 @@
     seed: {type: int, default: 0}
     dtype: {type: dtype, default: float32}
   legacy: {op: gaussian_random, shape: [ShapeTensor, ShapeTensorList, shape]}
-  notes: A seed gives the numbers of Paddle on Linux, the same on each call. Seed 0 gives fresh ones.
+  notes: A seed gives the numbers of Paddle on Linux, bit for bit and the same on each call. Seed 0 gives fresh ones.
 
 - op: randint
   doc: Integers drawn evenly from [low, high).
