@@ -102,7 +102,14 @@ class Blocks:
     def cast(self, x: Variable, dtype: DType) -> Variable:
         if x.dtype == dtype:
             return x
-        return self.op("cast", Variable(dtype, x.shape), x, dtype=dtype)
+        return self._once(
+            (x, dtype), lambda: self.op("cast", Variable(dtype, x.shape), x, dtype=dtype)
+        )
+
+    def cast_exactly(self, x: Variable, dtype: DType) -> Variable:
+        """`dtype` holds every element, so a cast back may give `x` again."""
+        self._known[(result := self.cast(x, dtype)), x.dtype] = x
+        return result
 
     def parameter(self, key: Hashable, name: str, array: Array) -> Variable:
         if key not in self.parameters:
@@ -133,6 +140,13 @@ class Blocks:
     def bind_axis(self, symbol: Symbol, x: Variable, axis: int) -> None:
         self.bind(symbol, self.op("shape64", _SIZE, x), axis)
 
+    def agree(self, symbol: Symbol, x: Variable, axis: int) -> None:
+        """Like `bind_axis`, but a symbol that has a value must keep it."""
+        earlier = self._known.get(symbol)
+        self.bind_axis(symbol, x, axis)
+        if earlier:
+            self.require(self.op("equal", _FLAG, earlier, self._known[symbol]))
+
     def slice(self, result: TensorType, x: Variable, axis: int, start: Dim, end: Dim) -> Variable:
         ends = self.sizes([start]), self.sizes([end])
         is_static = dims.is_static([start, end])
@@ -162,6 +176,15 @@ class Blocks:
         if atom := dims.as_atom(dim):
             return self._atom(atom)
         return self._once(dim, lambda: self._polynomial(dim))
+
+    def unfoldable(self, flag: Variable) -> Variable:
+        """Paddle Inference crashes in folding a branch, but never folds `assign_value`."""
+        filled: dict[str, Attribute] = {"shape": ints([1]), "values": np.ones(1), "dtype": BOOL}
+        true = self.op("assign_value", _FLAG, **filled, place=Device.ANY)
+        return self.op("bitwise_and", _FLAG, flag, true)
+
+    def require(self, flag: Variable) -> None:
+        self.add(Operator("assert", (flag, (flag,)), (), {"summarize": np.int64(1)}))
 
     def holds(self, condition: Dim) -> Variable:
         return self.op("less_equal", _FLAG, self.size(0), self.size(condition))

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 
-from outboard import prims
+from outboard import passes, prims
 from outboard.backends import windows
+from outboard.backends.paddle.onednn import MOST_AXES
+from outboard.backends.paddle.regions import NeverEmpty
 from outboard.errors import OperandError
 from outboard.ir import Graph, Node, Primitive, Value, dims
 from outboard.ir.types import BOOL, FLOAT64, INT32, replaced
 from outboard.passes.simplify import simplified
 from outboard.prims.reduction import identity
 
-_WHOLE = prims.Sigmoid, prims.Gelu, prims.Softmax
+# Not softmax: Paddle's clips its exponents at -64, and oneDNN's loses NaN.
+_WHOLE = prims.Sigmoid, prims.Gelu
 
 
 def legalize(graph: Graph) -> Graph:
-    for stage in (_Decomposer, _Simplifier, _Sliders, _Legalizer, _Simplifier):
+    graph = passes.drop_unused(graph)
+    for stage in (_Decomposer, _Simplifier, _Sliders, NeverEmpty, _Legalizer, _Simplifier):
         graph = stage().run(graph)
-    return graph
+    return _RankReducer().run(graph)
 
 
 class _Simplifier(prims.Rewriter):
@@ -46,8 +51,8 @@ class _Legalizer(prims.Rewriter):
             case prims.Apply("equal") if operands[0].dtype.kind == "f":
                 # Paddle's `equal` allows a difference of 1e-15.
                 return (operands[0] <= operands[1]) & (operands[1] <= operands[0])
-            case prims.Apply("maximum" | "minimum" as function) if operands[0].dtype == BOOL:
-                return prims.apply("or" if function == "maximum" else "and", *operands)
+            case prims.Apply("maximum" | "minimum" as function):
+                return _extreme(function, *operands)
             case prims.Apply("negative"):
                 return operands[0] * prims.cast(prims.constant(-1), operands[0].dtype)
             case prims.Slice():
@@ -63,6 +68,36 @@ class _Legalizer(prims.Rewriter):
             case prims.Accumulate("maximum" | "minimum"):
                 return _running_extreme(primitive, *operands)
         return None
+
+
+class _RankReducer(prims.Rewriter):
+    """Some kernels take fewer axes than a tensor may have. They get one axis between two others."""
+
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        if not operands or (x := operands[0]).rank <= MOST_AXES:
+            return None
+        match primitive:
+            case prims.Broadcast(shape):
+                for axis, size in enumerate(shape):
+                    middle = _around(x, axis)
+                    middle = prims.broadcast_to(middle, replaced(middle.shape, 1, size))
+                    x = prims.reshape(middle, replaced(x.shape, axis, size))
+                return x
+            case prims.Slice(axis):
+                middle = prims.emit(replace(primitive, axis=1), _around(x, axis))
+                return prims.reshape(middle, primitive.infer(x.type).shape)
+        return None
+
+
+def _around(x: Value, axis: int) -> Value:
+    outer, inner = dims.product(x.shape[:axis]), dims.product(x.shape[axis + 1 :])
+    return prims.reshape(x, (outer, x.shape[axis], inner))
+
+
+def _extreme(function: str, x: Value, y: Value) -> Value:
+    if x.dtype == BOOL:
+        return x | y if function == "maximum" else x & y
+    return prims.apply(function, x, y)
 
 
 def _slide(window: prims.Windowed, x: Value, *filters: Value) -> Value:
@@ -92,26 +127,20 @@ def _pool(pool: prims.Pool, x: Value) -> Value:
     if set(pool.dilations) != {1} or (pool.combiner == "maximum" and x.dtype == FLOAT64):
         return _pool_by_slices(pool, x)
     axes = zip(pool.padding, pool.window, strict=True)
-    if windows.is_plain(pool.padding) and not all(a == b in range(k) for (a, b), k in axes):
+    if not all(before == after and before in range(width) for (before, after), width in axes):
         # Paddle miscounts uneven padding, and oneDNN refuses a window that sees nothing else.
-        x = prims.pad(x, [(0, 0), (0, 0), *pool.padding], pool.fill(x.dtype))
-        pool = replace(pool, padding=((0, 0),) * len(pool.padding))
-    return windows.with_plain_padding(pool, x)
+        pool, x = windows.without_padding(pool, x)
+    return prims.emit(pool, x)
 
 
 def _pool_by_slices(pool: prims.Pool, x: Value) -> Value:
-    counts, fill = pool.infer(x.type).shape[2:], pool.fill(x.dtype)
-    axes = zip(counts, pool.window, pool.padding, pool.strides, pool.dilations, strict=True)
-    for axis, (count, width, (before, after), stride, dilation) in enumerate(axes, 2):
-        widths = [
-            (dims.maximum(before, 0), dims.maximum(after, 0)) if a == axis else (0, 0)
-            for a in range(x.rank)
-        ]
-        padded, x = prims.pad(x, widths, fill), prims.constant(fill, x.dtype)
-        for tap in range(width):
-            start = dims.maximum(-before, 0) + tap * dilation
-            x = prims.apply(pool.combiner, x, prims.narrow(padded, axis, start, count, stride))
-    return x
+    counts, lowest = pool.infer(x.type).shape[2:], pool.fill(x.dtype)
+    _, x = windows.without_padding(pool, x)
+    axes = zip(counts, pool.window, pool.strides, pool.dilations, strict=True)
+    for axis, (count, width, stride, dilation) in enumerate(axes, 2):
+        taps = [prims.narrow(x, axis, tap * dilation, count, stride) for tap in range(width)]
+        x = functools.reduce(functools.partial(prims.apply, pool.combiner), taps)
+    return prims.maximum(x, lowest) if pool.combiner == "maximum" else x
 
 
 def _pad(x: Value, widths: tuple[tuple[dims.Dim, dims.Dim], ...], fill: Value) -> Value:
@@ -185,8 +214,6 @@ def _running_extreme(scan: prims.Accumulate, x: Value) -> Value:
 
     def trip(reach: Value, best: Value) -> list[Value]:
         earlier = _gather(best, [prims.maximum(prims.iota(size) - reach, 0)], scan.axis)
-        function = {"maximum": "or", "minimum": "and"} if x.dtype == BOOL else {}
-        best = prims.apply(function.get(scan.combiner, scan.combiner), best, earlier)
-        return [reach * 2 < size, reach * 2, best]
+        return [reach * 2 < size, reach * 2, _extreme(scan.combiner, best, earlier)]
 
     return prims.while_loop(one < size, [one, x], trip)[1]

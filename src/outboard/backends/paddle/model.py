@@ -10,11 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from outboard import prims
+from outboard.backends.paddle import onednn
 from outboard.backends.paddle.blocks import Blocks, declare, read_in
 from outboard.backends.paddle.legalize import legalize
 from outboard.backends.paddle.operators import Site, write
 from outboard.errors import OperandError, UnsupportedError
-from outboard.ir import DType, Graph, Node, TensorType, Value, dims
+from outboard.ir import Graph, Node, Primitive, TensorType, Value, dims
 from outboard.ir.listing import Block, Listing, Operator, Parameter, Variable
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 from outboard.passes.patterns import unbroadcast
@@ -47,7 +48,8 @@ def _carried(type: TensorType) -> TensorType:
 
 def _before_broadcasts(node: Node) -> Sequence[Value]:
     """The operands of a function of two, without the broadcasts that Paddle does by itself."""
-    if not isinstance(node.primitive, prims.Apply) or len(node.operands) != 2:
+    function = node.primitive
+    if not isinstance(function, prims.Apply) or len(node.operands) != 2 or function.name == "atan2":
         return node.operands
     x, y = map(unbroadcast, node.operands)
     for pair in ((x, y), (node.operands[0], y)):
@@ -61,10 +63,12 @@ def _port(value: Value) -> Variable:
 
 
 class _Translator:
-    def __init__(self) -> None:
-        self.blocks = Blocks()
+    def __init__(self, graph: Graph) -> None:
+        self.blocks, self._graph = Blocks(), graph
+        self._input_symbols = set(graph.input_symbols)
 
-    def main(self, graph: Graph, names: Sequence[str]) -> Block:
+    def main(self, names: Sequence[str]) -> Block:
+        graph = self._graph
         inputs = [_port(value) for value in graph.inputs]
 
         def fill() -> list[Variable]:
@@ -84,7 +88,7 @@ class _Translator:
             raise OperandError(f"input {name!r}: {error}") from None
         for axis, size in enumerate(value.shape):
             if symbol := dims.as_symbol(size):
-                self.blocks.bind_axis(symbol, x, axis)
+                self.blocks.agree(symbol, x, axis)
         return x
 
     def _leave(self, values: Sequence[Value], variables: Sequence[Variable]) -> list[Variable]:
@@ -122,7 +126,8 @@ class _Translator:
         blocks, primitive = self.blocks, node.primitive
         types = [_carried(result.type) for result in node.results]
         match primitive:
-            case prims.Guard():
+            case prims.Guard(condition):
+                blocks.require(blocks.holds(condition))
                 return ()
             case prims.ReadSizes(symbols):
                 for place, symbol in enumerate(symbols):
@@ -134,13 +139,23 @@ class _Translator:
                 return [blocks.constant(array.astype(types[0].dtype, copy=False))]
             case prims.Weight(label, array):
                 return [self._carry(blocks.parameter(primitive, label, array))]
-        result = write(primitive, Site(blocks, operands, types[0]))
-        return [
-            result if isinstance(primitive, _MOVES) else self._rounded(result, node.result.dtype)
-        ]
+        is_fixed = blocks.fixed.issuperset(operands[-1:])
+        if onednn.needs_float64(node, self._input_symbols, last_is_fixed=is_fixed):
+            result = self._in_float64(primitive, operands, types[0])
+        else:
+            result = write(primitive, Site(blocks, operands, types[0]))
+        if isinstance(primitive, _MOVES):
+            return [result]
+        return [blocks.cast(blocks.cast(result, node.result.dtype), result.dtype)]
 
-    def _rounded(self, x: Variable, dtype: DType) -> Variable:
-        return self.blocks.cast(self.blocks.cast(x, dtype), x.dtype)
+    def _in_float64(
+        self, primitive: Primitive, operands: list[Variable], type: TensorType
+    ) -> Variable:
+        blocks, dtype = self.blocks, FLOAT64 if type.dtype == FLOAT32 else type.dtype
+        wide = [blocks.cast(x, dtype) for x in operands]
+        result = write(primitive, Site(blocks, wide, type.with_dtype(dtype)))
+        narrow = blocks.cast_exactly if isinstance(primitive, _MOVES) else blocks.cast
+        return narrow(result, type.dtype)
 
     def _control(
         self, node: Node, control: prims.Control, operands: list[Variable], types: list[TensorType]
@@ -155,6 +170,8 @@ class _Translator:
             return self._copies(self._region(region, [*inputs, *rest[len(inputs) :]]))
 
         first = self._copies([condition, *rest[: len(inputs)]]) if is_loop else [condition]
+        if not is_loop and condition in blocks.fixed:
+            first = [blocks.unfoldable(condition)]
         bodies = tuple(blocks.block(inputs, functools.partial(fill, r)) for r in control.regions)
         results = tuple(map(declare, types))
         blocks.add(Operator(control.name, tuple(first), results, blocks=bodies))
@@ -178,9 +195,9 @@ def _claim(name: str, taken: set[str]) -> str:
 
 def build_listing(graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> Listing:
     require_no_calls(graph, "an export to Paddle")
-    translator = _Translator()
     try:
-        body = translator.main(legalize(graph), inputs)
+        translator = _Translator(legalize(graph))
+        body = translator.main(inputs)
     except OperandError as error:
         raise UnsupportedError(f"the program cannot be written for Paddle: {error}") from None
     taken, used = {""}, read_in(body)

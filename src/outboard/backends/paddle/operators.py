@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from outboard import prims
+from outboard.backends.paddle import onednn
 from outboard.backends.paddle.blocks import Blocks, declare, ints
 from outboard.backends.windows import TransposedConv
 from outboard.errors import OperandError
 from outboard.ir import Primitive, TensorType
 from outboard.ir.listing import Argument, Attribute, Device, Operator, Variable
-from outboard.ir.types import FLOAT32, FLOAT64, INT32, INT64
+from outboard.ir.types import FLOAT32, INT32, INT64
 
 # The functions that Paddle names otherwise.
 _FUNCTIONS = {
@@ -27,10 +28,6 @@ _FUNCTIONS = {
     "invert": "bitwise_not",
     "less": "less_than",
 }
-# Paddle Inference fuses these with their neighbours, whatever the dtypes and broadcasts. The fused
-# kernel may not exist, or may leave a step out. An operator that does nothing keeps them apart.
-_FUSED_AFTER = {"abs", "sqrt", "tanh", "sigmoid", "gelu"}
-_FUSED_BEFORE = {"matmul", "transpose", "conv2d", "conv3d", "conv2d_transpose"}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _SCATTERS = {"multiply": "mul", "maximum": "amax", "minimum": "amin"}
 
@@ -46,28 +43,19 @@ class Site:
         return self.operands[0]
 
     def op(self, name: str, /, *operands: Argument, **attrs: Attribute) -> Variable:
-        if name in _FUSED_AFTER:
+        if name in onednn.JOINS_OPERAND:
             operands = (self._apart(self.x), *operands[1:])
         result = self.blocks.op(name, self.result, *operands, **attrs)
-        return self._apart(result) if name in _FUSED_BEFORE else result
+        return self._apart(result) if name in onednn.JOINS_READER else result
 
     def _apart(self, x: Variable) -> Variable:
+        """An operator that does nothing, and so keeps two others from being fused."""
         return self.blocks.op("share_data", x, x)
-
-    def in_float64(self, write: Callable[[Site], Variable]) -> Variable:
-        """Paddle Inference gives float32 to oneDNN, and float64 to its own kernels."""
-        if self.result.dtype != FLOAT32:
-            return write(self)
-        operands = [
-            self.blocks.cast(x, FLOAT64) if x.dtype == FLOAT32 else x for x in self.operands
-        ]
-        wide = write(Site(self.blocks, operands, self.result.with_dtype(FLOAT64)))
-        return self.blocks.cast(wide, FLOAT32)
 
 
 @functools.singledispatch
 def write(primitive: Primitive, at: Site) -> Variable:
-    raise OperandError(f"Paddle has no operator for the primitive `{primitive.name}`.")
+    raise OperandError("it is no operator of Paddle's own. Export the program without it.")
 
 
 @write.register
@@ -119,11 +107,6 @@ def _sigmoid(primitive: prims.Sigmoid, at: Site) -> Variable:
 @write.register
 def _gelu(primitive: prims.Gelu, at: Site) -> Variable:
     return at.op("gelu", at.x, approximate=primitive.approximate)
-
-
-@write.register
-def _softmax(primitive: prims.Softmax, at: Site) -> Variable:
-    return at.op("softmax", at.x, axis=np.int32(primitive.axis))
 
 
 @write.register
@@ -183,14 +166,9 @@ def _scatter(primitive: prims.Scatter, at: Site) -> Variable:
 @write.register
 def _reduce(primitive: prims.Reduce, at: Site) -> Variable:
     name, axes = _REDUCTIONS[primitive.combiner], at.blocks.sizes(primitive.axes)
-
-    def reduce(at: Site) -> Variable:
-        own: dict[str, dict[str, Attribute]]
-        own = {"sum": {"dtype": at.result.dtype}, "prod": {"reduce_all": False}}
-        return at.op(name, at.x, axes, keepdim=True, **own.get(name, {}))
-
-    # In float32, oneDNN passes over NaN, and a long sum loses digits.
-    return at.in_float64(reduce)
+    own: dict[str, dict[str, Attribute]]
+    own = {"sum": {"dtype": at.result.dtype}, "prod": {"reduce_all": False}}
+    return at.op(name, at.x, axes, keepdim=True, **own.get(name, {}))
 
 
 @write.register
