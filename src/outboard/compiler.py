@@ -17,7 +17,7 @@ from outboard.formats.locate import locate
 from outboard.ir.printer import fingerprint
 from outboard.loading import CustomOps, load
 from outboard.program import PathLike, Program, Shapes, graph_of, with_graph
-from outboard.runtime import cache, saved
+from outboard.runtime import cache, ffi, saved
 from outboard.runtime.artifact import Artifact
 from outboard.runtime.model import Model, check_threads
 from outboard.runtime.saved import SavedFile
@@ -35,6 +35,7 @@ def _silent(activity: str, fraction: float) -> None:
 
 def _build(program: Program, target: Target, progress: Progress) -> Artifact:
     progress("Simplifying", 0)
+    ffi.import_quietly()
     from outboard.backends.tvm.build import build
     from outboard.stages import STAGES, graph_at
 

@@ -16,7 +16,7 @@ from outboard.errors import InputError, ModelFileError, UnsupportedError
 from outboard.files import as_path, replacing
 from outboard.ir import Array, DType
 from outboard.program import Feeds, PathLike, TensorSpec, bind_feeds, check_count
-from outboard.runtime import frame, workers
+from outboard.runtime import ffi, frame, workers
 from outboard.runtime.artifact import Artifact, aligned_zeros
 from outboard.runtime.cpus import usable_cpus
 from outboard.runtime.entropy import entropy_from
@@ -100,6 +100,7 @@ class Model:
         self._artifact, self._target, self._saved, self._mend = artifact, target, saved, mend
         self._threads, self._threads_given = check_threads(threads), threads
         self._layout = frame.Layout(*(tuple(len(port[2]) for port in side) for side in ports))
+        ffi.import_quietly()
         self._library = Library(artifact) if target.runs_here else None
         self._idle: list[_Workspace] = []
 
