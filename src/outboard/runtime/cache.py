@@ -1,20 +1,20 @@
 """Compiled models on disk. The cache only saves time: any fault in it means compiling again.
 
-Files appear whole, by renaming, and are never changed. So no lock is needed: of two processes that
+Files appear whole, by renaming, and are never changed. So nobody waits: of two processes that
 compile one model the last wins, and a process keeps what it has mapped when that is deleted.
 """
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import re
-import shutil
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import platformdirs
 
@@ -24,11 +24,10 @@ from outboard.runtime.saved import Bytes, SavedFile
 _DEFAULT_LIMIT = 4 * 10**9
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _MODEL, _ALIAS, _PARTIAL = ".compiled", ".alias", ".partial"
-# The folder may hold a user's files too, and those are never touched.
-_OURS = re.compile(r"[0-9a-f]{64}\.(compiled|alias)|partial-\w+\.(partial|compiled)")
 _BUILDS = "custom"
-# A file that is being written is never this long without a change, so its writer was killed.
-_ABANDONED_SECONDS = 3600
+_KEY = "[0-9a-f]{64}"
+# The folder may hold a user's files too, and those are never touched.
+_NAMES = {"": rf"{_KEY}(\{_MODEL}|\{_ALIAS})|partial-\w+\{_PARTIAL}", _BUILDS: _KEY}
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Item:
     @property
     def is_build(self) -> bool:
         """Whether it is a build of custom operators."""
-        return self.path.parent.name == _BUILDS and not _OURS.fullmatch(self.path.name)
+        return not self.path.suffix
 
 
 def folder() -> Path:
@@ -90,7 +89,7 @@ def resolve(alias: str) -> str | None:
         key = _used(folder() / (alias + _ALIAS)).read_text("ascii")
     except (OSError, ValueError):
         return None
-    return key if _OURS.fullmatch(key + _MODEL) else None
+    return key if re.fullmatch(_KEY, key) else None
 
 
 def link(alias: str, key: str) -> None:
@@ -108,6 +107,14 @@ def store_build(key: str, pieces: Sequence[Bytes]) -> None:
     _write(f"{_BUILDS}/{key}", pieces, keep=key)
 
 
+def _try_lock(file: BinaryIO) -> bool:
+    """A writer holds a lock, which ends with it, so that what a killed one left can be told."""
+    with contextlib.suppress(OSError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
+
+
 def _write(name: str, pieces: Sequence[Bytes], keep: str = "") -> None:
     if not limit():
         return
@@ -118,17 +125,19 @@ def _write(name: str, pieces: Sequence[Bytes], keep: str = "") -> None:
         handle, partial = tempfile.mkstemp(_PARTIAL, "partial-", folder())
         try:
             with os.fdopen(handle, "wb") as file:
+                _try_lock(file)
                 file.writelines(pieces)
-            Path(partial).replace(folder() / name)
+                file.flush()
+                Path(partial).replace(folder() / name)
         finally:
             Path(partial).unlink(missing_ok=True)
     _trim({name, keep})
 
 
 def _paths() -> Iterator[Path]:
-    with contextlib.suppress(OSError):
-        yield from (path for path in folder().iterdir() if _OURS.fullmatch(path.name))
-        yield from (folder() / _BUILDS).iterdir()
+    for part, names in _NAMES.items():
+        with contextlib.suppress(OSError):
+            yield from (x for x in (folder() / part).iterdir() if re.fullmatch(names, x.name))
 
 
 def items() -> list[Item]:
@@ -136,18 +145,14 @@ def items() -> list[Item]:
     found = []
     for path in _paths():
         with contextlib.suppress(OSError):  # Another process may delete it meanwhile.
-            files = [x for x in path.rglob("*") if x.is_file()] if path.is_dir() else [path]
-            size = sum(file.lstat().st_size for file in files)
-            found.append(Item(path, size, path.lstat().st_mtime))
+            status = path.lstat()
+            found.append(Item(path, status.st_size, status.st_mtime))
     return sorted(found, key=lambda item: -item.last_used)
 
 
 def _delete(path: Path) -> None:
     with contextlib.suppress(OSError):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+        path.unlink()
 
 
 def clear() -> None:
@@ -160,8 +165,9 @@ def _trim(newest: set[str]) -> None:
     total, most = 0, limit()
     for item in items():
         if item.path.suffix == _PARTIAL:
-            if time.time() - item.last_used > _ABANDONED_SECONDS:
-                _delete(item.path)
+            with contextlib.suppress(OSError), item.path.open("r+b") as file:
+                if _try_lock(file):
+                    item.path.unlink()
             continue
         total += item.size
         if total > most and item.path.name not in newest:
