@@ -59,8 +59,8 @@ class _Encoder:
         }
 
     def _node(self, node: Node, numbers: dict[Value, int]) -> list[Any]:
-        name = _NAMES.get(type(node.primitive), node.primitive.name)
-        fields = FORMS[name].fields.items() if name in FORMS else ()
+        name = _NAMES[type(node.primitive)]
+        fields = FORMS[name].fields.items()
         return [
             name,
             {field: self._field(kind, getattr(node.primitive, field)) for field, kind in fields},
