@@ -120,7 +120,7 @@ def main() -> None:
     def emulated(*arguments: Any) -> Library:
         # Kept, or Bochs would remember its instructions at addresses that other code then gets.
         libraries.append(library := Library(*arguments))
-        entry = _address(library.run)
+        entry = _address(library._run)
         vars(library).update(run=lambda frame: machine.call(entry, frame), assist=lambda *_: None)
         return library
 

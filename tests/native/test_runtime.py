@@ -1,10 +1,13 @@
 """Calling compiled models: feeds, results, threads and memory."""
 
+import copy
 import gc
 import multiprocessing
-import os
+import subprocess
+import sys
+import textwrap
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +19,7 @@ from outboard import ops, prims
 from recordings import assert_agrees
 
 RNG = np.random.default_rng(0)
+ON_LINUX = pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux")
 
 
 @pytest.fixture(scope="module")
@@ -116,36 +120,109 @@ def test_many_callers_share_one_model_and_its_workers(model):
     assert {t for t in threading.enumerate() if t.name.startswith("outboard")} == before
 
 
+def test_other_threads_run_during_a_call():
+    def count_until_stopped(stop):
+        def trip(count):
+            return [(stop < 1) & (count < 10**9), count + 1]
+
+        return prims.while_loop(stop < 1, [prims.constant(0)], trip)
+
+    model = outboard.compile(outboard.trace(count_until_stopped, [spec("stop")]))
+    # Not on the main thread, whose loops take the GIL now and then to look for signals.
+    with ThreadPoolExecutor(1) as caller:
+        for patience in (0.05, 1, 20):  # Longer only if the loop had not started.
+            call = caller.submit(model, stop := np.zeros((), "float32"))
+            wait([call], patience)
+            stop[...] = 1
+            if trips := call.result()[0]:
+                break
+    assert 0 < trips < 10**9
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_can_run(model):
-    x = normal(RNG, 1, 3, 64, 64)
+def test_a_child_forked_during_a_call_can_run_load_and_compile(model):
+    x, done = normal(RNG, 1, 3, 64, 64), threading.Event()
     (expected,) = model(x)
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: np.testing.assert_array_equal(model(x)[0], expected), daemon=True
-    )
-    child.start()
+
+    def keep_calling():
+        while not done.is_set():
+            model(x)
+
+    def work():
+        for each in (model, copy.copy(model)):
+            np.testing.assert_array_equal(each(x)[0], expected)
+        assert sum(thread.name.startswith("outboard") for thread in threading.enumerate()) == 2
+        assert outboard.compile(outboard.trace(lambda x: x * 7, [spec("x")]))(3) == [21]
+
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    with ThreadPoolExecutor(1) as caller:
+        caller.submit(keep_calling)
+        child.start()
+        done.set()
     child.join(60)
     assert child.exitcode == 0
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux")
-def test_the_host_keeps_its_affinity_and_its_denormals(model):
-    cpus = os.sched_getaffinity(0)
+def test_a_seed_repeats_the_draws():
+    program = outboard.trace(lambda x: prims.uniform([8], x.dtype), [spec("x")])
+    model = outboard.compile(program)
+    draws = [model.run({"x": 0}, seed=seed)[0].tobytes() for seed in (0, 0, 2**63 - 1, None, None)]
+    assert draws[0] == draws[1] and len(set(draws)) == 4
+    for seed in (-1, 2**63, 1.0):
+        with pytest.raises(outboard.OutboardError, match="seed is"):
+            model.run({"x": 0}, seed=seed)
+
+
+def test_the_host_keeps_its_denormals(model):
     model(normal(RNG, 1, 3, 64, 64))
-    assert os.sched_getaffinity(0) == cpus
     assert np.float32(1e-37) / np.float32(1e3) > 0
 
 
-@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux")
-def test_memory_follows_the_largest_input(model):
-    def resident_megabytes():
-        return (
-            int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
-        )
+def in_a_new_process(script, model, folder):
+    """The script's printed words. It gets `status(field)`, and a saved model at `path`."""
+    model.save(path := folder / "model.outboard")
+    start = (
+        "import sys, numpy as np, outboard; path = sys.argv[1]\n"
+        "status = lambda field: open('/proc/self/status').read().split(field + ':')[1].split()[0]\n"
+    )
+    command = [sys.executable, "-c", start + textwrap.dedent(script), path]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.split()
 
-    largest = normal(RNG, 1, 3, 160, 160)
-    model(largest)
-    before = resident_megabytes()
-    for height, width in RNG.integers(8, 160, (300, 2)):
-        model(largest[:, :, :height, :width])
-    assert resident_megabytes() - before < 8  # Keeping each call's buffers would take 180.
+
+@ON_LINUX
+def test_the_host_keeps_its_affinity_and_signal_handlers(model, tmp_path):
+    script = """
+        import ctypes, faulthandler, signal
+
+        faulthandler.enable()
+
+        def handler(number):
+            ctypes.CDLL(None).sigaction(number, None, action := (ctypes.c_uint64 * 64)())
+            return action[0]
+
+        def settings():
+            fields = map(status, ["Cpus_allowed", "SigBlk"])
+            return {*enumerate([*fields, *map(handler, signal.valid_signals())])}
+
+        before = settings()
+        {start}(np.ones((1, 3, 64, 64)))
+        print(*settings() - before, "tvm" in sys.modules)
+    """
+    loading = "outboard.load_compiled(path, threads=3)"
+    tracing = "outboard.trace(lambda x: x * 9, [outboard.TensorSpec('x', 'f', [None] * 4)])"
+    for start, compiles in (loading, "False"), (f"outboard.compile({tracing})", "True"):
+        assert in_a_new_process(script.replace("{start}", start), model, tmp_path) == [compiles]
+
+
+@ON_LINUX
+def test_memory_follows_the_largest_input_over_ten_thousand_calls(model, tmp_path):
+    script = """
+        model, largest = outboard.load_compiled(path, threads=1), np.ones((1, 3, 160, 160), "f")
+        model(largest)
+        print(status("VmRSS"))
+        for height, width in 8 + (np.random.default_rng(0).random((10_000, 2)) ** 3 * 152):
+            model(largest[:, :, : int(height), : int(width)])
+        print(status("VmRSS"))
+    """
+    before, after = map(int, in_a_new_process(script, model, tmp_path))
+    assert after < 1.1 * before
