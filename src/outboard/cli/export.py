@@ -88,8 +88,8 @@ def _write(program: Program, to: Format, path: Path, opset: int | None) -> dict[
     if to == Format.paddle:
         to_paddle(program, path)
     else:
-        import tvm
+        from outboard.backends.relax.saving import to_json
 
         with replacing(path) as file:
-            file.write(tvm.ir.save_json(to_relax(program)).encode())
+            file.write(to_json(to_relax(program)).encode())
     return {}
