@@ -6,16 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from outboard.ir import Graph, Node, Value
+from outboard.prims.shortcuts import shortcut_to
 
 
 def take_shortcuts(graph: Graph, accepts: Callable[[Node], bool]) -> Graph:
     """`graph` must come straight from lowering. The result holds `Shortcut` primitives."""
     nodes: list[Node] = []
     values = {value: value for value in graph.inputs}
-
-    def is_within_reach(value: Value) -> bool:
-        """A region lacks the outer values that none of its own nodes reads."""
-        return value in values or bool(value.node and all(map(is_within_reach, value.operands)))
 
     def find(value: Value) -> Value:
         if value not in values:  # Only a shortcut reads it, so it was pruned.
@@ -37,8 +34,7 @@ def take_shortcuts(graph: Graph, accepts: Callable[[Node], bool]) -> Graph:
     def visit(node: Node) -> None:
         values.update(zip(node.results, copy(node), strict=True))
         for result in node.results:
-            shortcut = result.shortcut
-            if shortcut and all(map(is_within_reach, shortcut.operands)) and accepts(shortcut):
+            if (shortcut := shortcut_to(result, values)) and accepts(shortcut):
                 (values[result],) = copy(shortcut)
 
     for node in graph.nodes:

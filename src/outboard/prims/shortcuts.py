@@ -1,17 +1,19 @@
 """Layers that other formats have whole, noted beside the primitives that compute them.
 
 A shortcut is no part of a graph: it hangs on a value, and says what else gives that value. Only an
-exporter looks at it, and any pass that copies the graph leaves it behind.
+exporter looks at it, and a pass that copies the graph leaves it behind.
 """
 
 from __future__ import annotations
 
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
-from outboard.ir import DType, Node, Primitive, Shape, TensorType, Value
+from outboard.ir import DType, Graph, Node, Primitive, Shape, TensorType, Value
 from outboard.ir import current_builder as builder
 from outboard.prims.contraction import Pool
+from outboard.prims.rewriter import Rewriter
 
 
 @dataclass(frozen=True)
@@ -96,3 +98,43 @@ def offer(value: Value, layer: Layer, *operands: Value) -> Value:
         graph, shortcut = builder(), Shortcut(layer, value.dtype, value.shape)
         value.shortcut = Node(shortcut, map(graph.local, operands), [value.type], graph.origin)
     return value
+
+
+def shortcut_to(value: Value, present: Container[Value]) -> Node | None:
+    """The shortcut that gives `value`, if its operands are among `present` or follow from them.
+
+    A graph lacks the nodes, and a region the outer values, that only a shortcut reads.
+    """
+
+    def follows(x: Value) -> bool:
+        return x in present or bool(x.node and all(map(follows, x.operands)))
+
+    return value.shortcut if value.shortcut and all(map(follows, value.shortcut.operands)) else None
+
+
+class KeepingShortcuts(Rewriter):
+    """Offers the old graph's shortcuts again in the new one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._copies: dict[Value, Value] = {}
+
+    def inline(self, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
+        self._copies.update(zip(graph.inputs, arguments, strict=True))
+        return super().inline(graph, arguments)
+
+    def visit(self, node: Node, operands: list[Value]) -> Sequence[Value]:
+        results = super().visit(node, operands)
+        for old, new in zip(node.results, results, strict=True):
+            self._copies[old] = new
+            if shortcut := shortcut_to(old, self._copies):
+                assert isinstance(shortcut.primitive, Shortcut)
+                offer(new, shortcut.primitive.layer, *map(self._copy_of, shortcut.operands))
+        return results
+
+    def _copy_of(self, old: Value) -> Value:
+        if old in self._copies:
+            return self._copies[old]
+        assert old.node
+        copies = super().visit(old.node, list(map(self._copy_of, old.operands)))
+        return copies[old.node.results.index(old)]

@@ -13,7 +13,7 @@ from outboard import prims
 from outboard.backends.onnx import windows
 from outboard.backends.onnx.forms import Operator, operands_of
 from outboard.backends.windows import TransposedConv
-from outboard.ir import Array, Dim, Node, Shape, Value, dims
+from outboard.ir import Array, Dim, Node, Origin, Shape, Value, dims
 from outboard.ir.types import BOOL, INT64
 from outboard.passes.patterns import unbroadcast, uniform_value
 
@@ -43,6 +43,8 @@ class Call:
     inputs: Sequence[Input]
     attributes: dict[str, Any] = field(default_factory=dict)
     output: int = 0
+    # The Paddle operator to name it after, if that is not the node's own.
+    origin: Origin | None = None
 
     def with_attributes(self, **attributes: Any) -> Call:
         return replace(self, attributes=self.attributes | attributes)

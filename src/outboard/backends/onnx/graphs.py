@@ -70,6 +70,7 @@ class Writer:
                 name = wanted.get(node.result)
                 if not name and node.origin and last[node.origin] is node:
                     name = self._sheet.tensors.fresh(node.origin.variable or self._sheet.stem)
+                self._sheet.stem = _stem(calls[node].origin or node.origin)
                 self._receive(node.results, [self._call(calls[node], name)])
             elif isinstance(primitive, prims.Control):
                 self._control(primitive, node, wanted)
@@ -87,7 +88,7 @@ class Writer:
             self._names[value] = name
             self._sizes.note(name, value.shape)
 
-    def _name(self, item: Input) -> str:
+    def _name(self, item: Input, role: str = "constant") -> str:
         """What has no operands is written only now, when its reader is known."""
         sheet, sizes = self._sheet, self._sizes
         if item is None:
@@ -96,13 +97,13 @@ class Writer:
             return sizes.vector(item)
         if isinstance(item, np.ndarray):
             return sheet.constants.add(
-                item, self._settings.labels.get(id(item), f"{sheet.stem}/constant")
+                item, self._settings.labels.get(id(item), f"{sheet.stem}/{role}")
             )
         if item in self._names:
             return self._names[item]
         match item.primitive:
             case prims.Constant(array):
-                return self._name(array)
+                return self._name(array, role)
             case prims.Iota(size):
                 return sheet.call("Range", *map(sizes.scalar, (0, size, 1)))
         assert isinstance(item.primitive, prims.Sizes)
@@ -124,7 +125,8 @@ class Writer:
         for x in inputs:
             if isinstance(x, Value) and x in self._names:
                 self._sizes.note(self._names[x], x.shape)
-        names = map(self._name, inputs)
+        roles = [formal.name for formal in onnx.defs.get_schema(call.op_type).inputs]
+        names = (self._name(x, roles[min(at, len(roles) - 1)]) for at, x in enumerate(inputs))
         return self._sheet.call(call.op_type, *names, output=call.output, name=name, **attributes)
 
     def _guard(self, guard: prims.Guard, origin: Origin | None) -> None:

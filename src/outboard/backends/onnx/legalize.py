@@ -24,7 +24,7 @@ _ARITHMETIC = (
 
 
 def legalize(graph: Graph, opset: int) -> Graph:
-    graph = passes.simplify(take_shortcuts(graph, shortcuts.accepts))
+    graph = passes.simplify(passes.drop_unused(take_shortcuts(graph, shortcuts.accepts)))
     primitives = (node.primitive for node in graph.walk())
     if any(isinstance(p, prims.Windowed) and p.channels_last for p in primitives):
         graph = passes.simplify(passes.put_channels_first(graph))

@@ -36,6 +36,8 @@ def choose_calls(graph: Graph) -> dict[Node, Call]:
                 merged = Call("Identity", [first])
             case prims.Reshape(shape) if inner := private(first):
                 merged = _without_kept_axes(inner, first.shape, shape)
+        if merged and first.node:
+            merged = replace(merged, origin=merged.origin or first.origin)
         calls[node] = merged or call_of(node)
     return calls
 

@@ -46,7 +46,7 @@ def recurrence(layer: Recurrence, x: Value, *operands: Value) -> Value:
         recurrent,
         prims.concat([biases, recurrent_biases], 1),
         not_empty(prims.cast(prims.clip(lengths[0], 0, steps), INT32), 0) if lengths else None,
-        *(None if uniform_value(state) == 0 else not_empty(state, 1) for state in states),
+        *(None if _is_zero(state) else not_empty(state, 1) for state in states),
     ]
     options = _attributes(layer, dims.static(width))
     if layer.state is None:
@@ -59,12 +59,17 @@ def recurrence(layer: Recurrence, x: Value, *operands: Value) -> Value:
     part, direction = layer.state
     type = x.type.with_shape((layer.directions, filled, width))
     last = prims.narrow(operator(op_type, type, *inputs, output=1 + part, **options), 1, 0, batch)
-    starts_at_zero = uniform_value(states[part]) == 0 and trips == steps
+    starts_at_zero = _is_zero(states[part]) and trips == steps
     if not starts_at_zero and (lengths or not dims.proven(steps - 1)):
         # After no steps the state is the first one. ONNX Runtime gives zeros.
         taken = prims.minimum(lengths[0], steps) if lengths else prims.from_sizes(steps)
         last = prims.select(prims.along(taken, 1, 3) > 0, last, states[part])
     return prims.squeeze(prims.narrow(last, 0, direction, 1), [0])
+
+
+def _is_zero(state: Value) -> bool:
+    is_part = isinstance(state.primitive, prims.Slice)
+    return uniform_value(state.operands[0] if is_part else state) == 0
 
 
 def _attributes(layer: Recurrence, width: int) -> dict[str, Any]:
