@@ -10,6 +10,8 @@ import outboard
 from graphs import spec
 from recordings import assert_agrees
 
+onnxruntime.disable_telemetry_events()
+
 
 def runner(model):
     onnx.checker.check_model(model, full_check=True)
