@@ -75,8 +75,8 @@ def fetch(key: str) -> SavedFile | None:
 
 def store(key: str, pieces: Sequence[Bytes]) -> SavedFile:
     """The file that `pieces` make: in the cache if it can be, and otherwise in memory."""
-    _write(key + _MODEL, pieces)
-    return (fetch(key) if limit() else None) or SavedFile.in_memory(pieces)
+    stored = fetch(key) if _write(key + _MODEL, pieces) else None
+    return stored or SavedFile.in_memory(pieces)
 
 
 def discard(key: str) -> None:
@@ -104,7 +104,7 @@ def fetch_build(key: str) -> bytes | None:
 
 
 def store_build(key: str, pieces: Sequence[Bytes]) -> None:
-    _write(f"{_BUILDS}/{key}", pieces, keep=key)
+    _write(f"{_BUILDS}/{key}", pieces)
 
 
 def _try_lock(file: BinaryIO) -> bool:
@@ -115,23 +115,27 @@ def _try_lock(file: BinaryIO) -> bool:
     return False
 
 
-def _write(name: str, pieces: Sequence[Bytes], keep: str = "") -> None:
+def _write(name: str, pieces: Sequence[Bytes], keep: str = "") -> bool:
     if not limit():
-        return
-    with contextlib.suppress(OSError):
+        return False
+    try:
         # The entries are machine code, so other users must not be able to write them.
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        (folder() / name).parent.mkdir(mode=0o700, exist_ok=True)
+        (path := folder() / name).parent.mkdir(mode=0o700, exist_ok=True)
         handle, partial = tempfile.mkstemp(_PARTIAL, "partial-", folder())
         try:
             with os.fdopen(handle, "wb") as file:
                 _try_lock(file)
                 file.writelines(pieces)
                 file.flush()
-                Path(partial).replace(folder() / name)
+                Path(partial).replace(path)
         finally:
             Path(partial).unlink(missing_ok=True)
-    _trim({name, keep})
+    except OSError:
+        return False
+    finally:
+        _trim({Path(name).name, keep})
+    return True
 
 
 def _paths() -> Iterator[Path]:
