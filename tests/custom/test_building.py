@@ -59,7 +59,8 @@ OPERATOR = """
 #include "paddle/extension.h"
 extern const char* const name;
 int number();
-std::vector<paddle::Tensor> Fill(const paddle::Tensor& x) { return {paddle::full_like(x, number())}; }
+using paddle::Tensor;
+std::vector<Tensor> Fill(const Tensor& x) { return {paddle::full_like(x, number())}; }
 auto& declared = outboard::Declaration::add(name, 0)
     .Inputs({"X"}).Outputs({"Out"}).SetKernelFn(PD_KERNEL(Fill));
 """
@@ -259,7 +260,7 @@ def test_a_library_for_another_machine_is_rebuilt_once(project, compiles, monkey
         assert builds.suited(unloadable).loaded().describe() == library.loaded().describe()
     assert len(compiles) == 2
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(OutboardError, match=r"another kind of machine \(riscv64\).*Install g\+\+"):
+    with pytest.raises(OutboardError, match=r"machine or release \(riscv64\).*Install g\+\+"):
         builds.suited(foreign(library, needs=["riscv64"]))
 
 

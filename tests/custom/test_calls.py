@@ -157,10 +157,9 @@ def test_sizes_from_data_in_branches_and_loops(build, features):
     def function(x):
         def trip(_, rows):
             kept = features.best(rows - 1, ops.reshape(rows, [-1]) - 1)[0]
-            grown = prims.cond(
+            return prims.cond(
                 ops.sum(kept) > 4, lambda: [kept], lambda: [features.join([kept] * 2, 0)]
             )
-            return grown
 
         return prims.repeat(3, [ops.reshape(x, [-1, 1])], trip)
 

@@ -25,7 +25,7 @@ class Recipe:
     # The files that were compiled, among those that it carries.
     sources: Sequence[str]
     flags: Sequence[str]
-    # What a machine must have to run it: the architecture, and any features that flags ask for.
+    # What it takes to run it: an architecture, an interface, and CPU features if flags ask for any.
     needs: Sequence[str]
 
 

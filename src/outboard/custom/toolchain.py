@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shlex
@@ -18,9 +19,11 @@ from pathlib import Path
 
 from outboard.errors import InputError, OutboardError, printable
 
-INCLUDE = Path(__file__).parent / "include"
-# Paddle builds with NDEBUG too, so no `assert` ends the process.
-_COMPILING = ("-std=c++17", "-O2", "-DNDEBUG", "-w", "-fPIC", "-fvisibility=hidden")
+_COMPILING = (
+    *("-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden"),
+    "-DNDEBUG",  # As in Paddle, no `assert` ends the process.
+    *("-w", "-Wno-narrowing"),  # Clang would refuse a size_t in a shape, which GCC accepts.
+)
 # A missing function is then an error now, and not at the first call.
 _LINKING = ("-shared", *(["-Wl,--no-undefined"] if sys.platform == "linux" else []))
 _MOST_LINES = 40
@@ -41,11 +44,16 @@ def from_environment(variable: str) -> list[str]:
         raise InputError(f"{variable} is not a list of words: {error}. Correct it.") from None
 
 
-def base_flags() -> list[str]:
+@functools.cache
+def include_folders() -> tuple[str, ...]:
     from tvm_ffi import libinfo
 
-    folders = INCLUDE, libinfo.find_include_path(), libinfo.find_dlpack_include_path()
-    return [*_COMPILING, *(f"-I{folder}" for folder in folders)]
+    own = str(Path(__file__).absolute().parent / "include")
+    return own, libinfo.find_include_path(), libinfo.find_dlpack_include_path()
+
+
+def base_flags() -> list[str]:
+    return [*_COMPILING, *(f"-I{folder}" for folder in include_folders())]
 
 
 def _compiler() -> list[str]:
@@ -89,7 +97,11 @@ def compile_library(
     def compile_one(source: Path, stem: Path) -> list[str]:
         outputs = ["-MD", "-MT", "object", "-MF", f"{stem}.d", "-o", f"{stem}.o"]
         options = [*base_flags(), f"-fmacro-prefix-map={root}{os.sep}=", *flags, *outputs]
-        _run([*compiler, *options, "-c", source], f"{source} does not compile:")
+        command = [*compiler, *options, "-c", str(source)]
+        try:
+            _run([*command, "-Wfatal-errors"], "")
+        except BuildError:
+            _run([*command, "-DOUTBOARD_ALL_HEADERS"], f"{source} does not compile:")
         return _prerequisites(Path(f"{stem}.d"))
 
     try:

@@ -11,6 +11,8 @@ import numpy as np
 from outboard.custom.declarations import Slot
 from outboard.ir import Array
 
+# Change it whenever the words change their meaning. A saved library that has another is rebuilt.
+INTERFACE = "interface 1"
 # In the order of paddle::DataType.
 DTYPE_NAMES = (
     *("undefined", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64"),

@@ -125,8 +125,9 @@ class CustomCall(Primitive):
                 results.append(result := np.empty(words[start + 2 :][: len(shape)], dtype))
                 ctypes.memmove(result.ctypes.data, int(words[start]), result.nbytes)
         finally:
+            free = ctypes.CDLL(None).free
             for address in words[starts].tolist():
-                ctypes.CDLL(None).free(ctypes.c_void_p(address))
+                free(ctypes.c_void_p(address))
         return results
 
 

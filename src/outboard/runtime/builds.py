@@ -15,6 +15,7 @@ from outboard.custom import toolchain
 from outboard.custom.library import Library, Recipe
 from outboard.custom.native import LoadError
 from outboard.custom.toolchain import BuildError, ClashError
+from outboard.custom.words import INTERFACE
 from outboard.errors import InputError, ModelFileError, printable
 from outboard.runtime import cache
 from outboard.runtime.targets import cpu_features, host_architecture
@@ -49,7 +50,7 @@ def build(sources: Sequence[Path], flags: Sequence[str]) -> list[Library]:
 def suited(library: Library) -> Library:
     """`library` if it loads here. Otherwise the same, built from the sources that it carries."""
     recipe = library.recipe
-    if set(recipe.needs) <= {host_architecture(), *cpu_features()}:
+    if set(recipe.needs) <= {host_architecture(), INTERFACE, *cpu_features()}:
         with contextlib.suppress(LoadError):
             library.loaded()
             return library
@@ -64,8 +65,8 @@ def suited(library: Library) -> Library:
             rebuilt = again.fetch() or again.run()
     except (BuildError, OSError) as error:
         raise BuildError(
-            f"the model's custom operators were built for another kind of machine "
-            f"({printable(recipe.needs[0])}), and rebuilding them failed: {error}"
+            "the model's custom operators were built for another kind of machine or release "
+            f"({printable(', '.join(recipe.needs[:2]))}), and rebuilding them failed: {error}"
         ) from None
     if rebuilt.operators != library.operators:
         raise BuildError(
@@ -105,19 +106,19 @@ class _Build:
     ) -> None:
         self._sources, self._flags = sources, flags
         self._root = Path(os.path.commonpath([source.parent for source in sources]))
-        is_tuned = any(flag.startswith("-m") for flag in [*flags, os.environ.get("CXX", "")])
-        self._needs = [host_architecture(), *(sorted(cpu_features()) if is_tuned else ())]
-        named = [(self._relative(str(path)), _digest(path.read_bytes())) for path in sources]
+        is_tuned = any(x.startswith("-m") for x in [*flags, *toolchain.from_environment("CXX")])
+        features = sorted(cpu_features()) if is_tuned else []
+        self._needs = [host_architecture(), INTERFACE, *features]
+        named = [(self._relative(path), _digest(path.read_bytes())) for path in sources]
         # A flag may name a folder, which a copy of the sources does not take along.
         place = original.digest if original else flags and [str(self._root), str(Path.cwd())]
         settings = toolchain.base_flags(), flags, list(map(os.environ.get, _ENVIRONMENT))
         self._key = _digest(ascii([named, place, settings, self._needs]).encode())
 
-    def _relative(self, name: str) -> str:
-        is_ours = any(
-            name.startswith(flag[2:]) for flag in toolchain.base_flags() if flag[1] == "I"
-        )
-        return name if is_ours else name.removeprefix(os.path.join(self._root, ""))  # noqa: PTH118
+    def _relative(self, path: Path) -> str:
+        is_ours = any(map(path.is_relative_to, toolchain.include_folders()))
+        is_near = path.is_relative_to(self._root) and not is_ours
+        return str(path.relative_to(self._root) if is_near else path)
 
     def fetch(self) -> Library | None:
         listing, _, data = (cache.fetch_build(self._key) or b"").partition(b"\n")
@@ -132,7 +133,7 @@ class _Build:
     def run(self) -> Library:
         start = time.time()
         binary, read = toolchain.compile_library(self._sources, self._root, self._flags)
-        names = [self._relative(str(Path(name).absolute())) for name in read]
+        names = [self._relative(Path(name).absolute()) for name in read]
         try:
             contents = {name: (self._root / name).read_bytes() for name in names}
             times = [(self._root / name).stat().st_mtime for name in names]

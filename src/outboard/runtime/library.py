@@ -32,7 +32,8 @@ def _polls(raised: list[BaseException]) -> Generator[int, int, None]:
         return
     except BaseException as error:
         raised.append(error)
-    yield 1
+    while True:
+        yield 1
 
 
 def _entry_points(libraries: Sequence[bytes]) -> list[int]:
@@ -71,7 +72,7 @@ class Library:
         next(polls := _polls(raised))
         callback = _POLL(polls.send)
         is_main = threading.current_thread() is threading.main_thread()
-        words[frame.POLL] = is_main and (ctypes.cast(callback, ctypes.c_void_p).value or 0)
+        words[frame.POLL] = _WORD.from_buffer(callback).value if is_main else 0
         words[frame.POLLED_AT], words[frame.STOPPED] = time.time_ns(), 0
         self._run(address)
         if raised:

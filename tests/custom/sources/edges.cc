@@ -6,6 +6,10 @@ using paddle::Tensor;
 using Shape = std::vector<int64_t>;
 using Tensors = std::vector<Tensor>;
 
+// As under Paddle, these need no more headers.
+static_assert(std::is_same_v<decltype(abs(0.5f)), float> && sizeof(std::map<int, std::mutex>));
+static_assert(std::is_same_v<decltype(paddle::float16(1) * paddle::float16(2)), paddle::float16>);
+
 // Returns a copy of x, unless x starts with a number that asks for trouble.
 Tensors Moody(const Tensor& x) {
   Tensor out = paddle::assign(x), alias = x;

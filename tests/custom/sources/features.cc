@@ -19,7 +19,11 @@ Tensors CubeGradGrad(const Tensor& x, const Tensor& dout, const Tensor& ddx, flo
 
 std::vector<Shape> CubeGradGradShape(const Shape& x, const Shape&, const Shape&) { return {x, x}; }
 
-PD_BUILD_OP(cube).Inputs({"X"}).Outputs({"Out"}).Attrs({"gain: float"}).SetKernelFn(PD_KERNEL(Cube));
+PD_BUILD_OP(cube)
+    .Inputs({"X"})
+    .Outputs({"Out"})
+    .Attrs({"gain: float"})
+    .SetKernelFn(PD_KERNEL(Cube));
 
 PD_BUILD_GRAD_OP(cube)
     .Inputs({"X", paddle::Grad("Out")})

@@ -26,7 +26,7 @@ PD_BUILD_DOUBLE_GRAD_OP(second)
     .Inputs({Grad(Grad("X"))}).Outputs({Grad(Grad("Out"))}).Attrs({"axis: int"}).TAKING(int);
 
 FORWARD(doubles).Attrs({"scales: std::vector<double>"}).TAKING(std::vector<double>);
-FORWARD(unknown).Attrs({"table: Table"}).TAKING(std::map<int, int>);
+FORWARD(unknown).Attrs({"table: Table"}).TAKING(std::pair<int, int>);
 FORWARD(untyped).Attrs({"axis"}).TAKING(int);
 FORWARD(repeated).Attrs({"axis: int", "axis: int"}).TAKING(int, int);
 

@@ -39,16 +39,21 @@ struct Parameter {
   OUTBOARD_SMALL static std::string name() {
     const std::string function = __PRETTY_FUNCTION__;
     const size_t start = function.find("T = ") + 4;
-    return function.substr(start, function.find_first_of(";]", start) - start);
+    return function.substr(start, function.find_first_of(";]", start) - start) + " (unsupported)";
   }
 };
 
-#define OUTBOARD_PARAMETER(type, reading)                  \
-  template <>                                              \
-  struct Parameter<type> {                                 \
-    static constexpr bool is_supported = true;             \
+template <>
+struct Parameter<void> {
+  static std::string name() { return "void"; }
+};
+
+#define OUTBOARD_PARAMETER(type, reading)                      \
+  template <>                                                  \
+  struct Parameter<type> {                                     \
+    static constexpr bool is_supported = true;                 \
     OUTBOARD_SMALL static std::string name() { return #type; } \
-    static type read(Arguments& from) { return reading; }  \
+    static type read(Arguments& from) { return reading; }      \
   }
 
 OUTBOARD_SMALL inline std::string read_string(Arguments& from) {

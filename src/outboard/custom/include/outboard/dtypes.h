@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <ostream>
+#include <string>
 #include <type_traits>
 
 #include "outboard/checks.h"
@@ -24,15 +25,30 @@ namespace paddle {
 
 // custom/words.py lists these in the same order.
 enum class DataType {
-  UNDEFINED, BOOL, UINT8, INT8, UINT16, INT16, UINT32, INT32, UINT64, INT64,
-  FLOAT32, FLOAT64, COMPLEX64, COMPLEX128, PSTRING, FLOAT16, BFLOAT16,
+  UNDEFINED,
+  BOOL,
+  UINT8,
+  INT8,
+  UINT16,
+  INT16,
+  UINT32,
+  INT32,
+  UINT64,
+  INT64,
+  FLOAT32,
+  FLOAT64,
+  COMPLEX64,
+  COMPLEX128,
+  PSTRING,
+  FLOAT16,
+  BFLOAT16,
 };
 
 inline const char* DataTypeToString(DataType dtype) {
-  static const char* const names[] = {
-      "undefined", "bool",    "uint8",   "int8",      "uint16",     "int16",   "uint32",  "int32",
-      "uint64",    "int64",   "float32", "float64",   "complex64",  "complex128",
-      "pstring",   "float16", "bfloat16"};
+  static const char* const names[] = {"undefined", "bool",    "uint8",     "int8",       "uint16",
+                                      "int16",     "uint32",  "int32",     "uint64",     "int64",
+                                      "float32",   "float64", "complex64", "complex128", "pstring",
+                                      "float16",   "bfloat16"};
   return static_cast<size_t>(dtype) < std::size(names) ? names[static_cast<int>(dtype)] : "unknown";
 }
 
@@ -45,14 +61,14 @@ inline std::ostream& operator<<(std::ostream& stream, DataType dtype) {
   return stream << DataTypeToString(dtype);
 }
 
-// Arithmetic on it is done in float.
+// Each step of arithmetic is done in float, and rounded.
 struct float16 {
   uint16_t x;
 
   float16() = default;
 
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
-  float16(Number number) {
+  explicit float16(Number number) {
     const double magnitude = std::fabs(static_cast<double>(number));
     if (!(magnitude < 65520)) {
       x = std::isnan(magnitude) ? 0x7e00 : 0x7c00;
@@ -72,10 +88,21 @@ struct float16 {
     return x & 0x8000 ? -magnitude : magnitude;
   }
 
-  float16& operator+=(float other) { return *this = *this + other; }
-  float16& operator-=(float other) { return *this = *this - other; }
-  float16& operator*=(float other) { return *this = *this * other; }
-  float16& operator/=(float other) { return *this = *this / other; }
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  float16& operator=(Number number) {
+    return *this = float16(number);
+  }
+
+  float16 operator-() const { return float16(-float(*this)); }
+
+#define OUTBOARD_OPERATOR(sign)                                                        \
+  float16& operator sign## = (float other) { return *this = float(*this) sign other; } \
+  friend float16 operator sign(float16 a, float16 b) { return float16(float(a) sign float(b)); }
+  OUTBOARD_OPERATOR(+)
+  OUTBOARD_OPERATOR(-)
+  OUTBOARD_OPERATOR(*)
+  OUTBOARD_OPERATOR(/)
+#undef OUTBOARD_OPERATOR
 };
 
 }  // namespace paddle
@@ -98,25 +125,25 @@ constexpr paddle::DataType dtype_of() {
 
 }  // namespace outboard
 
-#define OUTBOARD_CASE(type, ...)         \
-  case ::outboard::dtype_of<type>(): {   \
+#define OUTBOARD_CASE(type, ...)          \
+  case ::outboard::dtype_of<type>(): {    \
     using data_t [[maybe_unused]] = type; \
-    __VA_ARGS__();                       \
-    break;                               \
+    __VA_ARGS__();                        \
+    break;                                \
   }
 #define OUTBOARD_FLOATS(...) OUTBOARD_CASE(float, __VA_ARGS__) OUTBOARD_CASE(double, __VA_ARGS__)
 #define OUTBOARD_HALF(...) OUTBOARD_CASE(::paddle::float16, __VA_ARGS__)
-#define OUTBOARD_INTEGERS(...)                                           \
-  OUTBOARD_CASE(int32_t, __VA_ARGS__) OUTBOARD_CASE(int64_t, __VA_ARGS__) \
-  OUTBOARD_CASE(int16_t, __VA_ARGS__) OUTBOARD_CASE(int8_t, __VA_ARGS__)  \
-  OUTBOARD_CASE(uint8_t, __VA_ARGS__)
-#define OUTBOARD_SWITCH(dtype, name, ...)                                          \
-  [&] {                                                                            \
-    switch (const ::paddle::DataType outboard_dtype = (dtype); outboard_dtype) {   \
-      __VA_ARGS__                                                                  \
-      default:                                                                     \
+#define OUTBOARD_INTEGERS(...)                                            \
+  OUTBOARD_CASE(int32_t, __VA_ARGS__)                                     \
+  OUTBOARD_CASE(int64_t, __VA_ARGS__) OUTBOARD_CASE(int16_t, __VA_ARGS__) \
+      OUTBOARD_CASE(int8_t, __VA_ARGS__) OUTBOARD_CASE(uint8_t, __VA_ARGS__)
+#define OUTBOARD_SWITCH(dtype, name, ...)                                                \
+  [&] {                                                                                  \
+    switch (const ::paddle::DataType outboard_dtype = (dtype); outboard_dtype) {         \
+      __VA_ARGS__                                                                        \
+      default:                                                                           \
         ::outboard::fail({name, " does not take ", outboard_dtype, ". Cast it first."}); \
-    }                                                                              \
+    }                                                                                    \
   }()
 
 #define PD_DISPATCH_FLOATING_TYPES(dtype, name, ...) \
@@ -133,7 +160,7 @@ constexpr paddle::DataType dtype_of() {
 #define PD_DISPATCH_FLOATING_AND_COMPLEX_TYPES PD_DISPATCH_FLOATING_TYPES
 #define PD_DISPATCH_FLOATING_AND_INTEGRAL_AND_COMPLEX_TYPES PD_DISPATCH_FLOATING_AND_INTEGRAL_TYPES
 
-#define OUTBOARD_DISPATCH_ALL_TYPES(dtype, name, ...)                                   \
-  OUTBOARD_SWITCH(dtype, name,                                                          \
-                  OUTBOARD_FLOATS(__VA_ARGS__) OUTBOARD_HALF(__VA_ARGS__)               \
-                  OUTBOARD_INTEGERS(__VA_ARGS__) OUTBOARD_CASE(bool, __VA_ARGS__))
+#define OUTBOARD_DISPATCH_ALL_TYPES(dtype, name, ...)                     \
+  OUTBOARD_SWITCH(dtype, name,                                            \
+                  OUTBOARD_FLOATS(__VA_ARGS__) OUTBOARD_HALF(__VA_ARGS__) \
+                      OUTBOARD_INTEGERS(__VA_ARGS__) OUTBOARD_CASE(bool, __VA_ARGS__))

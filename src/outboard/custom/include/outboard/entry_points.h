@@ -65,10 +65,10 @@ OUTBOARD_SMALL inline Tensor checked_result(Arguments& from, const Tensors& made
     fits = expected[axis] < 0 || expected[axis] == shape[axis];
   if (!fits)
     fail({"the kernel made ", name, " ", result.dtype(), show(shape), ", but it must be ", dtype,
-         show(expected), ". ",
-         is_gradient ? "A gradient has the type of its tensor."
-                     : "Set shape and dtype functions that agree with the kernel, with -1 for "
-                       "a size that depends on the data."});
+          show(expected), ". ",
+          is_gradient ? "A gradient has the type of its tensor."
+                      : "Set shape and dtype functions that agree with the kernel, with -1 for "
+                        "a size that depends on the data."});
   return result;
 }
 
@@ -140,12 +140,12 @@ OUTBOARD_SMALL inline int64_t describe() {
 
 }  // namespace outboard
 
-#define OUTBOARD_EXPORT(name, answer)                                                       \
-  extern "C" inline __attribute__((used, visibility("default"))) int __tvm_ffi_##name(      \
-      void*, [[maybe_unused]] const TVMFFIAny* arguments, int32_t, TVMFFIAny* result) {     \
-    result->type_index = kTVMFFIInt;                                                        \
-    result->v_int64 = answer;                                                               \
-    return 0;                                                                               \
+#define OUTBOARD_EXPORT(name, answer)                                                   \
+  extern "C" inline __attribute__((used, visibility("default"))) int __tvm_ffi_##name(  \
+      void*, [[maybe_unused]] const TVMFFIAny* arguments, int32_t, TVMFFIAny* result) { \
+    result->type_index = kTVMFFIInt;                                                    \
+    result->v_int64 = answer;                                                           \
+    return 0;                                                                           \
   }
 
 OUTBOARD_EXPORT(describe, outboard::describe())

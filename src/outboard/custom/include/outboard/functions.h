@@ -34,9 +34,8 @@ OUTBOARD_ON_DEMAND Tensor filled(Tensor out, const paddle::Scalar& value) {
   char* first = static_cast<char*>(out.data());
   const size_t bytes = out.view().bytes;
   // Even an empty block has room for one element.
-  OUTBOARD_DISPATCH_ALL_TYPES(out.dtype(), "full", [&] {
-    *reinterpret_cast<data_t*>(first) = value.to<data_t>();
-  });
+  OUTBOARD_DISPATCH_ALL_TYPES(out.dtype(), "full",
+                              [&] { *reinterpret_cast<data_t*>(first) = value.to<data_t>(); });
   for (size_t done = SizeOf(out.dtype()); done < bytes; done *= 2)
     std::memcpy(first + done, first, std::min(done, bytes - done));
   return out;
@@ -44,7 +43,8 @@ OUTBOARD_ON_DEMAND Tensor filled(Tensor out, const paddle::Scalar& value) {
 
 inline size_t axis_of(const Tensor& x, int64_t axis) {
   const int64_t rank = x.shape().size();
-  if (axis < -rank || axis >= rank) fail({"a tensor of shape ", x.dims(), " has no axis ", axis, "."});
+  if (axis < -rank || axis >= rank)
+    fail({"a tensor of shape ", x.dims(), " has no axis ", axis, "."});
   return axis < 0 ? axis + rank : axis;
 }
 
@@ -56,7 +56,8 @@ inline Shape broadcast(const Shape& a, const Shape& b) {
   for (size_t axis = 0; axis < b.size(); ++axis) {
     int64_t& size = result[a.size() - b.size() + axis];
     if (size == 1) size = b[axis];
-    else if (b[axis] != 1 && b[axis] != size) fail({show(a), " and ", show(b), " do not broadcast."});
+    else if (b[axis] != 1 && b[axis] != size)
+      fail({show(a), " and ", show(b), " do not broadcast."});
   }
   return result;
 }
@@ -121,14 +122,14 @@ OUTBOARD_ON_DEMAND Tensor full_like(const Tensor& x, const Scalar& value,
   return outboard::filled(empty_like(x, dtype), value);
 }
 
-#define OUTBOARD_CONSTANT(name, value)                                                       \
-  OUTBOARD_ON_DEMAND Tensor name(const IntArray& shape, DataType dtype = DataType::FLOAT32,  \
-                                 const Place& = CPUPlace()) {                                \
-    return full(shape, value, dtype);                                                        \
-  }                                                                                          \
+#define OUTBOARD_CONSTANT(name, value)                                                         \
+  OUTBOARD_ON_DEMAND Tensor name(const IntArray& shape, DataType dtype = DataType::FLOAT32,    \
+                                 const Place& = CPUPlace()) {                                  \
+    return full(shape, value, dtype);                                                          \
+  }                                                                                            \
   OUTBOARD_ON_DEMAND Tensor name##_like(const Tensor& x, DataType dtype = DataType::UNDEFINED, \
-                                        const Place& = CPUPlace()) {                         \
-    return full_like(x, value, dtype);                                                       \
+                                        const Place& = CPUPlace()) {                           \
+    return full_like(x, value, dtype);                                                         \
   }
 OUTBOARD_CONSTANT(zeros, 0)
 OUTBOARD_CONSTANT(ones, 1)
@@ -187,7 +188,8 @@ OUTBOARD_ON_DEMAND Tensor gather(const Tensor& x, const Tensor& index, const Sca
     for (int64_t k = 0; k < count; ++k, to += row) {
       const int64_t at = narrow ? narrow[k] : wide[k];
       if (at < -shape[axis] || at >= shape[axis])
-        outboard::fail({"the index ", at, " is out of range for an axis of size ", shape[axis], "."});
+        outboard::fail(
+            {"the index ", at, " is out of range for an axis of size ", shape[axis], "."});
       std::memcpy(to, from + (at < 0 ? at + shape[axis] : at) * row, row);
     }
   return out;
@@ -244,15 +246,15 @@ OUTBOARD_ON_DEMAND std::tuple<Tensor, Tensor> argsort(const Tensor& x, int along
 #define OUTBOARD_SORT(type) \
   OUTBOARD_CASE(type, [&] { sort_rows(x.data<data_t>(), values.data<data_t>()); })
   OUTBOARD_SWITCH(x.dtype(), "argsort",
-                  OUTBOARD_SORT(float) OUTBOARD_SORT(double)
-                  OUTBOARD_SORT(int32_t) OUTBOARD_SORT(int64_t));
+                  OUTBOARD_SORT(float) OUTBOARD_SORT(double) OUTBOARD_SORT(int32_t)
+                      OUTBOARD_SORT(int64_t));
 #undef OUTBOARD_SORT
   return {values, places};
 }
 
-#define OUTBOARD_BINARY(name, formula)                                                 \
-  OUTBOARD_ON_DEMAND Tensor name(const Tensor& x, const Tensor& y) {                   \
-    return outboard::combine(#name, x, y, [](auto a, auto b) { return formula; });     \
+#define OUTBOARD_BINARY(name, formula)                                             \
+  OUTBOARD_ON_DEMAND Tensor name(const Tensor& x, const Tensor& y) {               \
+    return outboard::combine(#name, x, y, [](auto a, auto b) { return formula; }); \
   }
 OUTBOARD_BINARY(add, a + b)
 OUTBOARD_BINARY(subtract, a - b)
@@ -262,13 +264,13 @@ OUTBOARD_BINARY(maximum, a > b || a != a ? a : b)
 OUTBOARD_BINARY(minimum, a < b || a != a ? a : b)
 #undef OUTBOARD_BINARY
 
-#define OUTBOARD_OPERATOR(sign, name)                                                           \
+#define OUTBOARD_OPERATOR(sign, name)                                                              \
   OUTBOARD_ON_DEMAND Tensor operator sign(const Tensor& x, const Tensor& y) { return name(x, y); } \
-  OUTBOARD_ON_DEMAND Tensor operator sign(const Tensor& x, const Scalar& y) {                   \
-    return name(x, full({}, y, x.dtype()));                                                     \
-  }                                                                                             \
-  OUTBOARD_ON_DEMAND Tensor operator sign(const Scalar& x, const Tensor& y) {                   \
-    return name(full({}, x, y.dtype()), y);                                                     \
+  OUTBOARD_ON_DEMAND Tensor operator sign(const Tensor& x, const Scalar& y) {                      \
+    return name(x, full({}, y, x.dtype()));                                                        \
+  }                                                                                                \
+  OUTBOARD_ON_DEMAND Tensor operator sign(const Scalar& x, const Tensor& y) {                      \
+    return name(full({}, x, y.dtype()), y);                                                        \
   }
 OUTBOARD_OPERATOR(+, add)
 OUTBOARD_OPERATOR(-, subtract)
@@ -283,15 +285,15 @@ OUTBOARD_ON_DEMAND Tensor scale(const Tensor& x, const Scalar& factor = 1, const
   return bias_after_scale ? x * factor + bias : (x + bias) * factor;
 }
 
-#define OUTBOARD_UNARY(name, formula)                                  \
-  OUTBOARD_ON_DEMAND Tensor name(const Tensor& x) {                    \
-    return outboard::apply(#name, x, [](auto a) { return formula; });  \
+#define OUTBOARD_UNARY(name, formula)                                 \
+  OUTBOARD_ON_DEMAND Tensor name(const Tensor& x) {                   \
+    return outboard::apply(#name, x, [](auto a) { return formula; }); \
   }
-#define OUTBOARD_UNARY_METHOD(name)  \
-  OUTBOARD_UNARY(name, std::name(a)) \
-  template <class>                   \
-  Tensor Tensor::name() const {      \
-    return paddle::name(*this);      \
+#define OUTBOARD_UNARY_METHOD(name) \
+  OUTBOARD_UNARY(name, std::name(a))                    \
+  template <class>                  \
+  Tensor Tensor::name() const {     \
+    return paddle::name(*this);     \
   }
 OUTBOARD_UNARY_METHOD(abs)
 OUTBOARD_UNARY_METHOD(exp)

@@ -48,14 +48,19 @@ struct Function {
 };
 
 template <class Result>
-constexpr bool is_result = std::is_void_v<Result> || std::is_same_v<Result, Tensors> ||
-                           std::is_same_v<Result, std::vector<Shape>> ||
-                           std::is_same_v<Result, std::vector<DataType>>;
+constexpr bool is_result =
+    std::is_void_v<Result> || std::is_same_v<Result, Tensors> ||
+    std::is_same_v<Result, std::vector<Shape>> || std::is_same_v<Result, std::vector<DataType>>;
 
 template <size_t, class T>
 struct Held {
   decltype(Parameter<T>::read(std::declval<Arguments&>())) value;
 };
+
+template <size_t position, class T>
+auto& at(Held<position, T>& held) {
+  return held.value;
+}
 
 template <class Pointer, class Positions, class... Types>
 struct Caller;
@@ -65,12 +70,12 @@ struct Caller<Pointer, std::index_sequence<positions...>, Types...> : Held<posit
   OUTBOARD_SMALL static void invoke(void (*target)(), Arguments& from, Outcome& outcome) {
     Caller all{{Parameter<Types>::read(from)}...};  // Braces read them in order.
     const auto function = reinterpret_cast<Pointer>(target);
-    if constexpr (std::is_void_v<decltype(function(all.Held<positions, Types>::value...))>) {
-      function(all.Held<positions, Types>::value...);
-      (outcome.keep(all.Held<positions, Types>::value), ...);
+    if constexpr (std::is_void_v<decltype(function(at<positions>(all)...))>) {
+      function(at<positions>(all)...);
+      (outcome.keep(at<positions>(all)), ...);
     } else {
-      auto result = function(all.Held<positions, Types>::value...);
-      (outcome.keep(all.Held<positions, Types>::value), ...);
+      auto result = function(at<positions>(all)...);
+      (outcome.keep(at<positions>(all)), ...);
       outcome.accept(result);
     }
   }
@@ -82,7 +87,8 @@ constexpr Namer signature[] = {Parameter<Types>::name..., nullptr};
 // A function with a type that is not supported compiles, so that loading can name the operator.
 template <class Result, class... Types>
 Function wrap(Result (*function)(Types...)) {
-  Function wrapped{signature<Result, std::decay_t<Types>...>, reinterpret_cast<void (*)()>(function)};
+  Function wrapped{signature<Result, std::decay_t<Types>...>,
+                   reinterpret_cast<void (*)()>(function)};
   if constexpr (is_result<Result> && (Parameter<std::decay_t<Types>>::is_supported && ...))
     wrapped.invoke = Caller<Result (*)(Types...), std::index_sequence_for<Types...>,
                             std::decay_t<Types>...>::invoke;
@@ -137,7 +143,8 @@ class Declaration {
   OUTBOARD_SMALL Declaration& set(Role role, const char* key, Function function) {
     functions[role] = function;
     std::string types = function.signature[0]();
-    for (const Namer* name = function.signature + 1; *name; ++name) types += text({"\t", (*name)()});
+    for (const Namer* name = function.signature + 1; *name; ++name)
+      types += text({"\t", (*name)()});
     return note(key, types);
   }
 };
@@ -151,7 +158,7 @@ inline std::string Optional(const std::string& name) { return name + "@OPTIONAL"
 inline std::string Vec(const std::string& name) { return name + "@VECTOR"; }
 }  // namespace paddle
 
-#define OUTBOARD_DECLARE(name, order)                                              \
+#define OUTBOARD_DECLARE(name, order)                                             \
   [[maybe_unused]] static ::outboard::Declaration& outboard_##order##_of_##name = \
       ::outboard::Declaration::add(#name, order)
 

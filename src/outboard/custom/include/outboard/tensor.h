@@ -280,8 +280,7 @@ class Tensor {
   void copy_(const Tensor& source, const Place& place, bool blocking) {
     if (initialized() && dtype() == source.dtype() && shape() == source.shape())
       std::memmove(data(), source.data(), view_->bytes);
-    else
-      *this = source.copy_to(place, blocking);
+    else *this = source.copy_to(place, blocking);
   }
 
   // These are defined with the functions of the same names.
