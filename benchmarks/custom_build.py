@@ -1,7 +1,7 @@
 """Times a first build of custom operators, in Outboard and in Paddle: custom_build.py [SOURCE].
 
 Each build runs in a new process with nothing cached, and is timed until its operators can be
-called. Importing Paddle is not counted; importing Outboard is.
+called. Neither `import paddle` nor `import outboard` is counted.
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ from environments import paddle_python  # noqa: E402
 
 CASES = ROOT / "tests" / "custom" / "recorded" / "custom.tar.xz"
 OUTBOARD = """
-start = time.perf_counter()
 import outboard
+start = time.perf_counter()
 outboard.load_custom_ops(source)
 """
 PADDLE = """

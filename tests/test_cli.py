@@ -180,7 +180,7 @@ def test_a_failed_save_keeps_the_old_file(cli, tmp_path, monkeypatch):
         ("run net -i others.npz", "there is no input 'p'"),
         ("run net -o y.txt", "must end in .npz or .npy"),
         ("run net -o absent/y.npy", "its folder does not exist"),
-        ("run net --target z80", "cannot run the target 'z80'"),
+        ("run net --target z80", "no target 'z80'"),
         ("run pair", "Give --shape a=1,N"),
         ("run pair -s 1,2", "does not say which input"),
         ("run pair -s a=1,2 -s b=1,2 -o y.npy", "the model has 2. Use .npz"),

@@ -5,11 +5,13 @@ import tarfile
 from pathlib import Path
 
 import pytest
+import typer
 
 import environments
 import outboard
 import tiny_model as tiny
 from outboard import OutboardError
+from outboard.cli import app
 from outboard.formats.protos import message_class
 from recordings import check_outputs
 
@@ -56,7 +58,13 @@ def test_an_operator_that_is_not_supplied_is_named(format, cases, features, cli)
     assert "--custom-op" in cli("inspect", model / "model")
 
 
-def test_every_command_takes_the_option(cases, cli, tmp_path):
+def test_every_command_that_reads_a_model_has_the_option():
+    for name, command in typer.main.get_command(app).commands.items():
+        parameters = {parameter.name for parameter in command.params}
+        assert ("model" in parameters) == ("custom_ops" in parameters), name
+
+
+def test_the_commands_run_custom_operators(cases, cli, tmp_path):
     case = cases / "custom.between_operators.legacy"
     model = case / "model", "--custom-op", case / "ops.cc"
     given = *model, "--input", case / "input_0.npz"

@@ -162,7 +162,7 @@ class OperatorGraph:
         export = "Export the model without them. docs/operators.md lists what is supported."
         if kinds == {False}:
             return export
-        return f"{export}\nIf one is a custom operator, give its C++ source {supply}"
+        return f"{export} If one is a custom operator, give its C++ source {supply}"
 
     def __str__(self) -> str:
         inputs, outputs = (", ".join(p.variable for p in s) for s in (self.inputs, self.outputs))

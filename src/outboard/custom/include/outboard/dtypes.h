@@ -133,10 +133,12 @@ constexpr paddle::DataType dtype_of() {
   }
 #define OUTBOARD_FLOATS(...) OUTBOARD_CASE(float, __VA_ARGS__) OUTBOARD_CASE(double, __VA_ARGS__)
 #define OUTBOARD_HALF(...) OUTBOARD_CASE(::paddle::float16, __VA_ARGS__)
-#define OUTBOARD_INTEGERS(...)                                            \
-  OUTBOARD_CASE(int32_t, __VA_ARGS__)                                     \
-  OUTBOARD_CASE(int64_t, __VA_ARGS__) OUTBOARD_CASE(int16_t, __VA_ARGS__) \
-      OUTBOARD_CASE(int8_t, __VA_ARGS__) OUTBOARD_CASE(uint8_t, __VA_ARGS__)
+#define OUTBOARD_INTEGERS(...)        \
+  OUTBOARD_CASE(int8_t, __VA_ARGS__)  \
+  OUTBOARD_CASE(int16_t, __VA_ARGS__) \
+  OUTBOARD_CASE(int32_t, __VA_ARGS__) \
+  OUTBOARD_CASE(int64_t, __VA_ARGS__) \
+  OUTBOARD_CASE(uint8_t, __VA_ARGS__)
 #define OUTBOARD_SWITCH(dtype, name, ...)                                                \
   [&] {                                                                                  \
     switch (const ::paddle::DataType outboard_dtype = (dtype); outboard_dtype) {         \

@@ -81,10 +81,10 @@ Tensor combine(const char* name, const Tensor& x, const Tensor& y, Function func
   PD_DISPATCH_FLOATING_AND_INTEGRAL_TYPES(x.dtype(), name, [&] {
     const data_t *a = x.data<data_t>(), *b = y.data<data_t>();
     data_t* results = out.data<data_t>();
-    const bool alike = left == right;
+    const bool is_left_whole = left == shape, is_right_whole = right == shape;
     for (int64_t k = 0, count = out.numel(); k < count; ++k)
-      results[k] = function(a[alike ? k : source_of(k, shape, left)],
-                            b[alike ? k : source_of(k, shape, right)]);
+      results[k] = function(a[is_left_whole ? k : source_of(k, shape, left)],
+                            b[is_right_whole ? k : source_of(k, shape, right)]);
   });
   return out;
 }
@@ -246,8 +246,8 @@ OUTBOARD_ON_DEMAND std::tuple<Tensor, Tensor> argsort(const Tensor& x, int along
 #define OUTBOARD_SORT(type) \
   OUTBOARD_CASE(type, [&] { sort_rows(x.data<data_t>(), values.data<data_t>()); })
   OUTBOARD_SWITCH(x.dtype(), "argsort",
-                  OUTBOARD_SORT(float) OUTBOARD_SORT(double) OUTBOARD_SORT(int32_t)
-                      OUTBOARD_SORT(int64_t));
+                  OUTBOARD_SORT(float) OUTBOARD_SORT(double)
+                  OUTBOARD_SORT(int32_t) OUTBOARD_SORT(int64_t));
 #undef OUTBOARD_SORT
   return {values, places};
 }
@@ -289,11 +289,11 @@ OUTBOARD_ON_DEMAND Tensor scale(const Tensor& x, const Scalar& factor = 1, const
   OUTBOARD_ON_DEMAND Tensor name(const Tensor& x) {                   \
     return outboard::apply(#name, x, [](auto a) { return formula; }); \
   }
-#define OUTBOARD_UNARY_METHOD(name) \
-  OUTBOARD_UNARY(name, std::name(a))                    \
-  template <class>                  \
-  Tensor Tensor::name() const {     \
-    return paddle::name(*this);     \
+#define OUTBOARD_UNARY_METHOD(name)  \
+  OUTBOARD_UNARY(name, std::name(a)) \
+  template <class>                   \
+  Tensor Tensor::name() const {      \
+    return paddle::name(*this);      \
   }
 OUTBOARD_UNARY_METHOD(abs)
 OUTBOARD_UNARY_METHOD(exp)
