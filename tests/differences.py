@@ -72,6 +72,10 @@ def _with_more(program, feeds, arrays):
     return feeds | {spec.name: x for spec, x in zip(more, arrays, strict=True)}
 
 
+def compiled(program, feeds):
+    return outboard.compile(program).run(feeds)
+
+
 def check_derivatives(program, feeds, rng, order=3, run=outboard.interpret):
     """Both modes at each order, along a random direction. Reverse mode gives the next order.
 

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -68,6 +69,15 @@ Runs = Annotated[
     typer.Option(
         "--runs", min=1, max=10**6, metavar="N", help="Timed runs. By default, about 2 s of them."
     ),
+]
+ResultFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="Save the outputs as .npz, or one as .npy."
+    ),
+]
+Interpret = Annotated[
+    bool, typer.Option("--interpret", help="Use the NumPy interpreter: slow, but no compile.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-import typer
 
 from outboard.api import interpreting
 from outboard.cli import options, terminal
-from outboard.cli.workload import prepare
+from outboard.cli.workload import Workload, prepare
 from outboard.errors import InputError, printable
 from outboard.files import check_destination, replacing
 from outboard.ir import Array
@@ -23,19 +22,17 @@ _STATISTICS = ("min", "mean", "max")
 @options.with_setup
 def run(
     setup: options.Setup,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="Save the outputs as .npz, or one as .npy."
-        ),
-    ] = None,
-    interpret: Annotated[
-        bool, typer.Option("--interpret", help="Use the NumPy interpreter: slow, but no compile.")
-    ] = False,
+    output: options.ResultFile = None,
+    interpret: options.Interpret = False,
     as_json: options.Json = False,
 ) -> None:
     """Run a model once, and summarise or save its outputs."""
-    workload = prepare(setup)
+    run_workload(prepare(setup), setup, output, interpret, as_json)
+
+
+def run_workload(
+    workload: Workload, setup: options.Setup, output: Path | None, interpret: bool, as_json: bool
+) -> None:
     names = [spec.name for spec in workload.program.outputs]
     if output:
         _check_output(output, len(names))

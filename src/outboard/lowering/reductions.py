@@ -79,7 +79,9 @@ def _norm(order: float) -> Reducer:
         if order == 0:
             return _sum(prims.cast(prims.cast(x, BOOL), x.dtype), axes)
         if order == 2:
-            return prims.apply("sqrt", _sum(x * x, axes))
+            # The root's slope at 0 is infinite, but Paddle gives a zero vector no gradient.
+            is_zero = prims.equal(squares := _sum(x * x, axes), 0)
+            return prims.select(is_zero, 0, prims.apply("sqrt", prims.select(is_zero, 1, squares)))
         sizes = prims.apply("abs", x)
         if math.isinf(order):
             return (_largest if order > 0 else _smallest)(sizes, axes)
