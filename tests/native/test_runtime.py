@@ -16,6 +16,7 @@ import pytest
 import outboard
 from graphs import conv, normal, spec, weights
 from outboard import ops, prims
+from outboard.runtime import workers
 from recordings import assert_agrees
 
 RNG = np.random.default_rng(0)
@@ -118,6 +119,17 @@ def test_many_callers_share_one_model_and_its_workers(model):
     for (got,), wanted in zip(results, expected * 8, strict=True):
         np.testing.assert_array_equal(got, wanted)
     assert {t for t in threading.enumerate() if t.name.startswith("outboard")} == before
+
+
+def test_invitations_to_a_busy_worker_do_not_pile_up():
+    busy, free, done, jobs = threading.Event(), threading.Event(), threading.Event(), []
+    workers.invite(1, lambda _: (busy.set(), free.wait()))
+    assert busy.wait(60)
+    for _ in range(1000):
+        workers.invite(1, jobs.append)
+    workers.invite(1, lambda _: done.set())
+    free.set()
+    assert done.wait(60) and len(jobs) < 20
 
 
 def test_other_threads_run_during_a_call():

@@ -6,12 +6,16 @@ slow worker costs speed, and nothing more.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import queue
 import threading
 from collections.abc import Callable
 
 Job = Callable[[int], object]
+
+# Several busy callers invite a worker faster than it can come. The oldest calls are over by then.
+_LONGEST_BACKLOG = 16
 
 _inboxes: list[queue.SimpleQueue[Job]] = []
 _lock = threading.Lock()
@@ -23,10 +27,13 @@ def _serve(inbox: queue.SimpleQueue[Job], index: int) -> None:
 
 
 def invite(count: int, job: Job) -> None:
-    """Have workers 1 to `count` each call `job` with their index, when they are free."""
+    """Have workers 1 to `count` each call `job` with their index, if they are free in time."""
     if len(_inboxes) < count:
         _start(count)
     for inbox in _inboxes[:count]:
+        if inbox.qsize() >= _LONGEST_BACKLOG:
+            with contextlib.suppress(queue.Empty):
+                inbox.get_nowait()
         inbox.put(job)
 
 
