@@ -1,6 +1,7 @@
 """A bad saved file gets an error that names it, whether or not its checksums hold."""
 
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -120,6 +121,8 @@ REACHING = {"condition": -1, "message": "{0.real}", "sizes": [1]}
         (written(["apply", {"function": "invert"}, [0], [VECTOR]]), "must be integer or boolean"),
         (written(["apply", {"function": "add"}, [0], [VECTOR]]), "does not follow"),
         (written(["softmax", {"axis": 1}, [0], [VECTOR]]), "does not follow"),
+        (written(["reduce", {"combiner": "add", "axes": []}, [0], [VECTOR]]), "does not follow"),
+        (written(COPY, sizes=[["sum", [2**70, "#0"]]]), "does not follow"),
         (written(["sigmoid", {}, [1], [VECTOR]]), "does not follow"),
         (written(["sigmoid", {}, [0], [["int64", "#0"]]]), "does not follow"),
         (written(["slice", UNBOUND, [0], [VECTOR]], sizes=[["symbol", "m", 0, None]]), "follow"),
@@ -130,7 +133,7 @@ REACHING = {"condition": -1, "message": "{0.real}", "sizes": [1]}
         (nested(40), "nest over 32 deep"),
         (b"[" * 100_000, "does not follow"),
     ],
-    ids=range(15),
+    ids=itertools.count(),
 )
 def test_bad_graphs_are_refused(document, message):
     with pytest.raises(outboard.OutboardError, match=f"cannot be rebuilt: .*{message}"):

@@ -190,7 +190,7 @@ class _Decoder:
     def _size(self, item: object) -> Dim:
         if isinstance(item, str) and item.startswith("#"):
             return _entry(self._sizes, int(item[1:]))
-        return _exactly(int, item)
+        return _integer(item, _INTEGERS[Scalar.INTEGER])
 
     def _formula(self, word: object, *arguments: Any) -> Dim:
         if word == "symbol":
@@ -241,6 +241,8 @@ def _is_well_formed(primitive: Primitive, operands: Sequence[Value]) -> bool:
             check_attributes(primitive.declaration, {k: x for k, x in attributes if k in declared})
         case prims.Argsort():
             return operands[0].rank > 0
+        case prims.Reduce(axes=()):
+            return False
         case prims.Reduce(axes=axes) | prims.Normalize(axes=axes):
             return list(axes) == sorted(set(axes))
         case prims.Resize(axes=axes, scales=scales):
