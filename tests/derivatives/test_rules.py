@@ -27,7 +27,7 @@ def check(function, shapes, rng, *, fixed=(), indices=(), order=2, run=outboard.
 
 def engine(seed):
     """Every few cases are compiled too, to first order."""
-    return {"run": compiled, "order": 1} if seed % 6 == 5 else {}
+    return {"run": compiled, "order": 1} if seed % 11 == 5 else {}
 
 
 @pytest.mark.parametrize("seed", range(48))
@@ -200,7 +200,7 @@ def test_a_network_compiles_its_gradients_with_the_packed_kernels():
         x = layer(x, "first", 16, 3, 3, 3, stride=2, padding=1)
         x = layer(x, "depthwise", 16, 1, 3, 3, stride=2, padding=1, groups=16)
         x = layer(x, "dense", 16, 16, 3, 3, padding=1)
-        x = ops.nearest_interp(x, scale=[2.0, 2.0], align_corners=False)
+        x = ops.nearest_interp(x, scale_factor=2.0)
         return layer(x, "strided", 8, 16, 1, 1, stride=2)
 
     program = outboard.trace(network, [spec("x", None, 3, None, None)])

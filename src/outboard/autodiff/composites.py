@@ -5,13 +5,11 @@ from __future__ import annotations
 import math
 
 from outboard import prims
+from outboard.autodiff.elementwise import bounded
 from outboard.autodiff.reverse import transpose_of
 from outboard.autodiff.rules import Pull, Push, Tangent, jvp, linear, transpose
 from outboard.ir import Value
 from outboard.prims.composites import GELU_CUBIC
-
-# Beyond this, the slope of GELU is 0 or 1 even in float64, and its formulas could overflow.
-_GELU_FLAT = 40
 
 
 @jvp.register
@@ -21,7 +19,7 @@ def _sigmoid(primitive: prims.Sigmoid, at: Push) -> Value:
 
 @jvp.register
 def _gelu(primitive: prims.Gelu, at: Push) -> Value:
-    x = prims.clip(at.x, -_GELU_FLAT, _GELU_FLAT)
+    x = bounded(at.x)
     if primitive.approximate:
         rate = 2 * math.sqrt(2 / math.pi)
         gate = prims.sigmoid(x * (rate + rate * GELU_CUBIC * (x * x)))

@@ -18,6 +18,11 @@ def _sqrt(x: Value) -> Value:
     return apply("sqrt", x)
 
 
+def bounded(x: Value) -> Value:
+    """Beyond this, erf and GELU are straight even in float64, and their formulas could overflow."""
+    return prims.clip(x, -40, 40)
+
+
 def _sign(x: Value) -> Value:
     return prims.cast(x > 0, x.dtype) - prims.cast(x < 0, x.dtype)
 
@@ -30,7 +35,7 @@ _SLOPES: Mapping[str, Callable[[Value, Value], Value]] = {
     "expm1": lambda x, y: apply("exp", x),
     "log": lambda x, y: 1 / x,
     "log1p": lambda x, y: 1 / (1 + x),
-    "erf": lambda x, y: apply("exp", -x * x) * (2 / math.sqrt(math.pi)),
+    "erf": lambda x, y: apply("exp", -bounded(x) * bounded(x)) * (2 / math.sqrt(math.pi)),
     "sin": lambda x, y: apply("cos", x),
     "cos": lambda x, y: -apply("sin", x),
     "tan": lambda x, y: 1 + y * y,

@@ -1,7 +1,7 @@
 """Shrinks a derivative before the next order multiplies its size.
 
-Every rewrite is exact, and weights keep their names. Equal terms get one spelling, so that the
-builder merges them.
+Every rewrite is exact, and weights keep their names. Signs and powers of two move outwards, so that
+the builder merges terms which differ only in those.
 """
 
 from __future__ import annotations
@@ -26,10 +26,13 @@ def _is_exact_factor(number: float | None) -> bool:
     return number is not None and abs(math.frexp(number)[0]) == 0.5 and 2**-8 <= abs(number) <= 2**8
 
 
+def _apply(function: str, *operands: Value) -> Value:
+    return simplified(prims.Apply(function), *operands)
+
+
 class _Tidier(prims.Rewriter):
     def __init__(self) -> None:
         super().__init__()
-        self._ranks: dict[Value, int] = {}
         # For a value that is an exact factor times another: the factor and that other.
         self._scaled: dict[Value, tuple[float, Value]] = {}
 
@@ -49,23 +52,10 @@ class _Tidier(prims.Rewriter):
         if factor == 1:
             return value
         scale = prims.full_like(value, factor)
-        result = (
-            self._apply("negative", value)
-            if factor == -1
-            else self._apply("multiply", value, scale)
-        )
+        result = _apply("negative", value) if factor == -1 else _apply("multiply", value, scale)
         if _is_exact_factor(factor):
             self._scaled[result] = factor, value
         return result
-
-    def _apply(self, function: str, *operands: Value) -> Value:
-        if function in ("add", "multiply"):
-            operands = tuple(sorted(operands, key=self._rank))
-        return simplified(prims.Apply(function), *operands)
-
-    def _rank(self, value: Value) -> tuple[bool, int]:
-        """Numbers go last, where people write them."""
-        return uniform_value(value) is not None, self._ranks.setdefault(value, len(self._ranks))
 
     def _arithmetic(self, function: str, operands: Sequence[Value]) -> Value | None:
         if function == "negative":
@@ -78,12 +68,12 @@ class _Tidier(prims.Rewriter):
             for value, other in ((x, y), (y, x)):
                 if (number := uniform_value(other)) and _is_exact_factor(number):
                     return self._scale(a * b * number, value)
-            return self._scale(a * b, self._apply(function, x, y))
+            return self._scale(a * b, _apply(function, x, y))
         b = -b if function == "subtract" else b
         if x is y and a == b:
             return self._scale(2 * a, x)
         if a == b:
-            return self._scale(a, self._apply("add", x, y))
+            return self._scale(a, _apply("add", x, y))
         if a == -b:
-            return self._scale(abs(a), self._apply("subtract", *((x, y) if a > 0 else (y, x))))
-        return self._apply(function, *operands)
+            return self._scale(abs(a), _apply("subtract", *((x, y) if a > 0 else (y, x))))
+        return _apply(function, *operands)

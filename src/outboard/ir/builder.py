@@ -48,7 +48,8 @@ class Builder:
 
     def add(self, primitive: Primitive, operands: Iterable[Value]) -> Node:
         local = tuple(map(self.local, operands))
-        key = (primitive, local) if primitive.pure else object()
+        operand_key = frozenset(local) if primitive.commutes else local
+        key = (primitive, operand_key) if primitive.pure else object()
         if (node := self._seen.get(key)) is None:
             types = primitive.infer(*(operand.type for operand in local))
             types = types if isinstance(types, tuple) else (types,)

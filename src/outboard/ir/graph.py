@@ -49,6 +49,11 @@ class Primitive(ABC):
         words = (f"_{c.lower()}" if c.isupper() else c for c in type(self).__name__)
         return "".join(words).lstrip("_")
 
+    @property
+    def commutes(self) -> bool:
+        """Whether it has two operands, and gives the same bits with them exchanged."""
+        return False
+
     @abstractmethod
     def infer(self, *operands: Any, **_: Any) -> TensorType | tuple[TensorType, ...]:
         """Check the operands' types and return those of the results."""

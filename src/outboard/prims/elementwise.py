@@ -101,6 +101,10 @@ class Apply(Elementwise, SymbolicEvaluation):
     def name(self) -> str:
         return self.function
 
+    @property
+    def commutes(self) -> bool:
+        return self.function in ("add", "multiply")
+
     def infer(self, x: TensorType, *others: TensorType) -> TensorType:
         function = FUNCTIONS[self.function]
         require_same_dtype(x, *others)
