@@ -190,3 +190,9 @@ def test_the_command_refuses_early(cli, net, tmp_path, monkeypatch):
     assert "Paddle model's file" in cli("compile", net, "-o", net / "inference.json", status=1)
     assert "no target 'gpu'" in cli("compile", net, "-o", net / "a", "--target", "gpu", status=1)
     assert "--output" in cli("compile", net, status=2)
+
+
+def test_a_saved_model_is_not_taken_for_a_paddle_model(path):
+    for given in (path, shutil.copy(path, path.with_name("renamed"))):
+        with pytest.raises(outboard.OutboardError, match=r"Open it with outboard\.load_compiled"):
+            outboard.compile(given)

@@ -21,12 +21,14 @@ _OTHER_KINDS = {
     ".pdopt": f"an optimiser's state, which holds no graph. {_EXPORT}",
     ".onnx": "an ONNX model. Give the Paddle model that it was made from.",
     ".nb": "a Paddle Lite model. Give the Paddle model that it was made from.",
+    ".outboard": "compiled already. Open it with outboard.load_compiled, or give the Paddle model.",
 }
 # How those files start, for when one has been renamed. A graph starts with a brace or a line feed.
 _STARTS = {
     ".pdparams": rb"\x80[\2-\5][\x95}(]",
     ".onnx": rb"\x08[\1-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]",
     ".nb": rb"[\1\2]\0[\w.-]{4}",
+    ".outboard": rb"\x89OUTBRD",
 }
 _JSON_START = rb'(\xef\xbb\xbf)?\s*\{\s*"'
 
