@@ -3,6 +3,7 @@
 import json
 import re
 import zlib
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
@@ -12,10 +13,11 @@ from onnx_runs import runner
 from recordings import case_names, check_outputs, unpack
 
 PAGE = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text()
-# For each case that the manual lists, the operators that it says are refused.
+# For each pattern of cases that the manual lists, the operators that it says are refused.
 REFUSED = {
-    case: re.findall(r"`(\w+)`", operators)
-    for operators, case in re.findall(r"^\| ([^|]*) \|[^|]*\| `(\w+\.\w+)` \|$", PAGE, re.MULTILINE)
+    pattern: re.findall(r"`(\w+)`", operators)
+    for operators, cases in re.findall(r"^\| ([^|]*) \|[^|]*\| (`[^|]*\*`) \|$", PAGE, re.MULTILINE)
+    for pattern in re.findall(r"`(\w+\.[\w*]+)`", cases)
 }
 
 
@@ -34,22 +36,23 @@ def exported(case):
     return outboard.to_onnx(program)
 
 
-def is_refused(name):
-    return name.rpartition(".")[0] in REFUSED
+def refused_in(name):
+    return [op for pattern, ops in REFUSED.items() if fnmatch(name, pattern) for op in ops]
 
 
-@pytest.mark.parametrize("name", [n for n in one_format_of_each(case_names()) if not is_refused(n)])
+@pytest.mark.parametrize("name", [n for n in one_format_of_each(case_names()) if not refused_in(n)])
 def test_case(name, tmp_path):
     case = unpack(name, tmp_path)
     check_outputs(case, runner(exported(case)))
 
 
-@pytest.mark.parametrize("name", list(filter(is_refused, case_names())))
+@pytest.mark.parametrize("name", list(filter(refused_in, case_names())))
 def test_refusal_names_the_operator(name, tmp_path):
-    operators = "|".join(REFUSED[name.rpartition(".")[0]])
+    operators = "|".join(refused_in(name))
     with pytest.raises(outboard.OutboardError, match=rf"operator \d+ \(({operators}) -> .*seeded"):
         exported(unpack(name, tmp_path))
 
 
 def test_the_manual_lists_cases_that_exist():
-    assert REFUSED and REFUSED.keys() <= {name.rpartition(".")[0] for name in case_names()}
+    names = case_names()
+    assert REFUSED and all(any(fnmatch(name, pattern) for name in names) for pattern in REFUSED)

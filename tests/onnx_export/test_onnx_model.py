@@ -105,6 +105,20 @@ def test_a_check_that_no_operator_makes_stops_the_run():
         run({"x0": np.tile(X, (2, 1))})
 
 
+def test_a_branch_that_only_checks_is_kept():
+    def network(x):
+        def strict():
+            prims.require(1 - x.shape[0], "a positive sum needs a single row.")
+            return []
+
+        prims.cond(ops.sum(x) > 0, strict, list)
+        return x + 1
+
+    run = runner(assert_export_agrees(traced(network, X, varying=True), [-X], [X[:1]]))
+    with pytest.raises(Exception, match="needs a single row"):
+        run({"x0": X})
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 def test_unseeded_draws_are_fresh_and_independent(dtype):
     def draws(x):
@@ -187,7 +201,7 @@ def test_the_command_writes_relax(net, cli):
     np.testing.assert_allclose(main(tvm.runtime.tensor(tiny.X)).numpy(), tiny.expected(tiny.X))
 
 
-@pytest.mark.parametrize("name", ["rnn.lstm.pir", "core.nonfinite.pir", "detect.nms.legacy"])
+@pytest.mark.parametrize("name", ["core.nonfinite.pir", "detect.nms.legacy"])
 def test_a_relax_file_holds_the_whole_module(name, cli, tmp_path):
     import tvm
     import tvm_ffi

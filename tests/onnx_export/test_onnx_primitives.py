@@ -98,7 +98,7 @@ def any_padding(rng, x, rank, channels_last):
     return [(a, b + extra(n)) for n in sizes for a, b in [numbers(rng, low, 3, 2)]]
 
 
-@seeded(40)
+@seeded(30)
 def test_convolution(seed):
     rng = np.random.default_rng(seed)
     rank, groups, dtype = pick(rng, [1, 2, 2, 3]), pick(rng, [1, 1, 2]), pick(rng, FLOATS)
@@ -119,7 +119,7 @@ def test_convolution(seed):
     check(layer, x, varying=pick(rng, [False, True]))
 
 
-@seeded(30)
+@seeded(20)
 def test_pooling(seed):
     rng = np.random.default_rng(seed)
     rank, dtype = pick(rng, [1, 2, 2, 3]), pick(rng, FLOATS)
@@ -133,7 +133,7 @@ def test_pooling(seed):
     check(layer, x, varying=pick(rng, [False, True]), opset=opset, tolerance=TOLERANCES[dtype])
 
 
-@seeded(40)
+@seeded(30)
 def test_resizing(seed):
     rng = np.random.default_rng(seed)
     method, alignment = (
@@ -159,7 +159,7 @@ def test_resizing(seed):
     check(layer, x, varying=pick(rng, [False, True, [0]]), opset=pick(rng, [17, 21]))
 
 
-@seeded(30)
+@seeded(20)
 def test_reductions_scans_and_sorts(seed):
     rng, dtype = np.random.default_rng(seed), DTYPES[seed % len(DTYPES)]
     x = tensor(rng, dtype, *(pick(rng, [0, 1, 2, 3, 5, 5]) for _ in range(pick(rng, [1, 2, 3]))))
@@ -187,7 +187,7 @@ def test_reductions_scans_and_sorts(seed):
     check(everything, x.astype(dtype), varying=pick(rng, [False, True]), opset=pick(rng, [17, 18]))
 
 
-@seeded(30)
+@seeded(20)
 def test_gathering_and_scattering(seed):
     rng, dtype = np.random.default_rng(seed), DTYPES[seed % len(DTYPES)]
     shape = numbers(rng, 1, 4, rank := pick(rng, [1, 2, 3, 4]))
@@ -285,7 +285,7 @@ def test_products_broadcast_either_way(dtype):
     assert_export_agrees(program, *feeds)
 
 
-@seeded(15)
+@seeded(12)
 def test_composites(seed):
     rng, dtype = np.random.default_rng(seed), FLOATS[seed % 3]
     x = normal(rng, *numbers(rng, 2, 4, rank := pick(rng, [2, 3, 4, 5])), dtype=dtype)

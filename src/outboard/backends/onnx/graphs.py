@@ -72,12 +72,12 @@ class Writer:
                     name = self._sheet.tensors.fresh(node.origin.variable or self._sheet.stem)
                 self._sheet.stem = _stem(calls[node].origin or node.origin)
                 self._receive(node.results, [self._call(calls[node], name)])
-            elif isinstance(primitive, prims.Control):
+            elif isinstance(primitive, prims.Control) and (node.results or self._checks(node)):
                 self._control(primitive, node, wanted)
             elif isinstance(primitive, prims.ReadSizes):
                 self._sizes.bind(primitive.symbols, self._name(node.operands[0]))
-            elif isinstance(primitive, prims.Guard):
-                self._guard(primitive, node.origin)
+            elif isinstance(primitive, prims.Guard) and self._checks(node):
+                self._guard(primitive)
         self._sheet.stem = "output"
         for value, name in zip(graph.outputs, outputs, strict=True):
             if (source := self._name(value)) != name:
@@ -129,21 +129,25 @@ class Writer:
         names = (self._name(x, roles[min(at, len(roles) - 1)]) for at, x in enumerate(inputs))
         return self._sheet.call(call.op_type, *names, output=call.output, name=name, **attributes)
 
-    def _guard(self, guard: prims.Guard, origin: Origin | None) -> None:
-        if (origin, guard.message) in self._settings.checks:
-            shortfall = self._sizes.vector((dims.minimum(guard.condition, 0),))
-            self._sheet.fail_if_negative(shortfall, guard.message.format(*guard.sizes))
+    def _checks(self, node: Node) -> bool:
+        """Whether `node` is a guard that the model keeps, or holds one."""
+        if isinstance(node.primitive, prims.Guard):
+            return (node.origin, node.primitive.message) in self._settings.checks
+        return any(self._checks(inner) for r in node.primitive.regions for inner in r.nodes)
+
+    def _guard(self, guard: prims.Guard) -> None:
+        shortfall = self._sizes.vector((dims.minimum(guard.condition, 0),))
+        self._sheet.fail_if_negative(shortfall, guard.message.format(*guard.sizes))
 
     def _control(self, control: prims.Control, node: Node, wanted: Mapping[Value, str]) -> None:
-        if not node.results:
-            return
         sheet, (condition, *operands) = self._sheet, map(self._name, node.operands)
         results = [wanted.get(x) or sheet.tensors.fresh(f"{sheet.stem}/out") for x in node.results]
         if isinstance(control, prims.If):
             then = self._subgraph("then", control.then, [], operands)
             otherwise = self._subgraph("else", control.otherwise, [], operands)
-            sheet.add("If", [condition], results, then_branch=then, else_branch=otherwise)
-        else:
+            outputs = results or [sheet.check()]
+            sheet.add("If", [condition], outputs, then_branch=then, else_branch=otherwise)
+        elif results:
             assert isinstance(control, prims.While)
             count = len(results)
             carried = (x.type for x in control.body.inputs[:count])
@@ -157,6 +161,9 @@ class Writer:
     ) -> onnx.GraphProto:
         """A loop's inputs start with the trip's number and its condition, which go unread."""
         sheet, name = self._sheet.nested(), f"{self._sheet.stem}/{role}"
+        if not graph.outputs:  # A branch that only checks must still give something.
+            flag = Node(prims.Constant(np.array(True)), (), [TensorType(BOOL, ())], None)
+            graph = Graph(graph.inputs, (*graph.nodes, flag), flag.results)
         inputs = [sheet.tensors.fresh(f"{name}/in") for _ in types]
         outputs = [sheet.tensors.fresh(f"{name}/out") for _ in graph.outputs]
         Writer(self._settings, sheet, self._sizes).write(graph, [*inputs[2:], *captures], outputs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,14 +26,16 @@ def _bytes(tensor: onnx.TensorProto) -> int:
 
 def save(model: onnx.ModelProto, path: Path) -> None:
     """If the weights go into a file of their own, `model` refers to that from then on."""
-    with replacing(path) as file:
+    # Neither file takes the place of an old one until both are written.
+    with replacing(path) as file, ExitStack() as second:
         if sum(map(_bytes, model.graph.initializer)) > _MOST_BYTES:
             location = f"{path.name}.data"
-            with replacing(path.with_name(location)) as data:
-                for tensor in model.graph.initializer:
-                    if _bytes(tensor) > _SMALL_BYTES:
-                        _move_out(tensor, data, location)
+            data = second.enter_context(replacing(path.with_name(location)))
+            for tensor in model.graph.initializer:
+                if _bytes(tensor) > _SMALL_BYTES:
+                    _move_out(tensor, data, location)
         file.write(model.SerializeToString())
+        file.flush()
 
 
 def _move_out(tensor: onnx.TensorProto, data: BinaryIO, location: str) -> None:

@@ -101,8 +101,12 @@ class Sheet:
 
     def fail_if_negative(self, vector: str, message: str) -> None:
         """ONNX has no assertion, but no tensor has a negative size. The error shows the name."""
+        self.add("ConstantOfShape", [vector], [self.check()], f"{self.stem}: {message}")
+
+    def check(self) -> str:
+        """A name for a result that is computed although nothing reads it."""
         self._checks.append(self.tensors.fresh(f"{self.stem}/check"))
-        self.add("ConstantOfShape", [vector], self._checks[-1:], f"{self.stem}: {message}")
+        return self._checks[-1]
 
     def graph(
         self,

@@ -7,38 +7,19 @@ from collections.abc import Iterator
 from outboard import prims
 from outboard.errors import InputError, UnsupportedError
 from outboard.ir import Graph, Node
+from outboard.prims.calls import require_no_calls
 from outboard.prims.random import streams
 
 # The first is the oldest with LayerNormalization. TensorRT, OpenVINO and ONNX Runtime all take it.
 OPSETS = range(17, 22)
 _MOST_LISTED = 10
 _REDRAWN = "its random numbers are needed twice, but ONNX cannot repeat a draw. Feed them in."
-_EXPRESSIBLE = (
-    *(prims.Constant, prims.Weight, prims.Sizes, prims.ReadSizes, prims.Guard, prims.Control),
-    *(
-        prims.Apply,
-        prims.Select,
-        prims.Cast,
-        prims.Composite,
-        prims.Matmul,
-        prims.Conv,
-        prims.Pool,
-        prims.Uniform,
-    ),
-    *(prims.Iota, prims.Broadcast, prims.Reshape, prims.Transpose, prims.Slice, prims.Concat),
-    *(prims.Pad, prims.Gather, prims.Scatter, prims.Reduce, prims.Accumulate, prims.Argsort),
-)
 
 
 def _obstacle(node: Node, opset: int | None) -> str | None:
     primitive = node.primitive
-    if not isinstance(primitive, _EXPRESSIBLE):
-        return "it is a custom operator, and ONNX holds no code. Export the parts around it."
     if isinstance(primitive, prims.Uniform) and primitive.seed:
         return "ONNX cannot repeat Paddle's seeded random numbers. Use seed 0, or feed them in."
-    for result in node.results:
-        if result.dtype.kind not in "fiub" or result.dtype.itemsize > 8:
-            return f"ONNX lacks {result.dtype}. Cast to another dtype."
     if opset is not None and opset < _first_opset(node):
         return f"opset {opset} lacks it. Choose {_first_opset(node)}, or leave the opset open."
     return None
@@ -63,9 +44,10 @@ def _repeated_draws(graph: Graph) -> Iterator[Node]:
 
 
 def choose_opset(graph: Graph, wanted: int | None) -> int:
-    """`wanted`, or the oldest that will do. Refuses at once all that it cannot express."""
+    """`wanted`, or the oldest that will do. Refuses what it cannot express."""
     if wanted is not None and (type(wanted) is not int or wanted not in OPSETS):
         raise InputError(f"the opset is {wanted!r}, but must be from {OPSETS[0]} to {OPSETS[-1]}.")
+    require_no_calls(graph, "ONNX")
     obstacles = [(node.origin, _obstacle(node, wanted)) for node in graph.walk()]
     obstacles += [(node.origin, _REDRAWN) for node in _repeated_draws(graph)]
     lines = list({str(prims.LocatedError(*pair)): None for pair in obstacles if pair[1]})
