@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -198,6 +199,14 @@ def test_sizes_of_data_types():
 def test_misuse_is_explained(config, predictor, misuse, message):
     with pytest.raises(OutboardError, match=message):
         misuse(config, predictor)
+
+
+def test_an_imported_paddle_keeps_its_other_parts(monkeypatch):
+    monkeypatch.setitem(sys.modules, "paddle", real := ModuleType("paddle"))
+    monkeypatch.setitem(sys.modules, "paddle.inference", None)
+    inference.install()
+    assert sys.modules["paddle"] is real
+    assert real.inference is sys.modules["paddle.inference"] is inference
 
 
 PROGRAM = b"""
