@@ -62,7 +62,10 @@ Tensors Share(const Tensor& x, const Tensor& y) {
   return {x, changed, changed, first};
 }
 
-PD_BUILD_OP(share).Inputs({"X", "Y"}).Outputs({"A", "B", "C", "D"}).SetKernelFn(PD_KERNEL(Share));
+PD_BUILD_OP(share)
+    .Inputs({"X", "Y"})
+    .Outputs(std::vector<std::string>{"A", "B", "C", "D"})
+    .SetKernelFn(PD_KERNEL(Share));
 
 Tensors OnGpu(const Tensor& x);  // In a .cu file that is not given.
 

@@ -97,13 +97,12 @@ Function wrap(Result (*function)(Types...)) {
 
 class Declaration {
  public:
-  using Names = std::vector<std::string>;
   enum Role { kKernel, kShapes, kDtypes };
 
   // Declarations are never destroyed, as another thread may still run an operator at exit.
   OUTBOARD_SMALL static Declaration& add(const char* name, int order) {
     Declaration* added = new Declaration;
-    added->note("operator", name).note("order", text({order}));
+    added->note("operator", {name}).note("order", {order});
     all().push_back(added);
     return *added;
   }
@@ -113,15 +112,27 @@ class Declaration {
     return *declarations;
   }
 
-  Declaration& Inputs(const Names& names) { return note_each("input", names); }
-  Declaration& Outputs(const Names& names) { return note_each("output", names); }
-  Declaration& Attrs(const Names& attributes) { return note_each("attribute", attributes); }
+  // A braced list is taken as parts, which compile much faster than strings do.
+  template <class Names = std::initializer_list<Part>>
+  Declaration& Inputs(const Names& names) {
+    return note_each("input", names);
+  }
+  template <class Names = std::initializer_list<Part>>
+  Declaration& Outputs(const Names& names) {
+    return note_each("output", names);
+  }
+  template <class Names = std::initializer_list<Part>>
+  Declaration& Attrs(const Names& attributes) {
+    return note_each("attribute", attributes);
+  }
+
   Declaration& SetKernelFn(Function function) { return set(kKernel, "kernel", function); }
   Declaration& SetInferShapeFn(Function function) { return set(kShapes, "shapes", function); }
   Declaration& SetInferDtypeFn(Function function) { return set(kDtypes, "dtypes", function); }
 
-  Declaration& SetInplaceMap(std::initializer_list<std::pair<std::string, std::string>> pairs) {
-    for (const auto& pair : pairs) note("in_place", text({pair.first, "\t", pair.second}));
+  template <class Pairs = std::initializer_list<std::pair<std::string, std::string>>>
+  Declaration& SetInplaceMap(const Pairs& pairs) {
+    for (const auto& pair : pairs) note("in_place", {pair.first, "\t", pair.second});
     return *this;
   }
 
@@ -130,13 +141,14 @@ class Declaration {
   Function functions[3];
 
  private:
-  OUTBOARD_SMALL Declaration& note(const char* key, const std::string& value) {
-    description.append(key).append("\t").append(value).append("\n");
+  OUTBOARD_SMALL Declaration& note(const char* key, std::initializer_list<Part> value) {
+    description += text({key, "\t", text(value), "\n"});
     return *this;
   }
 
+  template <class Names>
   OUTBOARD_SMALL Declaration& note_each(const char* key, const Names& values) {
-    for (const std::string& value : values) note(key, value);
+    for (const auto& value : values) note(key, {value});
     return *this;
   }
 
@@ -145,7 +157,7 @@ class Declaration {
     std::string types = function.signature[0]();
     for (const Namer* name = function.signature + 1; *name; ++name)
       types += text({"\t", (*name)()});
-    return note(key, types);
+    return note(key, {types});
   }
 };
 
