@@ -88,6 +88,6 @@ class Library:
         where, message = self._artifact.manifest.failures[int(words[frame.FAILURE]) - 1]
         details = words[frame.DETAILS : frame.DETAILS + frame.MOST_DETAILS].tolist()
         cause = message.format(*details, *["…"] * message.count("{}"))
-        if not message:  # A custom operator words its own.
-            cause = complaint_at(int(words[frame.COMPLAINT]))
+        if not message and (complaint := int(words[frame.COMPLAINT])):
+            cause = complaint_at(complaint)  # A custom operator words its own.
         return OperandError(f"{where}: {cause}" if where else cause)
