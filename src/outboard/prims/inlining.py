@@ -9,6 +9,7 @@ from outboard.prims.core import Weight
 from outboard.prims.movement import conform
 from outboard.prims.random import Redrawing
 from outboard.prims.rewriter import Rewriter
+from outboard.prims.shortcuts import KeepingShortcuts
 
 
 def weights_of(graph: Graph) -> list[Weight]:
@@ -29,7 +30,7 @@ class Reweighting(Rewriter):
         return super().rewrite(node, primitive, operands)
 
 
-class _Call(Reweighting, Redrawing):
+class _Call(Reweighting, Redrawing, KeepingShortcuts):
     pass
 
 
