@@ -52,7 +52,9 @@ def paddle_engine(folder: Path, threads: int, fixed: list[int] | None, fast: boo
     return run
 
 
-def onnxruntime_engine(folder: Path, threads: int, fixed: list[int] | None) -> Run:
+def onnxruntime_engine(
+    folder: Path, threads: int, fixed: list[int] | None, file: str = "model.onnx"
+) -> Run:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -61,12 +63,12 @@ def onnxruntime_engine(folder: Path, threads: int, fixed: list[int] | None) -> R
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     options.log_severity_level = 3
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
-    session = onnxruntime.InferenceSession(folder / "model.onnx", options)
+    session = onnxruntime.InferenceSession(folder / file, options)
     if fixed:
         for name, size in zip(session.get_inputs()[0].shape, fixed, strict=True):
             if isinstance(name, str):
                 options.add_free_dimension_override_by_name(name, size)
-        session = onnxruntime.InferenceSession(folder / "model.onnx", options)
+        session = onnxruntime.InferenceSession(folder / file, options)
     name = session.get_inputs()[0].name
     return lambda x: session.run(None, {name: x})[0]
 
@@ -94,6 +96,7 @@ ENGINES: dict[str, Callable[..., Run]] = {
     "outboard": outboard_engine,
     "paddle": paddle_engine,
     "onnxruntime": onnxruntime_engine,
+    "exported": lambda *arguments: onnxruntime_engine(*arguments, file="outboard.onnx"),
     "openvino": openvino_engine,
     "oracle": lambda *arguments: paddle_engine(*arguments, fast=False),
 }
