@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from outboard.api.derivatives import grad, hessian, jacobian, jvp, vjp
     from outboard.api.interpreting import interpret
     from outboard.api.loading import load, load_custom_ops
+    from outboard.api.onnx import to_onnx
     from outboard.api.relax import to_relax
     from outboard.lowering import trace
 
@@ -38,6 +39,7 @@ __all__ = [
     "load_compiled",
     "load_custom_ops",
     "ops",
+    "to_onnx",
     "to_relax",
     "trace",
     "vjp",
