@@ -19,6 +19,7 @@ from graphs import spec
 from outboard import OutboardError, ops
 from outboard.formats import limits
 from outboard.formats.protos import message_class
+from outboard.ir import dims
 from tiny_model import pir_files, pir_op, write
 
 LOAD_EACH = """
@@ -142,6 +143,22 @@ def test_arithmetic_on_sizes_wraps_as_it_does_on_data(step):
     np.testing.assert_array_equal(got, repeated(np.array([3])))
 
 
+def test_an_attribute_that_overflows_machine_code():
+    program = outboard.trace(lambda x: ops.roll(x, [-(2**63)], [0]), [spec("x", None)])
+    with pytest.raises(OutboardError, match="a size overflows"):
+        outboard.compile(program)
+
+
+def test_sizes_may_nest_deeper_than_python_recurses():
+    size = (symbol := dims.Symbol("n")).dim
+    for step in range(3000):
+        size = dims.minimum(size, 2 * step + symbol.dim // (step + 2)) + 1
+    expected = 7
+    for step in range(3000):
+        expected = min(expected, 2 * step + 7 // (step + 2)) + 1
+    assert dims.Substitution({symbol: 7})(size) == expected
+
+
 IMAGE, FILTER = np.ones((1, 1, 4, 4), "float32"), np.ones((1, 1, 3, 3), "float32")
 
 
@@ -151,6 +168,8 @@ IMAGE, FILTER = np.ones((1, 1, 4, 4), "float32"), np.ones((1, 1, 3, 3), "float32
         (lambda x: ops.flatten(ops.pad(x, [1, 0] * 24), 0, -1), "too intricate"),
         (lambda x: ops.conv2d(IMAGE, FILTER, stride=2**31, padding=2**31), "padding .* too large"),
         (lambda x: ops.conv2d_transpose(IMAGE, FILTER, output_padding=2**40), "from 0 to 0"),
+        (lambda x: ops.conv2d_transpose(IMAGE, FILTER, stride=[1, 2**28]), "strides multiply"),
+        (lambda x: ops.pad(x, [0] * 47 + [2**63 - 1]), "not enough memory"),
         (lambda x: ops.roll(x, [2**64], [0]), "`shifts` is .* but must be ints"),
         (lambda x: ops.scale(x, ops.full([2**30], 1.0)), "`scale` is .* but must be float"),
     ],

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal, Self, TypeAlias
 
 from outboard.errors import OperandError
@@ -183,6 +184,11 @@ def terms(dim: Dim) -> Mapping[Monomial, int]:
 
 def bounds(dim: Dim) -> Bounds:
     return dim.bounds if isinstance(dim, Expr) else (dim, dim)
+
+
+def fits_64_bits(dim: Dim) -> bool:
+    """Whether the numbers written in the polynomial do."""
+    return all(-(2**63) <= factor < 2**63 for factor in terms(dim).values())
 
 
 def symbols(dim: Dim) -> frozenset[Symbol]:
@@ -407,9 +413,22 @@ class Substitution:
         if isinstance(atom, Symbol):
             return self._symbols.get(atom, atom.dim)
         assert isinstance(atom, Call)
-        if atom not in self._results:
-            self._results[atom] = FUNCTIONS[atom.function](*map(self, atom.arguments))
+        # Innermost first, without recursion: a chain of slices nests calls thousands deep.
+        waiting = [atom]
+        while atom not in self._results:
+            call = waiting[-1]
+            if inner := next(self._unvisited(call), None):
+                waiting.append(inner)
+            else:
+                self._results[waiting.pop()] = FUNCTIONS[call.function](*map(self, call.arguments))
         return self._results[atom]
+
+    def _unvisited(self, call: Call) -> Iterator[Call]:
+        for argument in call.arguments:
+            if not self._symbols.keys().isdisjoint(symbols(argument)):
+                for atom in itertools.chain(*terms(argument)):
+                    if isinstance(atom, Call) and atom not in self._results:
+                        yield atom
 
 
 def static(dim: Dim, what: str = "a size") -> int:

@@ -7,6 +7,9 @@ from outboard.lowering.images import Slide
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import convolution as ops
 
+# A transposed convolution is compiled with a set of filters for each place within a stride.
+_MOST_PHASES = 1 << 12
+
 
 def _slides(op: ops.Convolution | ops.TransposedConvolution) -> list[Slide]:
     rank = 5 if isinstance(op, ops.Conv3d | ops.Conv3dTranspose) else 4
@@ -45,6 +48,9 @@ def _extension(slide: Slide, size: Dim) -> Dim:
 @lowers(ops.Conv2dTranspose, ops.DepthwiseConv2dTranspose, ops.Conv3dTranspose)
 def transposed_convolution(op: ops.TransposedConvolution) -> Value:
     slides = _slides(op)
+    phases = dims.product(slide.stride for slide in slides)
+    most = dims.maximum(dims.product(slide.window for slide in slides), _MOST_PHASES)
+    prims.require(most - phases, "its strides multiply to {}, but can reach {}.", phases, most)
     extensions: tuple[Dim, ...]
     if op.output_size:
         sizes = images.per_axis(op.output_size, len(slides), "output_size")

@@ -154,7 +154,7 @@ def require_possible(x: TensorType) -> None:
     """Even an empty tensor must have sizes that can be multiplied."""
     if x.rank > MOST_AXES:
         raise OperandError(f"a result would have {x.rank} axes, but can have {MOST_AXES} at most.")
-    if math.prod(size for size in x.shape if isinstance(size, int) and size > 0) > MOST_ELEMENTS:
+    if math.prod(max(dims.bounds(size)[0], 1) for size in x.shape) > MOST_ELEMENTS:
         raise OperandError(OUT_OF_MEMORY)
 
 
@@ -218,10 +218,6 @@ def is_foldable(primitive: Primitive) -> bool:
     return primitive.pure and not symbolic and not primitive.regions
 
 
-def _fits_a_word(size: Dim) -> bool:
-    return all(-(2**63) <= factor < 2**63 for factor in dims.terms(size).values())
-
-
 def _fold(primitive: Primitive, operands: tuple[Value, ...], result: TensorType) -> Value | None:
     contents: list[Any] = [known(operand) for operand in operands]
     if any(array is None for array in contents) or isinstance(primitive, Weight | Constant):
@@ -236,7 +232,7 @@ def _fold(primitive: Primitive, operands: tuple[Value, ...], result: TensorType)
                 return constant(primitive.evaluate(*contents), result.dtype)
         if isinstance(primitive, SymbolicEvaluation) and result.dtype.kind == "i":
             elements = primitive.evaluate_symbolic(*(array.astype(object) for array in contents))
-            if elements is not None and all(map(_fits_a_word, elements.flat)):
+            if elements is not None and all(map(dims.fits_64_bits, elements.flat)):
                 return _from_contents(elements, result.dtype)
     except OperandError:
         pass  # A bad index counts only if this node runs.

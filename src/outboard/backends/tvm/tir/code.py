@@ -26,6 +26,7 @@ from outboard.backends.tvm.tir.vectors import (
     type_name,
     unify,
 )
+from outboard.errors import OperandError
 from outboard.ir import Dim, DType, Symbol, dims
 from outboard.ir.dims import SIZE, Atom, Bounds, Call
 from outboard.ir.types import BOOL, INT32, INT64
@@ -107,6 +108,8 @@ class Code:
     def integer(self, dim: Vec | Dim) -> Vec:
         if isinstance(dim, Vec):
             return dim
+        if not dims.fits_64_bits(dim):
+            raise OperandError("an attribute is so large that a size overflows. Correct the model.")
         if isinstance(dim, int):
             return number(dim)
         # Unrolled code has many positions that differ by a constant.
