@@ -50,7 +50,7 @@ def _residual_blocks(count: int) -> outboard.Program:
     def function(x: outboard.Tensor) -> outboard.Tensor:
         for _ in range(count):
             wide, narrow = (rng.normal(0, 0.05, (32, 32, k, k)).astype("float32") for k in (3, 1))
-            x = x + ops.conv2d(ops.relu(ops.conv2d(x, wide, paddings=[1, 1])), narrow)
+            x = x + ops.conv2d(ops.relu(ops.conv2d(x, wide, padding=1)), narrow)
         return x
 
     return outboard.trace(function, [outboard.TensorSpec("x", "float32", [None, 32, None, None])])

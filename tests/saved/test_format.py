@@ -102,6 +102,12 @@ def test_the_manual_has_the_vocabulary():
     assert words | {*vocabulary.DTYPES} <= set(re.findall(r"`(\w+)`", text))
 
 
+def test_the_example_in_the_manual():
+    example = MANUAL.read_text().partition("```json")[2].partition("```")[0]
+    program = decode(example.encode(), memoryview(b""))
+    assert outboard.interpret(program, {"x": [1, 2, 3]})[0].tolist() == [2, 3]
+
+
 def test_every_primitive_survives_a_round_trip():
     program, feeds = every_primitive.program(), every_primitive.feeds()
     copy = round_trip(program)
