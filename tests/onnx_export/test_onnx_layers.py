@@ -148,7 +148,7 @@ def test_grid_sample(mode, padding):
     )
 
 
-@pytest.mark.parametrize(("samples", "aligned"), itertools.product([-1, 2], [False, True]))
+@pytest.mark.parametrize(("samples", "aligned"), [(-1, False), (-1, True), (2, False), (2, True)])
 def test_roi_align(samples, aligned):
     boxes = [[0, 1, 9, 7], [3, 3, 3, 8], [5, 5, 2, 9], [-6, -3, 30, 9], [2, 2, 2.5, 2.5]]
 
