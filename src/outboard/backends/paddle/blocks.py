@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import numpy as np
 
+from outboard.backends.paddle.onednn import MOST_AXES
 from outboard.ir import Array, Dim, DType, Symbol, TensorType, dims
 from outboard.ir.dims import Atom, Call
 from outboard.ir.listing import Argument, Attribute, Block, Device, Operator, Parameter, Variable
@@ -33,6 +34,11 @@ def declare(type: TensorType | Variable) -> Variable:
 
 def ints(values: Iterable[Dim], dtype: DType = INT32) -> Array:
     return np.array(dims.static_shape(values), dtype)
+
+
+def _hashable(attribute: Attribute) -> Hashable:
+    """Bytes tell 0 from -0."""
+    return attribute.tobytes() if isinstance(attribute, np.ndarray | np.generic) else attribute
 
 
 def _read_by(operator: Operator) -> Iterable[Variable]:
@@ -86,13 +92,10 @@ class Blocks:
 
         Paddle Inference would merge the two itself, and may then lose an output or free it early.
         """
-        values = (
-            a.tobytes() if isinstance(a, np.ndarray | np.generic) else a for a in attrs.values()
-        )
-        key = name, frozenset(operands) if name in _COMMUTATIVE else operands, *values
-        return self._once(
-            key, lambda: self.add(Operator(name, operands, (declare(result),), attrs))[0]
-        )
+        ordered = frozenset(operands) if name in _COMMUTATIVE else operands
+        key = name, ordered, *map(_hashable, attrs.values())
+        operator = Operator(name, operands, (declare(result),), attrs)
+        return self._once(key, lambda: self.add(operator)[0])
 
     def _once(self, key: Hashable, make: Callable[[], Variable]) -> Variable:
         if key not in self._known:
@@ -102,9 +105,8 @@ class Blocks:
     def cast(self, x: Variable, dtype: DType) -> Variable:
         if x.dtype == dtype:
             return x
-        return self._once(
-            (x, dtype), lambda: self.op("cast", Variable(dtype, x.shape), x, dtype=dtype)
-        )
+        result = Variable(dtype, x.shape)
+        return self._once((x, dtype), lambda: self.op("cast", result, x, dtype=dtype))
 
     def cast_exactly(self, x: Variable, dtype: DType) -> Variable:
         """`dtype` holds every element, so a cast back may give `x` again."""
@@ -122,13 +124,13 @@ class Blocks:
         result = Variable(array.dtype, array.shape)
         if array.dtype == INT64 and array.ndim == 1 and array.size <= _LONGEST_INLINE_VECTOR:
             return self.op("full_int_array", result, value=array, dtype=INT64, place=Device.CPU)
-        value = np.float64(array.flat[0] if array.size else 0)
-        # Paddle cannot read a NaN from a graph.
-        if array.size > 1 or not abs(value) < _LARGEST_EXACT:
-            return self.parameter((array.dtype, array.shape, array.tobytes()), "constant", array)
-        return self.op(
-            "full", result, shape=array.shape, value=value, dtype=array.dtype, place=Device.ANY
-        )
+        first, contents = array.flat[0] if array.size else 0, array.tobytes()
+        repeats, value = contents == np.full_like(array, first).tobytes(), np.float64(first)
+        # NaN fails the second test, and Paddle cannot read one from a graph.
+        if repeats and abs(value) < _LARGEST_EXACT and array.ndim <= MOST_AXES:
+            filled: dict[str, Attribute] = {"shape": array.shape, "value": value}
+            return self.op("full", result, **filled, dtype=array.dtype, place=Device.ANY)
+        return self.parameter((array.dtype, array.shape, contents), "constant", array)
 
     def number(self, value: float, dtype: DType) -> Variable:
         return self.constant(np.array(value, dtype))
@@ -165,9 +167,7 @@ class Blocks:
         return self.op("concat", parts[0], tuple(parts), self.constant(ints([axis])))
 
     def reshape(self, x: Variable, shape: Sequence[Dim]) -> Variable:
-        return self.op(
-            "reshape", Variable(x.dtype, (-1,) * len(shape)), x, self.sizes(shape or [1])
-        )
+        return self.op("reshape", TensorType(x.dtype, tuple(shape)), x, self.sizes(shape or [1]))
 
     def size(self, dim: Dim) -> Variable:
         """An int64 vector of one element."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from outboard import passes, prims
 from outboard.backends import windows
+from outboard.backends.draws import draw_once
 from outboard.backends.paddle.onednn import MOST_AXES
 from outboard.backends.paddle.regions import NeverEmpty
 from outboard.errors import OperandError
@@ -20,7 +21,7 @@ _WHOLE = prims.Sigmoid, prims.Gelu
 
 
 def legalize(graph: Graph) -> Graph:
-    graph = passes.drop_unused(graph)
+    graph = draw_once(passes.drop_unused(graph))
     for stage in (_Decomposer, _Simplifier, _Sliders, NeverEmpty, _Legalizer, _Simplifier):
         graph = stage().run(graph)
     return _RankReducer().run(graph)

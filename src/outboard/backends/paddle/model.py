@@ -140,7 +140,8 @@ class _Translator:
             case prims.Weight(label, array):
                 return [self._carry(blocks.parameter(primitive, label, array))]
         is_fixed = blocks.fixed.issuperset(operands[-1:])
-        if onednn.needs_float64(node, self._input_symbols, last_is_fixed=is_fixed):
+        is_unsound = onednn.needs_float64(node, self._input_symbols, last_is_fixed=is_fixed)
+        if is_unsound and types[0].dtype == FLOAT32:
             result = self._in_float64(primitive, operands, types[0])
         else:
             result = write(primitive, Site(blocks, operands, types[0]))
@@ -151,11 +152,11 @@ class _Translator:
     def _in_float64(
         self, primitive: Primitive, operands: list[Variable], type: TensorType
     ) -> Variable:
-        blocks, dtype = self.blocks, FLOAT64 if type.dtype == FLOAT32 else type.dtype
-        wide = [blocks.cast(x, dtype) for x in operands]
-        result = write(primitive, Site(blocks, wide, type.with_dtype(dtype)))
+        blocks = self.blocks
+        wide = [blocks.cast(x, FLOAT64) if x.dtype == FLOAT32 else x for x in operands]
+        result = write(primitive, Site(blocks, wide, type.with_dtype(FLOAT64)))
         narrow = blocks.cast_exactly if isinstance(primitive, _MOVES) else blocks.cast
-        return narrow(result, type.dtype)
+        return narrow(result, FLOAT32)
 
     def _control(
         self, node: Node, control: prims.Control, operands: list[Variable], types: list[TensorType]

@@ -13,8 +13,7 @@ from outboard.ir import Dim, Node, Symbol, dims
 JOINS_OPERAND = {"abs", "sqrt", "tanh", "sigmoid", "gelu"}
 JOINS_READER = {"matmul", "transpose", "conv2d", "conv3d", "conv2d_transpose"}
 MOST_AXES = 6
-# These crash on an empty tensor, or on one with more axes.
-_FRAGILE = prims.Broadcast, prims.Reshape, prims.Transpose, prims.Slice, prims.Concat
+_CRASH_IF_EMPTY = prims.Broadcast, prims.Reshape, prims.Transpose, prims.Slice, prims.Concat
 
 
 def _may_be_empty(size: Dim) -> bool:
@@ -26,7 +25,12 @@ def needs_float64(node: Node, input_symbols: Set[Symbol], *, last_is_fixed: bool
 
     `last_is_fixed` says that the last operand is the same on every run.
     """
+    values = *node.operands, *node.results
     match node.primitive:
+        case prims.Uniform() | prims.Cast():  # They are not oneDNN's, and depend on the dtype.
+            return False
+        case _ if any(value.rank > MOST_AXES for value in values):
+            return True
         case prims.Apply("exp"):  # NaN gives infinity.
             return True
         case prims.Apply("sqrt"):  # Without oneDNN, infinity gives NaN.
@@ -41,6 +45,5 @@ def needs_float64(node: Node, input_symbols: Set[Symbol], *, last_is_fixed: bool
             # An empty batch is an error. That is left to the caller, unless data decides the size.
             batch = node.result.shape[0]
             return batch == 0 or not dims.symbols(batch) <= input_symbols
-    values = *node.operands, *node.results
-    is_odd = any(x.rank > MOST_AXES or _may_be_empty(x.size) for x in values)
-    return is_odd and isinstance(node.primitive, _FRAGILE)
+    is_fragile = isinstance(node.primitive, _CRASH_IF_EMPTY)
+    return is_fragile and any(_may_be_empty(value.size) for value in values)

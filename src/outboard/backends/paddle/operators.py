@@ -55,7 +55,7 @@ class Site:
 
 @functools.singledispatch
 def write(primitive: Primitive, at: Site) -> Variable:
-    raise OperandError("it is no operator of Paddle's own. Export the program without it.")
+    raise OperandError(f"Paddle has no operator for `{primitive.name}`. Write it another way.")
 
 
 @write.register
