@@ -14,7 +14,7 @@ from outboard.ir.listing import Argument, Attribute, Block, Device, Listing, Ope
 
 # Paddle skips keys that it does not know. This one tells an export from a model of other origin.
 SIGNATURE = b'{"base_code":{"producer":"outboard",'
-# Paddle's own gradients would pass through `stop_gradient`, and into constants kept as parameters.
+# Not trainable: constants are kept as parameters too.
 _HEADER = {"producer": "outboard", "magic": "pir", "trainable": False, "version": 4}
 _ELEMENTS = {dtype: tag for tag, dtype in DTYPES.items() if str(tag).startswith("0.t_")}
 _PLACES = {Device.ANY: 0, Device.CPU: 1}
