@@ -10,7 +10,7 @@ import site
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,8 @@ def read_lines(model: outboard.Model, count: int, workers: int) -> list[dict[str
 @contextmanager
 def local_ray(cpus: int) -> Iterator[None]:
     """A Ray of our own, which listens on loopback and contacts no other host."""
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory() as home, ExitStack() as afterwards:
+        afterwards.callback(os.environ.update, HOME=str(Path.home()))
         # Without this file Ray asks cloud metadata services where it is, even with statistics off.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         os.environ.update(
@@ -70,10 +71,8 @@ def local_ray(cpus: int) -> Iterator[None]:
 
         # Ray would ask a metadata service about any TPU that it found, too.
         ray.init("local", num_cpus=cpus, resources={"TPU": 0}, include_dashboard=False)
-        try:
-            yield
-        finally:
-            ray.shutdown()
+        afterwards.callback(ray.shutdown)
+        yield
 
 
 def cluster(address: str) -> Any:

@@ -67,6 +67,13 @@ def test_the_parameter_file_that_is_named_is_the_one_used(tmp_path, config):
         create_predictor(config)
 
 
+def test_a_model_without_parameters_needs_no_file_of_them(tmp_path):
+    ops = [tiny.pir_ops()[2], tiny.pir_op("relu", [3], 6), tiny.pir_ops()[-1]]
+    graph = write(tmp_path, pir_files(ops)) / "inference.json"
+    predictor = create_predictor(Config(graph, tmp_path / "absent.pdiparams"))
+    np.testing.assert_array_equal(predict(predictor, X), np.maximum(X, 0))
+
+
 def test_handles_hold_copies(predictor):
     source, result = predictor.get_input_handle("x"), predictor.get_output_handle("y")
     assert (source.shape(), source.type(), result.shape()) == ([0], DataType.FLOAT32, [0])

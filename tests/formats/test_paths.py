@@ -85,6 +85,10 @@ def test_a_zip_with_windows_separators(tmp_path):
     assert_loads(pack(tmp_path / "net.zip", files))
 
 
+def test_a_zip_that_lists_its_top_folder(tmp_path):
+    assert_loads(pack(tmp_path / "net.zip", {"/": b""} | pir_files()))
+
+
 def test_linked_files(tmp_path):
     (tmp_path / "snapshot").mkdir()
     for index, (name, data) in enumerate(pir_files().items()):

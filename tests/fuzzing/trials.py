@@ -71,7 +71,7 @@ def _shapes(run):
 
 def _run(program, model, feeds):
     expected = _shapes(lambda: outboard.interpret(program, feeds))
-    # The interpreter needs more memory, and fused code may never compute a part that is wrong.
+    # The engines need different amounts of memory.
     if model and expected != "no memory":
         got = _shapes(lambda: model.run(feeds))
         assert got in (expected, "no memory"), f"compiled: {got}, interpreted: {expected}"
@@ -168,7 +168,9 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--only", nargs="+", default=["*"], help="patterns for the cases' names")
-    parser.add_argument("--sample", type=int, help="how many of those cases to take")
+    parser.add_argument(
+        "--sample", type=int, default=math.inf, help="how many of those cases to take"
+    )
     parser.add_argument("--count", type=int, default=10, help="trials for each case")
     parser.add_argument("--seed", type=int, default=0, help="the first trial's seed")
     parser.add_argument("--damage", choices=["files", "feeds"], default="files")
@@ -179,7 +181,7 @@ def main():
     if options.engine == "compile":  # Once, and not in each child.
         import outboard.backends.tvm.build  # noqa: F401
     tally = collections.Counter()
-    for name in random.Random(options.seed).sample(names, options.sample or len(names)):
+    for name in random.Random(options.seed).sample(names, min(options.sample, len(names))):
         for seed, outcome, fault in try_case(name, options):
             tally[outcome] += 1
             if fault:

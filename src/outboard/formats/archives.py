@@ -68,7 +68,7 @@ class Archive(Storage, Generic[_Member]):
         """Note an entry. `file` is None for a folder or a link."""
         name = PurePosixPath(written.replace("\\", "/"))
         self._entries += 1
-        if escapes(name):
+        if escapes(name) and written != "/":  # Some tools list the top folder so.
             self._refuse(
                 f"holds {written!r:.200}, a path that leads out of it. Do not trust this archive"
             )

@@ -60,7 +60,10 @@ class ModelFiles:
         """Identifies the model without reading its graph. That needs the parameters in one file."""
         if not self.storage.has(self.combined_parameters):
             return None
-        contents = map(self.storage.read, (self.graph, self.combined_parameters))
+        try:
+            contents = list(map(self.storage.read, (self.graph, self.combined_parameters)))
+        except ModelFileError:  # The reader reports that, unless the model has no parameters.
+            return None
         return " ".join([self.graph.name, *(hashlib.sha256(data).hexdigest() for data in contents)])
 
 

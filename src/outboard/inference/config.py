@@ -180,7 +180,7 @@ class Config:
     enable_onnxruntime = disable_onnxruntime = enable_ort_optimization = _ignore
     set_mkldnn_cache_capacity = set_mkldnn_op = disable_mkldnn_fc_passes = _ignore
     set_onednn_cache_capacity = set_onednn_op = disable_onednn_fc_passes = _ignore
-    # Leave to compute less exactly, which Outboard does not use.
+    # Permission to compute less exactly, which Outboard does not use.
     enable_mkldnn_bfloat16 = enable_mkldnn_int8 = set_bfloat16_op = _ignore
     enable_onednn_bfloat16 = enable_onednn_int8 = enable_low_precision_io = _ignore
     exp_disable_mixed_precision_ops = exp_enable_mixed_precision_ops = _ignore
