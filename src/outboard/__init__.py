@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from outboard.api.interpreting import interpret
     from outboard.api.loading import load, load_custom_ops
     from outboard.api.onnx import to_onnx
+    from outboard.api.paddle import to_paddle
     from outboard.api.relax import to_relax
     from outboard.lowering import trace
 
@@ -40,6 +41,7 @@ __all__ = [
     "load_custom_ops",
     "ops",
     "to_onnx",
+    "to_paddle",
     "to_relax",
     "trace",
     "vjp",
