@@ -14,6 +14,7 @@ from outboard import OutboardError, TensorSpec, ops, passes, prims
 from outboard.backends.relax.legalize import legalize
 from outboard.ir import Primitive
 from outboard.program import graph_of
+from paddle_samples import noisy_branch
 from recordings import assert_agrees, check_case, relax_runner, unpack
 
 ROOT = Path(__file__).parent.parent
@@ -252,3 +253,8 @@ def test_the_documented_example(monkeypatch):
     program = scope["program"]
     (expected,) = outboard.interpret(program, {program.inputs[0].name: scope["images"]})
     assert_agrees(scope["scores"], expected)
+
+
+def test_a_branch_and_its_derivative_share_their_draws():
+    slope, value = relax_runner(noisy_branch())({"x": np.ones(5, "float32")})
+    np.testing.assert_array_equal(slope, value)

@@ -6,6 +6,7 @@ import numpy as np
 
 from outboard import passes, prims
 from outboard.backends import windows
+from outboard.backends.draws import draw_once
 from outboard.backends.relax import indexing
 from outboard.backends.relax.forms import Checked
 from outboard.backends.relax.windows import fits_resize2d
@@ -26,6 +27,7 @@ _SERIES = {
 
 
 def legalize(graph: Graph) -> Graph:
+    graph = draw_once(graph)
     graph = passes.widen_halves(passes.absorb_affine(passes.simplify(graph)))
     graph = passes.simplify(_Decomposer().run(graph))
     return passes.simplify(_Legalizer().run(graph))
