@@ -13,7 +13,7 @@ from outboard.program import Program, TensorSpec
 from outboard.runtime.model import Model
 
 if TYPE_CHECKING:
-    from outboard import ops
+    from outboard import inference, ops
     from outboard.api.compiling import compile, load_compiled
     from outboard.api.derivatives import grad, hessian, jacobian, jvp, vjp
     from outboard.api.interpreting import interpret
@@ -33,6 +33,7 @@ __all__ = [
     "compile",
     "grad",
     "hessian",
+    "inference",
     "interpret",
     "jacobian",
     "jvp",
