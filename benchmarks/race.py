@@ -27,11 +27,13 @@ folder, compiler, *sizes = sys.argv[1:]
 if compiler == "outboard":
     outboard.compile(folder)
 else:
-    import tvm
-    module = outboard.to_relax(outboard.load(folder, shapes={"x": list(map(int, sizes))}))
+    import onnx, tvm
+    from tvm.relax.frontend.onnx import from_onnx
+    module = from_onnx(onnx.load(folder + "/model.onnx"), {"x": list(map(int, sizes))})
+    module = tvm.relax.transform.DecomposeOpsForInference()(module)
     target = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
-    start = time.perf_counter()
-    tvm.compile(module, target)
+    with target:
+        tvm.compile(tvm.relax.get_pipeline()(module), target)
 print(time.perf_counter() - start)
 """
 

@@ -123,6 +123,7 @@ def test_programs_are_called_inside_a_trace(layer):
         (lambda p, x: p(x[:, 1:], 0), r"takes x: float32\[x.0, 3\], but is given float32\[rows, 2"),
         (lambda p, x: p(x, 0.5), "do not convert safely"),
         (lambda p, x: p(x, 0, weights={"v": x}), "there is no weight 'v'"),
+        (lambda p, x: x if x[0, 0] > 0 else -x, "has no value while it is traced"),
         (lambda p, x: x[x], "cannot index a tensor"),
         (lambda p, x: x[0, 0, 0], "no index for a tensor of rank 2"),
         (lambda p, x: x[:, 3], "positions 3 to 3"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from outboard.program import Program, graph_of, require_program
+from outboard.runtime import ffi
 
 if TYPE_CHECKING:
     import tvm
@@ -16,6 +17,7 @@ def to_relax(program: Program) -> tvm.IRModule:
     It returns a tensor if the program has one output, and otherwise a tuple.
     """
     require_program(program, "to_relax")
+    ffi.import_quietly()
     from outboard.backends.relax.module import build_module
 
     return build_module(graph_of(program), [spec.name for spec in program.inputs])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +10,7 @@ from typing import Annotated
 import typer
 
 from outboard._version import __version__
+from outboard.cli import bench, cache, compile, export, grad, inspect, profile, run, verify
 from outboard.cli.terminal import print_error
 from outboard.errors import OutboardError
 
@@ -22,9 +21,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in ("inspect", "run", "compile", "export", "grad", "bench", "profile", "verify", "cache"):
-    if importlib.util.find_spec(f"{__name__}.{name}"):
-        app.command()(getattr(importlib.import_module(f"{__name__}.{name}"), name))
+app.command()(inspect.inspect)
+app.command()(run.run)
+app.command()(compile.compile)
+app.command()(export.export)
+app.command()(grad.grad)
+app.command()(bench.bench)
+app.command()(profile.profile)
+app.command()(verify.verify)
+app.command()(cache.cache)
 
 
 def _show_version(wanted: bool) -> None:

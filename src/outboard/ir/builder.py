@@ -80,7 +80,7 @@ class Builder:
     def finish(self, outputs: Iterable[Value], captures: Sequence[Value] = ()) -> Graph:
         """The graph, whose inputs end with one for each of `captures`."""
         results = tuple(map(self.local, outputs))
-        captured = (self.captures.get(value) or Value(value.type) for value in captures)
+        captured = (self.captures.get(value, Value(value.type)) for value in captures)
         return Graph((*self._inputs, *captured), tuple(self._nodes), results).pruned()
 
     @contextmanager

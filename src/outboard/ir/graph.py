@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeAlias
 
-from outboard.errors import printable
+from outboard.errors import OperandError, printable
 from outboard.ir.dims import Dim, Expr, Shape, Symbol, as_symbol
 from outboard.ir.types import DType, TensorType
 
@@ -148,6 +148,14 @@ class Value:
 
     def __neg__(self) -> Value:
         return Value.arithmetic("negative", self)
+
+    def __bool__(self) -> bool:
+        if self.dtype.kind == "b":
+            raise OperandError(
+                f"{self} has no value while it is traced, so `if`, `and` and `or` cannot test it. "
+                "Use ops.where, & and |."
+            )
+        return True
 
     def __getitem__(self, index: object) -> Value:
         return Value.subscript(self, index)

@@ -116,7 +116,7 @@ def array_length(op: ops.ArrayLength) -> Value:
 @lowers(ops.ArrayWrite)
 def array_write(op: ops.ArrayWrite) -> TensorArray:
     x, position = op.x, _position(op.i)
-    array = op.array if op.array.rows else empty(x.dtype, x.shape)
+    array = empty(x.dtype, x.shape) if op.array.rows is None else op.array
     rows = rows_of(array)
     if (rows.dtype, rows.rank - 1) != (x.dtype, x.rank):
         raise OperandError(

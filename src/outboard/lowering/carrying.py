@@ -82,9 +82,8 @@ def pack(held: Held, form: Form) -> list[Value]:
     content = content if form.fits(form_of(content)) else None
     if not form.optional:
         return _parts(content, form)
-    is_set = (
-        held.is_set if isinstance(held, Maybe) and content else prims.constant(bool(content), BOOL)
-    )
+    exists = content is not None
+    is_set = held.is_set if isinstance(held, Maybe) and exists else prims.constant(exists, BOOL)
     return [is_set, *_parts(content, form)]
 
 
@@ -100,7 +99,8 @@ def _parts(content: Content | None, form: Form) -> list[Value]:
             return [real, imag]
         case None if form.kind is not TensorArray:
             return [prims.full(shape, 0, form.element[0])] * (2 if form.kind is Complex else 1)
-    array = content if content and content.rows else arrays.empty(form.element[0], shape)
+    is_written = content is not None and content.rows is not None
+    array = content if content and is_written else arrays.empty(form.element[0], shape)
     sizes = (arrays.sizes_along(array, axis) for axis in sorted(form.ragged_axes))
     return [array.length, arrays.rows_of(array), *sizes]
 
@@ -125,4 +125,4 @@ def unpack(parts: Iterator[Value], form: Form) -> Held:
             for axis in range(form.element[1])
         )
         content = TensorArray(length, rows, sizes)
-    return Maybe(content, is_set) if is_set else content
+    return content if is_set is None else Maybe(content, is_set)

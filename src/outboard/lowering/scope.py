@@ -112,7 +112,11 @@ class Scope:
 
     def _early_element(self, array: object, step: Operation) -> Value | None:
         """A loop may read, under a condition, from an array that only its later steps write."""
-        if not isinstance(array, TensorArray) or array.rows or not current_builder().parent:
+        if (
+            not isinstance(array, TensorArray)
+            or array.rows is not None
+            or not current_builder().parent
+        ):
             return None
         if step.schema.name not in ("array_read", "array_slice_one") or "out" not in step.results:
             return None
@@ -127,12 +131,12 @@ class Scope:
             self.values.update(dict.fromkeys(targets))
             return
         source = step.arguments.get("x") if step.schema.name == "assign" else None
-        if isinstance(source, Variable) and (held := self.held(source.name)):
+        if isinstance(source, Variable) and (held := self.held(source.name)) is not None:
             # A copy uses neither its source nor its target, so they may be unset on some paths.
             self.values.update(dict.fromkeys(written([step]), held))
             return
         arguments = {key: self._resolve(x, step.origin) for key, x in step.arguments.items()}
-        if stand_in := self._early_element(arguments.get("array"), step):
+        if (stand_in := self._early_element(arguments.get("array"), step)) is not None:
             self.values.update(dict.fromkeys(targets, stand_in))
             return
         declared = {

@@ -202,7 +202,7 @@ def emit_all(primitive: Primitive, *operands: Value) -> tuple[Value, ...]:
         require(needed.condition, needed.message, *needed.sizes)
     if isinstance(inferred, TensorType):
         require_possible(inferred)
-        if folded := _fold(primitive, operands, inferred):
+        if (folded := _fold(primitive, operands, inferred)) is not None:
             return (folded,)
     return builder().add(primitive, operands).results
 

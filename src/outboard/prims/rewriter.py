@@ -76,7 +76,8 @@ class Rewriter:
             case Control():
                 return self.leave(node, self._control(primitive, operands))
             case _:
-                results = [self.rewrite(node, primitive, operands) or copy(primitive, operands)]
+                new = self.rewrite(node, primitive, operands)
+                results = [copy(primitive, operands) if new is None else new]
         return list(map(self._respelled, node.results, results))
 
     def enter_loop(self, loop: While, carried: Sequence[Value]) -> list[Value]:

@@ -32,7 +32,7 @@ def operator(
     """Add an ONNX operator to the open graph. None leaves an optional input out."""
     given = tuple(x is not None for x in inputs)
     form = Operator(op_type, tuple(attributes.items()), given, output, result.dtype, result.shape)
-    return prims.emit(form, *filter(None, inputs))
+    return prims.emit(form, *(x for x in inputs if x is not None))
 
 
 def attributes_of(value: Value, op_type: str) -> dict[str, Any] | None:

@@ -95,7 +95,7 @@ def _legal(primitive: Primitive, x: Value, *others: Value) -> Value:
             return indexing.argsort(primitive, x)
         case prims.Transpose(order):
             return prims.transpose(x, order)
-        case prims.Slice() if top := indexing.first_ranks(primitive, x):
+        case prims.Slice() if (top := indexing.first_ranks(primitive, x)) is not None:
             return top
     return copy(primitive, [x, *others])
 
