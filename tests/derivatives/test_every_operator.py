@@ -25,7 +25,7 @@ pytestmark = pytest.mark.xdist_group("differences")
 WITHOUT_DERIVATIVE = {
     *("create_array", "array_length", "prior_box", "shape", "shape64", "numel", "sequence_mask"),
     *("full_int_array", "full_like", "full_batch_size_like", "empty", "empty_like", "assign_value"),
-    *("eye", "one_hot", "nms", "argmax", "argmin", "searchsorted", "nonzero"),
+    *("eye", "one_hot", "nms", "argmax", "argmin", "searchsorted", "nonzero", "assertion"),
     *("uniform", "gaussian", "randint", "randperm", "bernoulli", "multinomial"),
     *("equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal"),
     *("equal_all", "isclose", "allclose", "all", "any", "isnan", "isinf", "isfinite"),
