@@ -139,7 +139,7 @@ def test_a_derivative_uses_the_draw_of_its_function():
     np.testing.assert_array_equal(first, second)
 
 
-def test_a_draw_that_two_regions_share_is_refused():
+def test_a_draw_that_two_regions_share_is_made_once():
     def network(x):
         draw = prims.Uniform(x.shape, x.dtype, 0, stream=5)
         return [
@@ -147,8 +147,9 @@ def test_a_draw_that_two_regions_share_is_refused():
             *prims.cond(ops.sum(x) > 0, lambda: [prims.emit(draw)], lambda: [x]),
         ]
 
-    with pytest.raises(OutboardError, match="cannot repeat a draw"):
-        outboard.to_onnx(traced(network, X))
+    program = traced(network, X)
+    first, second = runner(outboard.to_onnx(program))({program.inputs[0].name: np.abs(X)})
+    np.testing.assert_array_equal(first, second)
 
 
 def test_large_weights_go_into_a_second_file(tmp_path, monkeypatch):

@@ -30,6 +30,7 @@ class Builder:
         self._symbol_counts: dict[str, int] = parent._symbol_counts if parent else {}
         self._inputs: list[Value] = []
         self._nodes: list[Node] = []
+        self._impure: list[Node] = []
         self._owned: set[Value] = set()
         self._seen: dict[Hashable, Node] = {}
 
@@ -55,6 +56,7 @@ class Builder:
             types = types if isinstance(types, tuple) else (types,)
             node = self._seen[key] = Node(primitive, local, types, self.origin)
             self._nodes.append(node)
+            self._impure += [node] * (not primitive.pure)
             self._owned.update(node.results)
         return node
 
@@ -71,11 +73,11 @@ class Builder:
             self._owned.add(self.captures[value])
         return self.captures[value]
 
-    def walk(self) -> Iterator[Node]:
-        """Every node so far, in this graph and those around it, and in their regions."""
+    def walk_impure(self) -> Iterator[Node]:
+        """The impure nodes so far, in this graph and those around it, and all in their regions."""
         if self.parent:
-            yield from self.parent.walk()
-        yield from Graph((), tuple(self._nodes), ()).walk()
+            yield from self.parent.walk_impure()
+        yield from Graph((), tuple(self._impure), ()).walk()
 
     def finish(self, outputs: Iterable[Value], captures: Sequence[Value] = ()) -> Graph:
         """The graph, whose inputs end with one for each of `captures`."""

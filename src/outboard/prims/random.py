@@ -98,7 +98,7 @@ def streams(nodes: Iterable[Node]) -> list[int]:
 
 
 def _unused_stream(first: int, reserved: Iterable[int] = ()) -> int:
-    taken = {*streams(builder().walk()), *reserved}
+    taken = {*streams(builder().walk_impure()), *reserved}
     return next(stream for stream in itertools.count(first) if stream not in taken)
 
 

@@ -10,6 +10,7 @@ from onnx import helper
 
 from outboard import prims
 from outboard._version import __version__
+from outboard.backends.draws import draw_once
 from outboard.backends.onnx.calls import element_type
 from outboard.backends.onnx.checks import checks_to_keep
 from outboard.backends.onnx.graphs import Settings, Writer
@@ -24,7 +25,7 @@ _LONGEST_FORMULA = 60
 
 
 def build_model(program: Program, opset: int | None) -> onnx.ModelProto:
-    source = graph_of(program)
+    source = draw_once(graph_of(program))
     opset = choose_opset(source, opset)
     graph = legalize(source, opset)
     inputs = [_valid_name(spec) for spec in program.inputs]

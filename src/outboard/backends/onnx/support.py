@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from outboard import prims
 from outboard.errors import InputError, UnsupportedError
 from outboard.ir import Graph, Node
 from outboard.prims.calls import require_no_calls
-from outboard.prims.random import streams
 
 # The first is the oldest with LayerNormalization. TensorRT, OpenVINO and ONNX Runtime all take it.
 OPSETS = range(17, 22)
 _MOST_LISTED = 10
-_REDRAWN = "its random numbers are needed twice, but ONNX cannot repeat a draw. Feed them in."
 
 
 def _obstacle(node: Node, opset: int | None) -> str | None:
@@ -34,22 +30,12 @@ def _first_opset(node: Node) -> int:
     return OPSETS[0]
 
 
-def _repeated_draws(graph: Graph) -> Iterator[Node]:
-    """Those that copy a draw of another region, as the derivative of a branch does."""
-    homes: dict[int, Graph] = {}
-    for region in (graph, *(r for node in graph.walk() for r in node.primitive.regions)):
-        for node in region.nodes:
-            if any(homes.setdefault(stream, region) is not region for stream in streams([node])):
-                yield node
-
-
 def choose_opset(graph: Graph, wanted: int | None) -> int:
     """`wanted`, or the oldest that will do. Refuses what it cannot express."""
     if wanted is not None and (type(wanted) is not int or wanted not in OPSETS):
         raise InputError(f"the opset is {wanted!r}, but must be from {OPSETS[0]} to {OPSETS[-1]}.")
     require_no_calls(graph, "ONNX")
     obstacles = [(node.origin, _obstacle(node, wanted)) for node in graph.walk()]
-    obstacles += [(node.origin, _REDRAWN) for node in _repeated_draws(graph)]
     lines = list({str(prims.LocatedError(*pair)): None for pair in obstacles if pair[1]})
     if len(lines) > _MOST_LISTED:
         lines[_MOST_LISTED:] = [f"and {len(lines) - _MOST_LISTED} more."]
