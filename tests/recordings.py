@@ -6,6 +6,7 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import outboard
 
@@ -42,6 +43,18 @@ def _archive(family):
 def case_names():
     families = sorted(path.name.partition(".")[0] for path in ARCHIVES.glob("*.tar.xz"))
     return sorted({name.partition("/")[0] for family in families for name in _archive(family)})
+
+
+def runs_of(names):
+    """Every case on the interpreter, and one format of each on the compiler.
+
+    Compiling takes far longer, so two in three of those runs wait for the integration tests.
+    """
+    compiled = {name.rpartition(".")[0]: name for name in names}.values()
+    return [(name, "interpret") for name in names] + [
+        pytest.param(name, "compile", marks=[pytest.mark.integration] * (index % 3 > 0))
+        for index, name in enumerate(compiled)
+    ]
 
 
 def unpack(name, folder):

@@ -6,11 +6,10 @@ from outboard.formats.operator_graph import Operation, walk
 from outboard.formats.reading import read_model
 from outboard.ops.dispatch import RULES
 from outboard.ops.records import SCHEMAS
-from recordings import ENGINES, case_names, check_case, unpack
+from recordings import case_names, check_case, runs_of, unpack
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("name", case_names())
+@pytest.mark.parametrize(("name", "engine"), runs_of(case_names()))
 def test_case(name, engine, tmp_path):
     check_case(unpack(name, tmp_path), engine)
 

@@ -78,7 +78,8 @@ def test_the_cases_cover_every_primitive(tmp_path):
     exported = (getattr(prims, name) for name in prims.__all__)
     kinds = {kind for kind in exported if isinstance(kind, type) and issubclass(kind, Primitive)}
     abstract = {prims.Composite, prims.Control, prims.Elementwise, prims.Windowed}
-    assert kinds - abstract - (used & kept) == {prims.Weight}  # Weights become constants.
+    # Weights become constants, and custom operators are refused.
+    assert kinds - abstract - (used & kept) == {prims.Weight, prims.CustomCall}
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

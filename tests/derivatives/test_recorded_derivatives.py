@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import outboard
-from recordings import ENGINES, check_outputs
+from recordings import ENGINES, check_outputs, runs_of
 
 ARCHIVE = Path(__file__).with_name("recorded.tar.xz")
 with tarfile.open(ARCHIVE) as tar:
@@ -22,11 +22,7 @@ def cases(tmp_path_factory):
     return {path.parent.name: path.parent for path in folder.rglob("case.json")}
 
 
-# Both formats give the same primitives, so one is enough for the compiler.
-@pytest.mark.parametrize(
-    ("name", "engine"),
-    [(name, "interpret") for name in NAMES] + [(n, "compile") for n in NAMES if n.endswith("pir")],
-)
+@pytest.mark.parametrize(("name", "engine"), runs_of(NAMES))
 def test_case(cases, name, engine):
     program = outboard.load(cases[name] / "model")
     for wrt in json.loads((cases[name] / "case.json").read_text()).get("grad", []):
