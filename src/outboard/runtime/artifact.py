@@ -45,7 +45,9 @@ class Manifest:
     failures: Sequence[Sequence[str]]
     # For each launch in the driver: the kind of kernel, the Paddle operators in it, and its result.
     steps: Sequence[Sequence[str]]
-    has_loops: bool = False
+    has_loops: bool
+    # Whether a random draw needs the run's entropy.
+    has_draws: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ Words that threads contend for have a cache line each.
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 LINE = 8  # Words.
@@ -50,7 +51,7 @@ class Layout:
     def output_shapes(self) -> int:
         return self.inputs + len(self.input_ranks) + sum(self.input_ranks)
 
-    @property
+    @functools.cached_property
     def slots(self) -> int:
         """An address and a capacity for each block of memory. The first hold the outputs."""
         return self.output_shapes + sum(self.output_ranks)

@@ -14,7 +14,7 @@ import numpy.typing as npt
 
 from outboard.errors import InputError, ModelFileError, UnsupportedError
 from outboard.files import as_path, replacing
-from outboard.ir import Array, DType
+from outboard.ir import Array
 from outboard.program import Feeds, PathLike, TensorSpec, bind_feeds, check_count
 from outboard.runtime import ffi, frame, workers
 from outboard.runtime.artifact import Artifact, aligned_zeros
@@ -23,6 +23,8 @@ from outboard.runtime.entropy import entropy_from
 from outboard.runtime.library import Library
 from outboard.runtime.saved import SavedFile, Section
 from outboard.runtime.targets import Target
+
+_PLAIN = 0x101  # NumPy's flags for "in C order" and "aligned".
 
 
 @functools.cache
@@ -35,12 +37,12 @@ def _c_free() -> Any:
 class _Result:
     """Owns the block that the machine code filled with an output, for as long as NumPy uses it."""
 
-    def __init__(self, address: int, dtype: DType, shape: Sequence[int]) -> None:
+    def __init__(self, address: int, dtype: str, shape: Sequence[int]) -> None:
         self._address, self._free = address, _c_free()
         self.__array_interface__ = {
             "version": 3,
             "data": (address, False),
-            "typestr": dtype.str,
+            "typestr": dtype,
             "shape": tuple(shape),
         }
 
@@ -53,14 +55,12 @@ class _Workspace:
 
     def __init__(self, artifact: Artifact, library: Library, slots: int, threads: int) -> None:
         arguments = slots + 2 * artifact.manifest.slot_count
-        self.words = aligned_zeros(8 * (arguments + artifact.manifest.argument_count)).view(
-            np.int64
-        )
-        self.address = self.words.ctypes.data
+        words = aligned_zeros(8 * (arguments + artifact.manifest.argument_count)).view(np.int64)
+        self.address, self.words = words.ctypes.data, words.data  # Quicker to index than an array.
         self.words[frame.THREADS] = threads
         self.words[frame.ARGUMENTS] = self.address + 8 * arguments
-        library.prepare(self.words)
-        self._blocks = self.words[slots:arguments:2]
+        library.prepare(words)
+        self._blocks = words[slots:arguments:2]
         # A late worker may still come, so the code must live as long as the frame does.
         self._library, self._free = library, _c_free()
 
@@ -103,6 +103,9 @@ class Model:
         ffi.import_quietly()
         self._library = Library(artifact) if target.runs_here else None
         self._idle: list[_Workspace] = []
+        self._names = dict.fromkeys(spec.name for spec in self.inputs)
+        self._results = [(spec.dtype.str, len(spec.shape)) for spec in self.outputs]
+        self._accepted: list[tuple[object, ...]] | None = None
 
     @property
     def threads(self) -> int:
@@ -135,58 +138,69 @@ class Model:
 
     def __call__(self, *arrays: npt.ArrayLike) -> list[Array]:
         """Run on inputs given in the order of `inputs`."""
-        check_count(self.inputs, arrays)
-        return self.run({spec.name: x for spec, x in zip(self.inputs, arrays, strict=True)})
+        return self._run(self._checked(arrays), None)
 
     def run(self, feeds: Feeds, *, seed: int | None = None) -> list[Array]:
         """Run on inputs given by name. The results are new arrays, in the order of `outputs`.
 
         With a `seed`, random operators that have none of their own repeat their draws.
         """
-        return self._run(feeds, entropy_from(seed), profile=0)
+        if type(feeds) is dict and feeds.keys() == self._names.keys():
+            return self._run(self._checked([feeds[name] for name in self._names]), seed)
+        return self._run(bind_feeds(self.inputs, feeds), seed)
 
-    def _run(self, feeds: Feeds, entropy: int, profile: int) -> list[Array]:
-        if self._library is None:
+    def _checked(self, given: Sequence[Any]) -> Sequence[Array]:
+        """Arrays like the last call's need no checks.
+
+        A run evicts Python from the CPU's caches, so those would cost a small model a tenth.
+        """
+        try:
+            if [(type(x), x.dtype, x.shape, x.flags.num & _PLAIN) for x in given] == self._accepted:
+                return given
+        except AttributeError:
+            pass
+        check_count(self.inputs, given)
+        arrays = bind_feeds(self.inputs, dict(zip(self._names, given, strict=True)))
+        self._accepted = [(np.ndarray, x.dtype, x.shape, _PLAIN) for x in arrays]
+        return arrays
+
+    def _run(self, arrays: Sequence[Array], seed: int | None, profile: int = 0) -> list[Array]:
+        if (library := self._library) is None:
             raise UnsupportedError(
                 f"the model is compiled for {self.target}, which this CPU cannot run. Save it "
                 "for another machine, or compile it for the target 'native'."
             )
-        arrays = bind_feeds(self.inputs, feeds)
         try:
             space = self._idle.pop()
         except IndexError:
-            space = _Workspace(self._artifact, self._library, self._layout.slots, self._threads)
+            space = _Workspace(self._artifact, library, self._layout.slots, self._threads)
+        words, manifest = space.words, self._artifact.manifest
         try:
-            space.words[frame.ENTROPY], space.words[frame.PROFILE] = entropy, profile
-            self._execute(self._library, space, arrays)
-            return self._collect(space.words)
-        finally:
-            self._idle.append(space)
-
-    def _execute(self, library: Library, space: _Workspace, arrays: list[Array]) -> None:
-        words, layout = space.words, self._layout
-        described = [word for x in arrays for word in (x.ctypes.data, *x.shape)]
-        words[layout.inputs : layout.output_shapes] = described
-        words[frame.FAILURE] = 0
-        try:
-            words[frame.RUNNING] = 1
-            if self._artifact.manifest.is_parallel:
+            if manifest.has_draws or seed is not None:
+                words[frame.ENTROPY] = entropy_from(seed)
+            words[frame.PROFILE], words[frame.FAILURE], words[frame.RUNNING] = profile, 0, 1
+            if manifest.is_parallel:  # First, as a worker takes a while to wake.
                 workers.invite(self._threads - 1, space.assist)
+            place = frame.VARIABLE_PART
+            for x in arrays:
+                for word in (x.__array_interface__["data"][0], *x.shape):
+                    words[place] = word
+                    place += 1
             library.run(space.address)
+            if words[frame.FAILURE]:
+                raise library.failure(np.asarray(words))
+            return self._collect(words, place)
         finally:
             words[frame.RUNNING] = 0
-        if words[frame.FAILURE]:
-            raise library.failure(words)
+            self._idle.append(space)
 
-    def _collect(self, words: Array) -> list[Array]:
-        layout, results = self._layout, []
-        sizes = iter(words[layout.output_shapes : layout.slots].tolist())
-        for index, spec in enumerate(self.outputs):
-            slot = words[layout.slots + 2 * index :][:2]
-            address, slot[:] = int(slot[0]), 0
-            results.append(
-                np.asarray(_Result(address, spec.dtype, [next(sizes) for _ in spec.shape]))
-            )
+    def _collect(self, words: memoryview, place: int) -> list[Array]:
+        """The outputs' shapes start at `place`. Their memory is taken out of the slots."""
+        slot, results = self._layout.slots, []
+        for dtype, rank in self._results:
+            address, words[slot], words[slot + 1] = words[slot], 0, 0
+            results.append(np.asarray(_Result(address, dtype, words[place : place + rank])))
+            slot, place = slot + 2, place + rank
         return results
 
     def __repr__(self) -> str:

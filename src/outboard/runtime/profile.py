@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outboard.program import Feeds
+from outboard.program import Feeds, bind_feeds
 from outboard.runtime import frame
 from outboard.runtime.model import Model
 
@@ -26,9 +26,10 @@ def profile(model: Model, feeds: Feeds, runs: int) -> list[KernelTime]:
     """Each kernel's median over `runs` runs, in the order of execution."""
     steps = model._artifact.manifest.steps
     totals = np.zeros((runs, len(steps), frame.PROFILE_WORDS), np.int64)
-    model.run(feeds)  # The first run also allocates.
+    arrays = bind_feeds(model.inputs, feeds)
+    model(*arrays)  # The first run also allocates.
     for run in totals:
-        model._run(feeds, entropy=0, profile=run.ctypes.data)
+        model._run(arrays, seed=0, profile=run.ctypes.data)
     medians = np.median(totals, axis=0).tolist()
     return [
         KernelTime(kind, operators, variable, nanoseconds / 1e9, 2 * int(work), int(launches))

@@ -20,6 +20,7 @@ from outboard.backends.tvm.fusion import Group
 from outboard.backends.tvm.kernels import generate_kernel
 from outboard.backends.tvm.kernels.kernel import Kernel
 from outboard.backends.tvm.pool import dispatch_function, pool_functions
+from outboard.prims.random import streams
 from outboard.program import Program, graph_of
 from outboard.runtime.artifact import Artifact, Manifest
 from outboard.runtime.cpus import usable_cpus
@@ -133,5 +134,6 @@ def build(program: Program, target: Target, progress: Progress) -> Artifact:
         failures,
         driver.steps,
         driver.has_loops,
+        bool(streams(graph_of(program).walk())),
     )
     return Artifact(manifest, objects, constants, [library.data for library in driver.libraries])
