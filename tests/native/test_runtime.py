@@ -37,6 +37,19 @@ def model(program):
     return outboard.compile(program, threads=3)
 
 
+def test_inputs_that_only_resemble_the_last_are_still_checked():
+    model = outboard.compile(outboard.trace(lambda x: x + 1, [spec("x", None, 2)]))
+    x = np.arange(4, dtype=np.float32).reshape(2, 2)
+    unaligned = np.frombuffer(b"?" + x.tobytes(), np.float32, offset=1).reshape(2, 2)
+    for other in (x, x.T, x.astype(">f4"), x.astype(np.int32), unaligned, x.tolist(), x[:1]):
+        model(x)
+        np.testing.assert_array_equal(model(other)[0], np.asarray(other) + 1)
+    with pytest.raises(outboard.OutboardError, match="axis 1 must be 2"):
+        model(x.reshape(1, 4))
+    with pytest.raises(outboard.OutboardError, match="2 inputs were given"):
+        model(x[:1], x[:1])
+
+
 def test_ordinary_variation_in_feeds(model):
     x = normal(RNG, 1, 3, 20, 20)
     (expected,) = model(x)

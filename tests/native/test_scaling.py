@@ -35,7 +35,7 @@ def run_costs(model, height):
     """Multiply-adds, launches, and the bytes that the model keeps."""
     kernels = profile(model, {"x": np.ones((1, 4, height, 64))}, runs=1)
     capacities = model._idle[0].words[model._layout.slots + 1 :: 2]
-    kept = capacities[: model._artifact.manifest.slot_count].sum()
+    kept = sum(capacities[: model._artifact.manifest.slot_count])
     return np.array([sum(k.flops for k in kernels), sum(k.launches for k in kernels), kept])
 
 

@@ -45,7 +45,7 @@ class Manifest:
     failures: Sequence[Sequence[str]]
     # For each launch in the driver: the kind of kernel, the Paddle operators in it, and its result.
     steps: Sequence[Sequence[str]]
-    has_loops: bool
+    has_loops: bool = False
     # Whether a random draw needs the run's entropy.
     has_draws: bool = False
 

@@ -53,6 +53,16 @@ class Group:
             self.producer.multiply_adds if self.producer else 0
         )
 
+    @property
+    def residuals(self) -> list[Value]:
+        """The whole tensors that the work after the anchor reads, each where the result goes."""
+        reached = [self.root]
+        for value in reached:
+            is_aligned = isinstance(value.primitive, prims.Elementwise | prims.Broadcast)
+            if value.node in self.nodes and is_aligned and not repeats(value):
+                reached += [x for x in dict.fromkeys(value.operands) if x not in reached]
+        return [x for x in reached if x.node not in self.nodes and immediate(x) is None]
+
     def describe(self) -> tuple[str, str, str]:
         """The kind of kernel, the Paddle operators in it, and the variable that it computes."""
         nodes = self.nodes | (self.producer.nodes if self.producer else set())

@@ -97,10 +97,12 @@ class Elements:
         return index
 
     def prefetch_result(self, index: Shape, count: int) -> None:
-        """A store to memory that is not in the cache waits for it to be read first."""
+        """A store to memory that is not in the cache waits for it to be read, as a load does."""
         root = self.group.root
         if not self._staged:
-            self.kernel.memory(root).prefetch(ravel(self._root_index(index), root.shape), count)
+            offset = ravel(self._root_index(index), root.shape)
+            for value in (root, *self.group.residuals):
+                self.kernel.memory(value).prefetch(offset, count)
 
     def finish(self, index: Shape, result: Vec) -> None:
         """Given the anchor's result at `index`, compute and store the group's."""

@@ -2,16 +2,39 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from outboard import prims
+from outboard.backends.tvm.fusion import immediate
 from outboard.backends.tvm.kernels import tiles
 from outboard.backends.tvm.kernels.elements import Elements
 from outboard.backends.tvm.kernels.kernel import THREADS
 from outboard.backends.tvm.kernels.maps import rows
 from outboard.backends.tvm.kernels.staging import stage_row
 from outboard.backends.tvm.kernels.windows import window_positions
-from outboard.backends.tvm.packed import PackColumns, PackedMatmul
+from outboard.backends.tvm.packed import DepthwiseConv, PackColumns, PackedMatmul
 from outboard.backends.tvm.tir.vectors import number
-from outboard.ir import Dim, Node, Shape, dims
+from outboard.ir import Dim, Node, Shape, Value, dims
+from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import ravel, unravel
+from outboard.passes.patterns import repeats
+
+
+def _source(elements: Elements, x: Value) -> tuple[Value, Dim] | None:
+    """The tensor whose rows become those of `x` in order, and how many rows ahead it is read."""
+    if (producer := elements.group.producer) and producer.anchor:
+        (source, taps), conv = producer.anchor.operands, producer.anchor.primitive
+        assert isinstance(conv, DepthwiseConv)
+        if source.shape != x.shape:
+            return None
+        axes = zip(taps.shape, conv.dilations, conv.before, strict=False)
+        return source, ravel(tuple((k - 1) * d - before for k, d, before in axes), x.shape[1:-1])
+    while elements.is_inlined(x):
+        whole = [operand for operand in x.operands if not repeats(operand)]
+        if not whole or not isinstance(x.primitive, prims.Elementwise | prims.Reshape):
+            return None
+        x = whole[0]
+    return None if immediate(x) is not None else (x, 0)
 
 
 def matmul_kernel(elements: Elements, node: Node) -> None:
@@ -51,18 +74,33 @@ def matmul_kernel(elements: Elements, node: Node) -> None:
 
     def reader(row: Dim) -> tiles.Reader:
         if staged:
-            offset = kernel.name(row * depth)
-            return lambda _, k: staged[offset + k]
+            return lambda _, k: staged[row * depth + k]
         index = index_of(row)
         return lambda _, k: elements.read(x, (*index, k))
+
+    source = _source(elements, x)
+
+    def coming(panel: Dim, at: tiles.RowTile) -> tiles.Span | None:
+        """This tile's share of the next block's inputs."""
+        if source is None or not dims.is_static((depth, panels)):
+            return None
+        share = dims.static(dims.ceildiv(tile.rows * depth, panels))
+        first = (matrix * height + start + count + source[1]) * depth
+        own = first + (panel * at.tile_count + at.number) * share
+        return tiles.Span(kernel.memory(source[0]), kernel.name(own, UNBOUNDED), share)
 
     packed = tiles.Panels(kernel, weights, (), depth)
     first_panel, panel_count = kernel.share(panels, parts, part)
     with kernel.loop(panel_count, first_panel) as panel:
         for at in tiles.row_tiles(kernel, tile, count):
-            for row in at.rows:
-                elements.prefetch_result((*index_of(row), panel * tile.width), tile.width)
-            sums = packed.multiply_to_stack(matrix * panels + panel, at, reader)
+            top = kernel.name(start + at.first)
+            for row in range(tile.rows):
+                index = (*leading, *unravel(top + row, row_shape))
+                elements.prefetch_result((*index, panel * tile.width), tile.width)
+            whole = replace(at, may_overrun=stages)  # Scratch memory holds whole tiles.
+            sums = packed.multiply_to_stack(
+                matrix * panels + panel, whole, reader, coming(panel, at)
+            )
             for width in tiles.panel_widths(kernel, tile.width, panel, columns):
                 with kernel.loop(at.real_rows) as r:
                     index = index_of(at.first + r)

@@ -30,6 +30,15 @@ Reader = Callable[[Shape, Dim], Vec]
 
 
 @dataclass(frozen=True)
+class Span:
+    """Elements that will be read soon. A tile's sums leave memory idle, so it fetches them."""
+
+    memory: Memory
+    start: Dim
+    count: int
+
+
+@dataclass(frozen=True)
 class RowTile:
     """Some rows of a block. Past the end it repeats the last, so it needs no second body."""
 
@@ -69,7 +78,7 @@ class Panels:
     usual_tiles: int = _FEWEST_TILES // 2
 
     def multiply(
-        self, panel: Dim, at: RowTile, reader: Callable[[Dim], Reader]
+        self, panel: Dim, at: RowTile, reader: Callable[[Dim], Reader], coming: Span | None = None
     ) -> list[tuple[int, Dim, Vec]]:
         """The products of a tile and a panel: the row, the columns and the vector of each."""
         kernel, tile, weights = self.kernel, at.tile, self.kernel.memory(self.weights)
@@ -84,6 +93,9 @@ class Panels:
         ahead = kernel.name(first + dims.product(steps) * (stride + at.number * share))
         with kernel.loops(steps) as step:
             weights.prefetch(ahead + ravel(step, steps) * share, reach)
+            if coming:
+                each = dims.static(dims.ceildiv(coming.count, dims.product(steps)))
+                coming.memory.prefetch(coming.start + ravel(step, steps) * each, each)
             for k in range(unroll):
                 columns = first + ravel(step, steps) * stride + k * tile.width + lanes(tile.lanes)
                 vectors = [weights[columns + v * tile.lanes] for v in range(tile.vectors)]
@@ -98,10 +110,12 @@ class Panels:
             for v, total in enumerate(row)
         ]
 
-    def multiply_to_stack(self, panel: Dim, at: RowTile, reader: Callable[[Dim], Reader]) -> Memory:
+    def multiply_to_stack(
+        self, panel: Dim, at: RowTile, reader: Callable[[Dim], Reader], coming: Span | None = None
+    ) -> Memory:
         """The epilogue is a loop over memory: short code, with every register free for its use."""
         spilled = Memory.on_stack(self.kernel, at.tile.rows * at.tile.width, self.weights.dtype)
-        for row, columns, vector in self.multiply(panel, at, reader):
+        for row, columns, vector in self.multiply(panel, at, reader, coming):
             spilled[row * at.tile.width + columns] = vector
         return spilled
 

@@ -6,6 +6,7 @@ A row of the products is a cell of m×m outputs. Cells are numbered through the 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from outboard.backends.tvm import winograd
 from outboard.backends.tvm.kernels import tiles
@@ -130,7 +131,8 @@ class _Winograd:
 
         packed = tiles.Panels(kernel, self.weights, (), self.channels, usual_tiles=2)
         for at in tiles.row_tiles(kernel, tile, self.count):
-            for r, columns, total in packed.multiply(panel * self.places + place, at, reader):
+            whole = replace(at, may_overrun=True)  # The scratch memory holds whole tiles.
+            for r, columns, total in packed.multiply(panel * self.places + place, whole, reader):
                 self.sums[((at.first + r) * self.places + place) * tile.width + columns] = total
 
     def _finish_cell(self, image: Dim, row: Dim, column: Dim, panel: Dim, channel: Dim) -> None:
