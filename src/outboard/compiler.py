@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import hashlib
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from outboard.errors import ModelFileError, OutboardError
 from outboard.formats.archives import Archive
@@ -28,11 +29,27 @@ Progress = Callable[[str, float], None]
 # Gets a model's program back, if that can still be done. A model does not hold it: it is large.
 _Recall = Callable[[], Program | None]
 
+_YOUNG_OBJECTS = 100_000
+
 
 def _silent(activity: str, fraction: float) -> None:
     pass
 
 
+@contextlib.contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """A compile makes a million lasting objects, which Python's collector would scan many times."""
+    young, *older = gc.get_threshold()
+    if is_raised := 0 < young < _YOUNG_OBJECTS:
+        gc.set_threshold(_YOUNG_OBJECTS, *older)
+    try:
+        yield
+    finally:
+        if is_raised:
+            gc.set_threshold(young, *older)
+
+
+@_collecting_rarely()
 def _build(program: Program, target: Target, progress: Progress) -> Artifact:
     progress("Simplifying", 0)
     ffi.import_quietly()

@@ -329,7 +329,7 @@ def at_most(a: Dim, b: Dim) -> Dim:
 
 
 def equal(a: Dim, b: Dim) -> Dim:
-    return minimum(a - b, b - a)
+    return 0 if a == b else minimum(a - b, b - a)
 
 
 def negate(condition: Dim) -> Dim:

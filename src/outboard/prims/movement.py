@@ -56,8 +56,9 @@ class Broadcast(Primitive, SymbolicEvaluation):
     def requirements(self, x: TensorType) -> Iterator[Requirement]:
         yield from not_negative(new for new in self.shape if new not in x.shape)
         for old, new in zip(x.shape, self.shape, strict=True):
-            fits = dims.any_of(dims.equal(old, new), dims.equal(old, 1))
-            yield Requirement(fits, "sizes {} and {} do not broadcast.", (old, new))
+            if old not in (1, new):
+                fits = dims.any_of(dims.equal(old, new), dims.equal(old, 1))
+                yield Requirement(fits, "sizes {} and {} do not broadcast.", (old, new))
 
     def evaluate(self, x: Array) -> Array:
         return np.broadcast_to(x, static_shape(self.shape))
