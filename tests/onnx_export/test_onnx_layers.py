@@ -209,3 +209,16 @@ def test_derivatives(dtype):
     assert_export_agrees(
         outboard.grad(program, ["x", "w"]), (x, filters), (x[:1, :, 1:, 3:], filters)
     )
+
+
+@pytest.mark.parametrize(
+    ("window", "stride", "padding"), [(2, 2, 0), (3, 2, 0), (5, 3, 1), (4, 5, 0)]
+)
+def test_a_maximum_over_sizes_that_may_be_short_needs_no_pad(window, stride, padding):
+    def network(x):
+        return ops.pool2d(x, [window] * 2, [stride] * 2, [padding] * 2, pooling_type="max")
+
+    rng, least = np.random.default_rng(0), max(window - 2 * padding - stride + 1, 1)
+    feeds = [[normal(rng, 1, 2, n, 2 * least + 7 - n)] for n in range(least, least + 8)]
+    program = outboard.trace(network, [spec("x", None, 2, None, None)])
+    assert "Pad" not in operators(assert_export_agrees(program, *feeds))

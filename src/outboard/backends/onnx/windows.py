@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from outboard import prims
 from outboard.backends import windows
 from outboard.backends.onnx.forms import operator
-from outboard.ir import Shape, Value, dims
+from outboard.ir import Dim, Shape, Value, dims
 from outboard.ir.types import FLOAT64
 
 
@@ -75,8 +76,25 @@ def _as_product(conv: prims.Conv, x: Value, filters: Value) -> Value:
     return prims.reshape(rows @ columns, shape)
 
 
+def _most_after(size: Dim, width: int, stride: int, before: Dim, after: Dim) -> Dim:
+    """A fixed bound on padding that varies only to let one window overhang a short input."""
+    for fixed in range(width) if isinstance(before, int) and not isinstance(after, int) else ():
+        shortest = width - dims.static(before) - fixed
+        if after == fixed + dims.maximum(size, shortest) - size:
+            return fixed + min(stride, shortest) - 1
+    return after
+
+
 def pool(sliding: prims.Pool, x: Value) -> Value:
     result, is_sum = sliding.infer(x.type), sliding.combiner == "add"
+    axes = zip(x.shape[2:], sliding.window, sliding.strides, sliding.padding, strict=True)
+    roomy = replace(sliding, padding=tuple((p[0], _most_after(n, k, s, *p)) for n, k, s, p in axes))
+    if not is_sum and roomy != sliding and fits_pooling(roomy):
+        # Cutting a spare window off the result costs less than padding the input.
+        x = pool(roomy, x)
+        for axis in range(2, x.rank):
+            x = prims.narrow(x, axis, 0, result.shape[axis])
+        return x
     fits = fits_pooling(sliding) or _pads_to_same(sliding, x, sliding.window)
     # ONNX Runtime would fold a Pad of fixed widths back into the average, and then refuse that.
     folds_back = not fits and all(map(dims.is_static, sliding.padding))
