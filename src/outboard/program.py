@@ -90,7 +90,7 @@ class Program:
                 "outboard.compile(program) or outboard.interpret(program, feeds)."
             )
         check_count(self.inputs, tensors)
-        known, replaced = self.weights, {}
+        known, replaced = self.weights if weights else {}, {}
         for name, given in (weights or {}).items():
             if name not in known:
                 raise InputError(f"there is no weight {name!r}. `program.weights` lists them.")

@@ -51,9 +51,7 @@ def _padding_back(
 
 def _fit(x: Value, axis: int, before: Dim, size: Dim, fill: float = 0) -> Value:
     """`size` places of an axis, of which the first `before` are padding. It crops if need be."""
-    front, back = dims.maximum(before, 0), dims.maximum(size - before - x.shape[axis], 0)
-    x = prims.pad(x, [(front, back) if a == axis else (0, 0) for a in range(x.rank)], fill)
-    return prims.narrow(x, axis, front - before, size)
+    return prims.pad_or_crop(x, axis, [(before, size - before - x.shape[axis])], fill)
 
 
 def _windows(
@@ -73,11 +71,11 @@ def _channels_last(x: Value, slide: prims.Windowed) -> Value:
     return x if slide.channels_last else prims.move_axis(x, 1, -1)
 
 
-def _input_cotangent(conv: prims.Conv, x: Value, filters: Value, cotangent: Value) -> Value:
+def _backwards(conv: prims.Conv, x: Value, filters: Value, cotangent: Value) -> prims.Conv:
+    """The convolution that, with transposed filters, takes the cotangent to the shape of `x`."""
     spread = conv.spread(conv.split(x)[2])
     padding = _padding_back(conv, spread, filters.shape[2:], conv.split(cotangent)[2])
-    back = replace(conv, strides=conv.spacing, spacing=conv.strides, padding=padding)
-    return prims.emit(back, cotangent, prims.transposed_filters(filters, conv.groups))
+    return replace(conv, strides=conv.spacing, spacing=conv.strides, padding=padding)
 
 
 def _filter_cotangent(conv: prims.Conv, x: Value, filters: Value, cotangent: Value) -> Value:
@@ -85,10 +83,7 @@ def _filter_cotangent(conv: prims.Conv, x: Value, filters: Value, cotangent: Val
     (outputs, inputs, *window), groups = filters.shape, conv.groups
     if set(conv.spacing) != {1} and set(conv.strides) == {1}:
         # The same sum with the two tensors' parts exchanged has no zeros to multiply.
-        padding = _padding_back(
-            conv, conv.spread(conv.split(x)[2]), tuple(window), conv.split(cotangent)[2]
-        )
-        back = replace(conv, strides=conv.spacing, spacing=conv.strides, padding=padding)
+        back = _backwards(conv, x, filters, cotangent)
         like = prims.transposed_filters(filters, groups)
         return prims.transposed_filters(_filter_cotangent(back, cotangent, like, x), groups)
     seen, cotangent = _channels_last(x, conv), _channels_last(cotangent, conv)
@@ -114,7 +109,8 @@ def _filter_cotangent(conv: prims.Conv, x: Value, filters: Value, cotangent: Val
 def _conv(primitive: prims.Conv, at: Pull) -> Sequence[Tangent]:
     x, filters = at.operands
     if at.linear[0]:
-        return [_input_cotangent(primitive, x, filters, at.cotangent)]
+        back = _backwards(primitive, x, filters, at.cotangent)
+        return [prims.emit(back, at.cotangent, prims.transposed_filters(filters, primitive.groups))]
     return None, _filter_cotangent(primitive, x, filters, at.cotangent)
 
 

@@ -42,7 +42,7 @@ class _Derivation:
         for symbol in old.input_symbols:
             builder.symbol(symbol.name)
         self._inputs = [builder.input(value.type) for value in old.inputs]
-        self._outputs: dict[str, Value] = {}
+        self._weights = weights_of(old)
         self.names = self._checked(wrt)
         weights = {n: self._weight(n) for n in self.names if n not in self._input_names}
         self._by_name = dict(zip(self._input_names, self._inputs, strict=True)) | weights
@@ -78,15 +78,14 @@ class _Derivation:
         return names
 
     def _weight(self, name: str) -> Value:
-        weights = weights_of(graph_of(self._program))
-        if len(matches := [weight for weight in weights if weight.label == name]) == 1:
+        if len(matches := [weight for weight in self._weights if weight.label == name]) == 1:
             return prims.emit(matches[0])
         if matches:
             raise InputError(
                 f"{len(matches)} different weights are named {name!r}. Pass the one that you mean "
                 "as an input, with `program(x, weights={name: tensor})`."
             )
-        labels = [weight.label for weight in weights]
+        labels = [weight.label for weight in self._weights]
         nearest = difflib.get_close_matches(name, labels, _MOST_LISTED + 1, 0)
         raise InputError(
             printable(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 
 from outboard import prims
 from outboard.autodiff.forward import tangent_of
@@ -34,12 +33,7 @@ def _running_product(x: Value, axis: int) -> Value:
     if isinstance(length, int):
         distances = (1 << power for power in range(max(length - 1, 0).bit_length()))
         return functools.reduce(lambda x, d: x * _shifted(x, axis, d), distances, x)
-
-    def double(distance: Value, x: Value) -> Sequence[Value]:
-        return distance * 2 < length, distance * 2, x * _shifted(x, axis, distance)
-
-    first = prims.constant(1, INT64)
-    return prims.while_loop(first < length, [first, x], double)[1]
+    return prims.doubling(length, x, lambda distance, x: x * _shifted(x, axis, distance))
 
 
 @jvp.register

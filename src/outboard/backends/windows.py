@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, TypeVar
 
 from outboard import prims
-from outboard.ir import Dim, Shape, TensorType, Value, dims
+from outboard.ir import Shape, TensorType, Value
 from outboard.prims.contraction import Padding
 
 _Window = TypeVar("_Window", bound=prims.Windowed)
@@ -29,23 +29,10 @@ def is_plain(padding: Padding) -> bool:
     return all(isinstance(width, int) and width >= 0 for pair in padding for width in pair)
 
 
-def pad_or_crop(x: Value, first_axis: int, padding: Padding, fill: float = 0) -> Value:
-    widths: list[tuple[Dim, Dim]] = [(0, 0)] * x.rank
-    for axis, (before, after) in enumerate(padding, first_axis):
-        size = x.shape[axis]
-        grows = dims.proven(dims.at_most(size, size + after))
-        widths[axis] = dims.maximum(before, 0), after if grows else dims.maximum(after, 0)
-    padded = prims.pad(x, widths, fill)
-    for axis, (before, after) in enumerate(padding, first_axis):
-        size = x.shape[axis] + before + after
-        padded = prims.narrow(padded, axis, dims.maximum(-before, 0), size)
-    return padded
-
-
 def without_padding(window: _Window, x: Value) -> tuple[_Window, Value]:
     """The same work, with the padding done beforehand."""
     fill = window.fill(x.dtype) if isinstance(window, prims.Pool) else 0
-    x = pad_or_crop(x, 1 if window.channels_last else 2, window.padding, fill)
+    x = prims.pad_or_crop(x, 1 if window.channels_last else 2, window.padding, fill)
     return replace(window, padding=((0, 0),) * len(window.padding)), x
 
 
@@ -84,7 +71,7 @@ def _transposed(conv: prims.Conv, x: Value, filters: Value) -> Value:
     inner = tuple((a, b + extra) for (a, b), extra in zip(crops, extension, strict=True))
     if not is_plain(inner) or any(map(int.__ge__, extension, conv.spacing)):
         whole = _transposed(replace(conv, padding=tuple((s, s) for s in spans)), x, filters)
-        return pad_or_crop(whole, 2, tuple((-a, -b) for a, b in crops))
+        return prims.pad_or_crop(whole, 2, tuple((-a, -b) for a, b in crops))
     shape = conv.infer(x.type, filters.type).shape
     filters = prims.transposed_filters(filters, conv.groups)
     form = TransposedConv(conv.spacing, inner, conv.dilations, False, conv.groups, extension, shape)

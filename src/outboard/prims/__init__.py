@@ -28,7 +28,7 @@ from outboard.prims.contraction import (
     pool,
     transposed_filters,
 )
-from outboard.prims.control import Control, If, While, cond, repeat, while_loop
+from outboard.prims.control import Control, If, While, cond, doubling, repeat, while_loop
 from outboard.prims.core import (
     Composite,
     Constant,
@@ -86,6 +86,7 @@ from outboard.prims.movement import (
     move_axis,
     narrow,
     pad,
+    pad_or_crop,
     reshape,
     spread,
     squeeze,
@@ -166,6 +167,7 @@ __all__ = [
     "constant",
     "conv",
     "custom_call",
+    "doubling",
     "emit",
     "equal",
     "flip",
@@ -187,6 +189,7 @@ __all__ = [
     "normalize",
     "normalize_axis",
     "pad",
+    "pad_or_crop",
     "pool",
     "reduce",
     "repeat",

@@ -220,3 +220,13 @@ def repeat(
 
     start = constant(0, INT64)
     return while_loop(start < count, [start, *initial], step)[1:]
+
+
+def doubling(limit: Dim, x: Value, step: Callable[[Value, Value], Value]) -> Value:
+    """Apply `step(reach, x)` for each int64 `reach` of 1, 2, 4, ... below `limit`, as scans do."""
+
+    def trip(reach: Value, x: Value) -> list[Value]:
+        return [reach * 2 < limit, reach * 2, step(reach, x)]
+
+    one = constant(1, INT64)
+    return while_loop(one < limit, [one, x], trip)[1]

@@ -268,6 +268,22 @@ def pad(x: Value, widths: Iterable[tuple[Dim, Dim]], fill: Value | float = 0) ->
     return emit(Pad(widths), x, scalar)
 
 
+def pad_or_crop(
+    x: Value, first_axis: int, padding: Sequence[tuple[Dim, Dim]], fill: float = 0
+) -> Value:
+    """Pads some adjacent axes. A negative width crops."""
+    widths: list[tuple[Dim, Dim]] = [(0, 0)] * x.rank
+    for axis, (before, after) in enumerate(padding, first_axis):
+        size = x.shape[axis]
+        grows = dims.proven(dims.at_most(size, size + after))
+        widths[axis] = dims.maximum(before, 0), after if grows else dims.maximum(after, 0)
+    padded = pad(x, widths, fill)
+    for axis, (before, after) in enumerate(padding, first_axis):
+        size = x.shape[axis] + before + after
+        padded = narrow(padded, axis, dims.maximum(-before, 0), size)
+    return padded
+
+
 def spread(x: Value, axis: int, gap: int) -> Value:
     """Put gap - 1 zeros after each element."""
     if gap == 1:

@@ -140,12 +140,10 @@ def _running(combiner: prims.Combiner, axis: int, x: Value) -> Value:
 
         return prims.repeat(size - 1, [x], extend)[0]
 
-    def double(reach: Value, totals: Value) -> list[Value]:
+    def double(reach: Value, totals: Value) -> Value:
         places = prims.iota(size) - reach
         earlier = prims.gather(totals, prims.maximum(places, 0), axis=axis)
         longer = prims.apply(combiner, totals, earlier)
-        totals = prims.select(prims.along(places >= 0, axis, x.rank), longer, totals)
-        return [reach * 2 < size, reach * 2, totals]
+        return prims.select(prims.along(places >= 0, axis, x.rank), longer, totals)
 
-    one = prims.constant(1, INT64)
-    return prims.while_loop(one < size, [one, x], double)[1]
+    return prims.doubling(size, x, double)

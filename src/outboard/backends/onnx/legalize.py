@@ -11,7 +11,7 @@ from outboard.backends.onnx.forms import operator
 from outboard.backends.onnx.functions import function
 from outboard.backends.onnx.layers import express_layers
 from outboard.backends.shortcuts import take_shortcuts
-from outboard.ir import Builder, DType, Graph, Node, Primitive, Value, current_builder, dims
+from outboard.ir import DType, Graph, Node, Primitive, Value, dims
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, INT32, INT64
 from outboard.prims.reduction import identity
 from outboard.prims.rewriter import copy
@@ -47,14 +47,9 @@ def _working_dtype(primitive: Primitive, dtype: DType) -> DType:
 
 
 class _Legalizer(prims.Rewriter):
-    def __init__(self) -> None:
-        super().__init__()
-        self._draws: dict[tuple[Builder, prims.Uniform], Value] = {}
-
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
         if isinstance(primitive, prims.Uniform):
-            # Copies of one draw give the same numbers, which two nodes in ONNX would not.
-            return self._draws.setdefault((current_builder(), primitive), _draw(primitive))
+            return _draw(primitive)
         if not operands:
             return None
         if node.result.size == 0:  # Some operators, such as TopK, may not be known to give nothing.

@@ -49,7 +49,7 @@ def _contents(
     sliding: prims.Windowed, x: Value, window: Shape, counts: Shape, fill: float
 ) -> Value:
     """`x` with each spatial axis replaced by two: the window, and the place in it."""
-    x = windows.pad_or_crop(x, 2, sliding.padding, fill)
+    x = prims.pad_or_crop(x, 2, sliding.padding, fill)
     for axis in reversed(range(len(window))):
         starts = prims.iota(counts[axis], 0, 2) * sliding.strides[axis]
         x = prims.gather(

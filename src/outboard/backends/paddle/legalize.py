@@ -211,10 +211,10 @@ def _reduce(reduction: prims.Reduce, x: Value) -> Value | None:
 
 def _running_extreme(scan: prims.Accumulate, x: Value) -> Value:
     """Each trip doubles how far back an element has looked."""
-    size, one = x.shape[scan.axis], prims.constant(1)
+    size = x.shape[scan.axis]
 
-    def trip(reach: Value, best: Value) -> list[Value]:
+    def trip(reach: Value, best: Value) -> Value:
         earlier = _gather(best, [prims.maximum(prims.iota(size) - reach, 0)], scan.axis)
-        return [reach * 2 < size, reach * 2, _extreme(scan.combiner, best, earlier)]
+        return _extreme(scan.combiner, best, earlier)
 
-    return prims.while_loop(one < size, [one, x], trip)[1]
+    return prims.doubling(size, x, trip)

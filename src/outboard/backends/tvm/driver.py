@@ -47,7 +47,7 @@ def _reads(step: Step) -> Iterable[Value]:
 
 def _computed(step: Step) -> Iterable[Node]:
     if isinstance(step, Group):
-        return step.nodes | (step.producer.nodes if step.producer else set())
+        return step.all_nodes
     return [step.node] if isinstance(step, Alias) else ()
 
 

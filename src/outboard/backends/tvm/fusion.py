@@ -54,6 +54,11 @@ class Group:
         )
 
     @property
+    def all_nodes(self) -> set[Node]:
+        """The producer's too."""
+        return self.nodes | (self.producer.nodes if self.producer else set())
+
+    @property
     def residuals(self) -> list[Value]:
         """The whole tensors that the work after the anchor reads, each where the result goes."""
         reached = [self.root]
@@ -65,8 +70,7 @@ class Group:
 
     def describe(self) -> tuple[str, str, str]:
         """The kind of kernel, the Paddle operators in it, and the variable that it computes."""
-        nodes = self.nodes | (self.producer.nodes if self.producer else set())
-        origins = {node.origin for node in nodes if node.origin}
+        origins = {node.origin for node in self.all_nodes if node.origin}
         ordered = sorted(origins, key=lambda origin: (origin.position or 0, origin.operator))
         kind = self.anchor.primitive.name if self.anchor else "map"
         operators = " ".join(dict.fromkeys(origin.operator for origin in ordered))

@@ -17,7 +17,7 @@ from outboard.backends.tvm.packed import (
     WinogradConv,
     choose_tile,
 )
-from outboard.backends.windows import pad_or_crop, without_spacing
+from outboard.backends.windows import without_spacing
 from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
 from outboard.ir.shapes import shifted
 from outboard.ir.types import FLOAT32
@@ -74,12 +74,9 @@ class _Legalizer(prims.Rewriter):
             # Most outputs see nothing but the added zeros, so those are added afterwards.
             bare = replace(conv, spacing=conv.strides, padding=((0, 0),) * len(window))
             conv, result = without_spacing(conv, self._conv(bare, x, filters))
-            return pad_or_crop(result, 1, conv.padding)
+            return prims.pad_or_crop(result, 1, conv.padding)
         if is_depthwise or set(conv.strides) != {1}:
-            # The zeros after the last element stand where padding would.
-            for axis, gap in enumerate(conv.spacing, 1):
-                x = prims.spread(x, axis, gap)
-            conv = replace(conv, spacing=(1,) * len(window))
+            conv, x = without_spacing(conv, x)
         before = tuple(pair[0] for pair in conv.padding)
         if is_depthwise:
             if (copies := outputs // conv.groups) > 1:
