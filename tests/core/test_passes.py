@@ -55,6 +55,27 @@ def test_affine_layers_go_into_the_weights():
 
 
 @pytest.mark.parametrize(
+    ("gate", "products"),
+    [
+        (ops.hardswish, 1),
+        (lambda y: 1.7 * ops.hardswish(y * 0.8 + 0.1) + 0.2, 1),
+        (lambda y: prims.clip(y + 3, 0, 6) * y / 6, 1),
+        (lambda y: y * prims.clip(y * 0.3, -1, 2) * 4 / 5, 1),
+        (lambda y: ops.hardswish(y) * -2, 2),
+        (lambda y: 2 / (ops.hardswish(y) + 9) * ops.hardswish(y), 3),
+        (lambda y: y * prims.clip(y * -0.3 + 0.5, 0, 1), 2),
+        (lambda y: y * prims.minimum(y * 0.3 + 0.5, 1), 2),
+        (lambda y: ops.hardswish(y) * 1e-30, 2),
+        (lambda y: [ops.hardswish(y), y], 2),
+    ],
+)
+def test_a_gates_factors_go_into_the_weights_where_they_can(gate, products):
+    rng = np.random.default_rng(1)
+    graph = staged(lambda x: gate(conv(x, weights(rng, 5, 8, 3, 3))), "simplified")
+    assert census(graph)["multiply"] == products
+
+
+@pytest.mark.parametrize(
     "tail",
     [
         lambda y: [y * 2, y],

@@ -1,7 +1,7 @@
 """Absorbs per-channel factors and offsets, such as batch norm, into the weights before them.
 
 This changes the order of roundings, so it is done only after a convolution or a matrix product,
-whose sums have no fixed order anyway.
+whose sums have no fixed order anyway. The factors in and after a hard swish go there too.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import numpy as np
 from outboard import prims
 from outboard.ir import Array, Graph, Node, Origin, Primitive, Value, current_builder
 from outboard.ir.types import FLOAT64
+from outboard.passes.gates import gate_after
 from outboard.passes.patterns import constant_of
 
 
@@ -55,6 +56,7 @@ class _Absorber(prims.Rewriter):
     def __init__(self) -> None:
         super().__init__()
         self._layers: dict[Value, _Layer] = {}
+        self._gated: dict[Node, Value] = {}
 
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
         if isinstance(primitive, prims.Conv | prims.Matmul):
@@ -65,14 +67,28 @@ class _Absorber(prims.Rewriter):
                 self._layers[node.result] = _Layer(
                     primitive, node.origin, x, weights, ones, ones * 0
                 )
+                return self._before_gate(node.result)
         elif isinstance(primitive, prims.Apply) and (layer := self._extended(node, primitive)):
             self._layers[node.result] = layer
             # A layer in mid-chain is never built: its weights would be scaled for nothing.
             users = self.users[node.result]
             following = users[0] if len(users) == 1 else None
             if following is None or not self._extended(following, following.primitive):
-                return layer.emit()
-        return None
+                gated = self._before_gate(node.result)
+                return layer.emit() if gated is None else gated
+        return self._gated.get(node)
+
+    def _before_gate(self, value: Value) -> Value | None:
+        """If a gate follows a layer, build both. The layer's own value is then left unused."""
+        if (gate := gate_after(value, self.users)) is None:
+            return None
+        layer = self._layers[value]
+        scaled = replace(
+            layer, factor=layer.factor * gate.factor, offset=layer.offset * gate.factor
+        ).emit()
+        with current_builder().originating(gate.origin):
+            self._gated[gate.last] = gate.emit(scaled)
+        return scaled / gate.factor
 
     def _extended(self, node: Node, primitive: Primitive) -> _Layer | None:
         if not isinstance(primitive, prims.Apply) or len(node.operands) != 2:
