@@ -1,8 +1,9 @@
 """Generates the code that shares a kernel's tasks among threads.
 
 Each thread has a queue holding one run of the tasks, so that it tends to meet the same data from
-kernel to kernel. When its own is empty it takes from the others. A ticket is one atomic addition,
-and a launch cannot end while a valid ticket is out, so a thread may arrive or leave at any time.
+kernel to kernel. When its own is empty it takes from the far end of the others', so that a faster
+thread meets the same data there too. A ticket is one atomic addition, and a launch cannot end
+while a valid ticket is out, so a thread may arrive or leave at any time.
 """
 
 from __future__ import annotations
@@ -126,6 +127,11 @@ def dispatch_function(kernel_count: int) -> Code:
     return code
 
 
+def _waiting(ticket: Vec) -> Vec:
+    """How many tasks a queue holds. Threads that came too late leave that below zero."""
+    return (ticket >> 32) - (ticket & _LOWER_HALF)
+
+
 def _take_tasks() -> Code:
     """(frame, thread): runs tasks until every queue is empty."""
     code = Code(2)
@@ -134,22 +140,21 @@ def _take_tasks() -> Code:
     def load(index: Dim) -> Vec:
         return external("atomic_load", INT64, _word(base, code, index))
 
-    def is_valid(ticket: Vec) -> Vec:
-        return (ticket & _LOWER_HALF) < (ticket >> 32)
-
     threads, done = code.name(load(frame.THREADS)), Register(code, number(0))
     with code.loop(threads) as step:
-        turn = code.let(thread + code.integer(step))
+        turn, is_own = code.let(thread + code.integer(step)), code.integer(step).equals(0)
         owner = select(turn < code.integer(threads), turn, turn - code.integer(threads))
         queue = frame.QUEUES + code.name(owner) * frame.LINE
         ticket = Register(code, load(queue))
-        with code.repeat_while(is_valid(ticket.live)):
-            ticket.set(code.call("atomic_add", _word(base, code, queue), 1, returns=INT64))
-            with code.when(is_valid(ticket.get())):
+        with code.repeat_while(_waiting(ticket.live) > 0):
+            amount = select(is_own, number(1), -(1 << 32))
+            taken = code.call("atomic_add", _word(base, code, queue), amount, returns=INT64)
+            with code.when(_waiting(taken) > 0):
                 scratch = load(frame.SCRATCH) + thread * load(frame.SCRATCH_STRIDE)
-                task = ticket.get() & _LOWER_HALF
+                task = select(is_own, taken & _LOWER_HALF, (taken >> 32) - 1)
                 code.call("run_task", load(frame.KERNEL), load(frame.ARGUMENTS), task, scratch)
                 done.set(done.get() + 1)
+            ticket.set(load(queue))
     with code.when(done.get() > 0):
         code.call("atomic_add", _word(base, code, frame.FINISHED), done.get(), returns=INT64)
     return code
@@ -219,7 +224,10 @@ def _assist() -> Code:
     (base, thread), mode = code.parameters, code.call("flush_denormals")
     spins, running = Register(code, number(0)), _word(base, code, frame.RUNNING)
     with code.repeat_while(external("atomic_load", INT64, running) > 0):
-        code.call("take_tasks", base, thread)
+        # Watching another's queue would slow its owner down.
+        own = _word(base, code, frame.QUEUES + code.name(thread) * frame.LINE)
+        with code.when(_waiting(code.call("atomic_load", own, returns=INT64)) > 0):
+            code.call("take_tasks", base, thread)
         _wait(code, spins)
     code.call("restore_float_mode", mode)
     return code
