@@ -34,16 +34,26 @@ class Group:
     root: Value
     anchor: Node | None = None
     nodes: set[Node] = field(default_factory=set)
-    # The reshapes and transpositions on the way from the anchor to the root.
-    moves: list[Node] = field(default_factory=list)
+    # The nodes on the way from the anchor to the root.
+    epilogue: list[Node] = field(default_factory=list)
     # A depthwise convolution whose result this product stages, so that it never reaches memory.
     producer: Group | None = None
+
+    @property
+    def moves(self) -> list[Node]:
+        return [node for node in self.epilogue if isinstance(node.primitive, VIEWS)]
 
     @property
     def is_inexact(self) -> bool:
         """Whether the anchor's result depends on the order of a sum."""
         inexact = packed.Packed, prims.Normalize
         return self.anchor is not None and isinstance(self.anchor.primitive, inexact)
+
+    @property
+    def ends_briefly(self) -> bool:
+        """Whether the work after the anchor is a few quick steps."""
+        steps = [node for node in self.epilogue if node not in self.moves]
+        return len(steps) <= _LONGEST_RECIPE and all(n.primitive.name in _QUICK for n in steps)
 
     @property
     def multiply_adds(self) -> Dim:
@@ -189,8 +199,7 @@ class _Fuser:
             if len(unread) == 1:
                 length = len(chain)
         chain = chain[:length]
-        group = Group(chain[-1].result, anchor, set(chain))
-        group.moves = [node for node in chain if isinstance(node.primitive, VIEWS)]
+        group = Group(chain[-1].result, anchor, set(chain), chain[1:])
         self._claimed.update((node, group) for node in chain)
         self._steps[chain[-1]] = group
         self._take_producer(group, anchor)

@@ -22,6 +22,11 @@ class Tile:
     def width(self) -> int:
         return self.vectors * self.lanes
 
+    def turns(self, target: Target) -> int:
+        """A small tile would wait for each sum's last step, so it keeps several that take turns."""
+        sums = self.rows * self.vectors
+        return max(min(-(-_SUMS_IN_FLIGHT // sums), _most_sums(target, self.vectors) // sums), 1)
+
     def __str__(self) -> str:
         return f"{self.rows}x{self.width}"
 
@@ -30,6 +35,14 @@ class Tile:
 _MOST_ROWS = 10
 # Two multiply-adds start in each cycle and take four, so eight sums must be under way.
 _SUMS_IN_FLIGHT = 8
+
+
+def _most_sums(target: Target, vectors: int) -> int:
+    """The registers hold the sums, one row of weights, and one repeated input.
+
+    With more than three quarters given to sums, LLVM spills some in the unrolled loop.
+    """
+    return min(target.registers * 3 // 4, target.registers - vectors - 1)
 
 
 def choose_tile(target: Target, dtype: DType, rows: Dim, columns: Dim) -> Tile:
@@ -47,16 +60,18 @@ def choose_tile(target: Target, dtype: DType, rows: Dim, columns: Dim) -> Tile:
         # A wide tile reads more weights for each sum, from further away than the first cache.
         return cycles * panels * tiles * (1 + tile.vectors / 64)
 
-    # The registers hold the sums, one row of weights, and one repeated input. With more than
-    # three quarters given to sums, LLVM spills some in the unrolled loop.
-    most = target.registers * 3 // 4
-    heights = {v: min(min(most, target.registers - v - 1) // v, _MOST_ROWS) for v in range(1, 8)}
+    heights = {v: min(_most_sums(target, v) // v, _MOST_ROWS) for v in range(1, 8)}
     return min((Tile(r, v, lanes) for v in heights for r in range(1, heights[v] + 1)), key=cost)
+
+
+def overlaps(width: int, columns: Dim) -> bool:
+    """Whether a last panel starts early, so that it is whole and needs no code of its own."""
+    return isinstance(columns, int) and columns > width and columns % width != 0
 
 
 @dataclass(frozen=True)
 class PackColumns(Primitive):
-    """[..., K, N] as panels [..., N / width, K, width]; the last is filled up with zeros."""
+    """[..., K, N] as panels [..., N / width, K, width]. The last overlaps, or ends in zeros."""
 
     width: int
 
@@ -65,6 +80,10 @@ class PackColumns(Primitive):
         return x.with_shape((*leading, dims.ceildiv(columns, self.width), depth, self.width))
 
     def evaluate(self, x: Array) -> Array:
+        if overlaps(self.width, columns := x.shape[-1]):
+            x = np.concatenate(
+                [x[..., : columns - columns % self.width], x[..., -self.width :]], -1
+            )
         x = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % self.width)])
         return x.reshape(*x.shape[:-1], x.shape[-1] // self.width, self.width).swapaxes(-2, -3)
 

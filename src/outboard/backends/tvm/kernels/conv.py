@@ -8,13 +8,12 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from outboard.backends.tvm.kernels import tiles
 from outboard.backends.tvm.kernels.elements import Elements
 from outboard.backends.tvm.kernels.staging import Patch
 from outboard.backends.tvm.packed import PackedConv
-from outboard.backends.tvm.tir.memory import Memory
+from outboard.backends.tvm.tir.vectors import Vec
 from outboard.ir import Dim, Node, Shape, dims
 from outboard.ir.shapes import ravel, shifted, unravel
 from outboard.ir.types import INT64
@@ -44,9 +43,7 @@ class _Convolution:
         self.panels = dims.product(self.weights.shape[1:3])
         self.by_rows = dims.proven(_SHALLOW - self.weights.shape[-2])
         self._choose_block()
-        # A tile that runs past the end of its row reads, to no effect, a margin of the patch.
-        widened = (*self.block[:-1], self.block[-1] + self.by_rows * (self.conv.tile.rows - 1))
-        self.patch = Patch(elements, self.x, self._inputs_under(widened), self.channels)
+        self.patch = Patch(elements, self.x, self._inputs_under(self.block), self.channels)
 
     def _inputs_under(self, block: Shape) -> Shape:
         axes = zip(block, self.conv.strides, self.conv.window, self.conv.dilations, strict=True)
@@ -96,7 +93,7 @@ class _Convolution:
             return
         with kernel.loops(self.extent[:-1]) as outer:
             for at in tiles.row_tiles(kernel, tile, self.extent[-1]):
-                yield replace(at, may_overrun=True), lambda row: (*outer, row)
+                yield at, lambda row: (*outer, row)
 
     def _reader(self, locate: Locate, row: Dim) -> tiles.Reader:
         patch, conv = self.patch, self.conv
@@ -104,22 +101,20 @@ class _Convolution:
         offset = offset if self.by_rows else self.kernel.name(offset)
         return lambda tap, k: patch.memory[offset + patch.offset(_scaled(tap, conv.dilations)) + k]
 
-    def _output_index(self, place: Shape, phase: Shape, panel: Dim) -> Shape:
-        """Where the first of a panel's results for a position goes."""
+    def _output_index(self, place: Shape, phase: Shape) -> Shape:
         conv = self.conv
         spread = shifted(_scaled(shifted(place, self.origin), conv.phases), phase)
-        first = self.group * self.columns + panel * conv.tile.width
-        return self.image, *map(operator.sub, spread, conv.skipped), first
+        return self.image, *map(operator.sub, spread, conv.skipped)
 
-    def _finish_row(self, index: Shape, width: Dim, sums: Memory, offset: Dim) -> None:
+    def _finish_row(self, index: Shape, vectors: Iterator[tuple[Dim, Vec]]) -> None:
         conv, limits = self.conv, list[Dim]()
         for at, size, phases, skipped in zip(
-            index[1:-1], conv.shape[1:-1], conv.phases, conv.skipped, strict=True
+            index[1:], conv.shape[1:-1], conv.phases, conv.skipped, strict=True
         ):
             limits += [at, size - 1 - at] if skipped != 0 or size % phases != 0 else []
         with self.kernel.when(dims.all_of(*limits)):
-            for column in self.kernel.vectors(width, conv.tile.lanes):
-                self.elements.finish((*index[:-1], index[-1] + column), sums[offset + column])
+            for column, vector in vectors:
+                self.elements.finish((*index, self.group * self.columns + column), vector)
 
     def generate(self) -> None:
         kernel, conv, tile = self.kernel, self.conv, self.conv.tile
@@ -133,16 +128,17 @@ class _Convolution:
         packed = tiles.Panels(kernel, self.weights, window, run)
         with kernel.loop(self.panel_count, self.first_panel) as unit:
             *phase, panel = map(kernel.name, unravel(unit, (*conv.phases, self.weights.shape[2])))
+            held = tiles.Columns(kernel, tile.width, self.columns, panel)
+            first = self.group * self.columns + held.first
             for at, locate in self._tiles(listed):
                 for row in at.rows:
-                    index = self._output_index(locate(row), tuple(phase), panel)
-                    self.elements.prefetch_result(index, tile.width)
+                    index = self._output_index(locate(row), tuple(phase))
+                    self.elements.prefetch_result((*index, first), tile.width)
                 reader = functools.partial(self._reader, locate)
-                sums = packed.multiply_to_stack(self.group * self.panels + unit, at, reader)
-                for width in tiles.panel_widths(kernel, tile.width, panel, self.columns):
-                    with kernel.loop(at.real_rows) as r:
-                        index = self._output_index(locate(at.first + r), tuple(phase), panel)
-                        self._finish_row(index, width, sums, r * tile.width)
+                sums = packed.multiply(self.group * self.panels + unit, at, reader)
+                unrolled = self.elements.group.ends_briefly
+                for row, vectors in tiles.results(held, at, sums, unrolled=unrolled):
+                    self._finish_row(self._output_index(locate(row), tuple(phase)), vectors)
 
 
 def conv_kernel(elements: Elements, node: Node) -> None:

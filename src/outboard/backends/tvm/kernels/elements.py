@@ -122,7 +122,7 @@ class Elements:
         if value.node is self.group.anchor:
             assert self._anchor_result is not None
             return self._anchor_result
-        key = (value, index, self._anchor_result)
+        key = (value, index, self._anchor_result if value.node in self.group.epilogue else None)
         if key not in self.kernel.remembered:
             self.kernel.remembered[key] = self.kernel.let(self._compute(value.node, index))
         return self.kernel.remembered[key]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from outboard import prims
@@ -13,11 +14,15 @@ from outboard.backends.tvm.kernels.maps import rows
 from outboard.backends.tvm.kernels.staging import stage_row
 from outboard.backends.tvm.kernels.windows import window_positions
 from outboard.backends.tvm.packed import DepthwiseConv, PackColumns, PackedMatmul
+from outboard.backends.tvm.tir.memory import Memory
 from outboard.backends.tvm.tir.vectors import number
 from outboard.ir import Dim, Node, Shape, Value, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import ravel, unravel
 from outboard.passes.patterns import repeats
+
+# Weights of this size stay in the first-level cache.
+_LIGHT_BYTES = 32 * 1024
 
 
 def _source(elements: Elements, x: Value) -> tuple[Value, Dim] | None:
@@ -37,76 +42,105 @@ def _source(elements: Elements, x: Value) -> tuple[Value, Dim] | None:
     return None if immediate(x) is not None else (x, 0)
 
 
-def matmul_kernel(elements: Elements, node: Node) -> None:
-    kernel, (x, weights), primitive = elements.kernel, node.operands, node.primitive
-    assert isinstance(primitive, PackedMatmul)
-    tile, depth, columns = primitive.tile, x.shape[-1], primitive.shape[-1]
-    batch, row_shape = x.shape[: weights.rank - 3], x.shape[weights.rank - 3 : -1]
-    matrices, height, panels = dims.product(batch), dims.product(row_shape), weights.shape[-3]
-
-    producer = elements.group.producer
-    stages = producer is not None or not elements.is_view(x)
-    tasks = kernel.wanted_tasks(node.result.size * (depth + 8) // tile.lanes)
-    row_bytes = depth * x.dtype.itemsize
-    limit = tiles.block_rows(tile, row_bytes, matrices * height, depth, columns, tasks)
-    blocks = dims.ceildiv(height, limit)
-    if producer:  # Its panels are not shared out, so each thread needs as many blocks.
-        even = dims.minimum(THREADS.dim, tasks)
-        blocks = dims.minimum(dims.ceildiv(blocks, even) * even, dims.ceildiv(height, tile.rows))
-    parts = tiles.panel_parts(tasks, matrices * blocks, panels, stages=stages)
-    parts = 1 if producer else parts
-    matrix, block, part = kernel.task_index((matrices, blocks, parts))
-    start, count = tiles.block_of_tiles(kernel, tile, height, blocks, block)
-    leading = tuple(map(kernel.name, unravel(matrix, batch)))
-
-    def index_of(row: Dim) -> Shape:
-        return (*leading, *unravel(kernel.name(start + row), row_shape))
-
-    staged = kernel.scratch(limit * depth, x.dtype) if stages else None
-    if staged and producer and producer.anchor:
-        window_positions(
-            Elements(kernel, producer, (staged, start * depth)), producer.anchor, start, count
+class _Product:
+    def __init__(self, elements: Elements, node: Node) -> None:
+        assert isinstance(node.primitive, PackedMatmul)
+        self.elements, self.kernel, self.tile = elements, elements.kernel, node.primitive.tile
+        self.x, self.weights = x, weights = node.operands
+        self.depth, self.columns, self.panels = (
+            x.shape[-1],
+            node.result.shape[-1],
+            weights.shape[-3],
         )
-    elif staged:
-        for index in rows(kernel, row_shape, start, count):
-            offset = (ravel(index, row_shape) - start) * depth
-            stage_row(elements, x, leading + index, staged, offset)
+        self.batch, self.row_shape = x.shape[: weights.rank - 3], x.shape[weights.rank - 3 : -1]
+        self.height = dims.product(self.row_shape)
+        self.producer = elements.group.producer
+        self.stages = self.producer is not None or not elements.is_view(x)
+        self.is_light = dims.proven(_LIGHT_BYTES - self.depth * self.columns * x.dtype.itemsize)
+        self._choose_block()
+        self.staged = self._stage() if self.stages else None
 
-    def reader(row: Dim) -> tiles.Reader:
-        if staged:
-            return lambda _, k: staged[row * depth + k]
-        index = index_of(row)
-        return lambda _, k: elements.read(x, (*index, k))
-
-    source = _source(elements, x)
-
-    def coming(panel: Dim, at: tiles.RowTile) -> tiles.Span | None:
-        """This tile's share of the next block's inputs."""
-        if source is None or not dims.is_static((depth, panels)):
-            return None
-        share = dims.static(dims.ceildiv(tile.rows * depth, panels))
-        first = (matrix * height + start + count + source[1]) * depth
-        own = first + (panel * at.tile_count + at.number) * share
-        return tiles.Span(kernel.memory(source[0]), kernel.name(own, UNBOUNDED), share)
-
-    packed = tiles.Panels(kernel, weights, (), depth)
-    first_panel, panel_count = kernel.share(panels, parts, part)
-    with kernel.loop(panel_count, first_panel) as panel:
-        for at in tiles.row_tiles(kernel, tile, count):
-            top = kernel.name(start + at.first)
-            for row in range(tile.rows):
-                index = (*leading, *unravel(top + row, row_shape))
-                elements.prefetch_result((*index, panel * tile.width), tile.width)
-            whole = replace(at, may_overrun=stages)  # Scratch memory holds whole tiles.
-            sums = packed.multiply_to_stack(
-                matrix * panels + panel, whole, reader, coming(panel, at)
+    def _choose_block(self) -> None:
+        kernel, tile, depth, height = self.kernel, self.tile, self.depth, self.height
+        matrices, row_bytes = dims.product(self.batch), depth * self.x.dtype.itemsize
+        tasks = kernel.wanted_tasks(matrices * height * self.columns * (depth + 8) // tile.lanes)
+        self.limit = tiles.block_rows(
+            tile, row_bytes, matrices * height, depth, self.columns, tasks
+        )
+        blocks = dims.ceildiv(height, self.limit)
+        parts = tiles.panel_parts(tasks, matrices * blocks, self.panels, stages=self.stages)
+        if self.producer:  # Its panels are not shared out, so each thread needs as many blocks.
+            even, parts = dims.minimum(THREADS.dim, tasks), 1
+            blocks = dims.minimum(
+                dims.ceildiv(blocks, even) * even, dims.ceildiv(height, tile.rows)
             )
-            for width in tiles.panel_widths(kernel, tile.width, panel, columns):
-                with kernel.loop(at.real_rows) as r:
-                    index = index_of(at.first + r)
-                    for column in kernel.vectors(width, tile.lanes):
-                        place = (*index, panel * tile.width + column)
-                        elements.finish(place, sums[r * tile.width + column])
+        self.matrix, block, part = kernel.task_index((matrices, blocks, parts))
+        self.start, self.count = tiles.block_of_tiles(kernel, tile, height, blocks, block)
+        self.first_panel, self.panel_count = kernel.share(self.panels, parts, part)
+        self.leading = tuple(map(kernel.name, unravel(self.matrix, self.batch)))
+
+    def _stage(self) -> Memory:
+        kernel, start, depth = self.kernel, self.start, self.depth
+        staged = kernel.scratch(self.limit * depth, self.x.dtype)
+        if self.producer and self.producer.anchor:
+            elements = Elements(kernel, self.producer, (staged, start * depth))
+            window_positions(elements, self.producer.anchor, start, self.count)
+            return staged
+        for index in rows(kernel, self.row_shape, start, self.count):
+            offset = (ravel(index, self.row_shape) - start) * depth
+            stage_row(self.elements, self.x, self.leading + index, staged, offset)
+        return staged
+
+    def _index(self, row: Dim) -> Shape:
+        return (*self.leading, *unravel(self.start + row, self.row_shape))
+
+    def _reader(self, row: Dim) -> tiles.Reader:
+        if staged := self.staged:
+            return lambda _, k: staged[row * self.depth + k]
+        index = self._index(row)
+        return lambda _, k: self.elements.read(self.x, (*index, k))
+
+    def _coming(self, panel: Dim, at: tiles.RowTile) -> tiles.Span | None:
+        """This tile's share of the next block's inputs."""
+        source, depth, panels = _source(self.elements, self.x), self.depth, self.panels
+        if source is None or at.tile != self.tile or not dims.is_static((depth, panels)):
+            return None
+        share = dims.static(dims.ceildiv(self.tile.rows * depth, panels))
+        first = (self.matrix * self.height + self.start + self.count + source[1]) * depth
+        turn = at.number * panels + panel if self.is_light else panel * at.count + at.number
+        own = self.kernel.name(first + turn * share, UNBOUNDED)
+        return tiles.Span(self.kernel.memory(source[0]), own, share)
+
+    def _pairs(self) -> Iterator[tuple[Dim, tiles.RowTile]]:
+        """Light weights stay in the first cache, so each tile can finish its rows in one go."""
+        kernel, row_tiles = self.kernel, (self.tile, self.count, self.height)
+        if self.is_light:
+            for at in tiles.row_tiles(kernel, *row_tiles):
+                with kernel.loop(self.panel_count, self.first_panel) as panel:
+                    yield panel, at
+        else:
+            with kernel.loop(self.panel_count, self.first_panel) as panel:
+                yield from ((panel, at) for at in tiles.row_tiles(kernel, *row_tiles))
+
+    def generate(self) -> None:
+        elements, width = self.elements, self.tile.width
+        packed = tiles.Panels(self.kernel, self.weights, (), self.depth)
+        packed = replace(packed, usual_tiles=0) if self.is_light else packed
+        for panel, at in self._pairs():
+            held = tiles.Columns(self.kernel, width, self.columns, panel)
+            # A light panel's sums are over too soon, so it fetches for a later one.
+            later = held.first + (2 * width if self.is_light else 0)
+            for row in at.rows:
+                elements.prefetch_result((*self._index(row), later), width)
+            coming = self._coming(panel, at)
+            sums = packed.multiply(self.matrix * self.panels + panel, at, self._reader, coming)
+            for row, vectors in tiles.results(held, at, sums, unrolled=elements.group.ends_briefly):
+                for column, vector in vectors:
+                    elements.finish((*self._index(row), column), vector)
+
+
+def matmul_kernel(elements: Elements, node: Node) -> None:
+    _Product(elements, node).generate()
 
 
 def pack_kernel(elements: Elements, node: Node) -> None:
@@ -115,10 +149,11 @@ def pack_kernel(elements: Elements, node: Node) -> None:
     width, (depth, columns), outer = primitive.width, x.shape[-2:], node.result.shape[:-2]
     vector = min(width, kernel.lanes(x.dtype))
     for *leading, panel in rows(kernel, outer, *kernel.divide(dims.product(outer), depth * width)):
-        for real in tiles.panel_widths(kernel, width, panel, columns):
+        held = tiles.Columns(kernel, width, columns, panel)
+        for real in held.widths():
             with kernel.loop(depth) as k:
                 for column in kernel.vectors(width, vector) if real != width else ():
                     elements.store((*leading, panel, k, column), number(0, x.dtype))
                 for column in kernel.vectors(real, vector):
-                    value = elements.read(x, (*leading, k, panel * width + column))
+                    value = elements.read(x, (*leading, k, held.first + column))
                     elements.store((*leading, panel, k, column), value)

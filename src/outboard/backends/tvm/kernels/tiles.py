@@ -7,10 +7,13 @@ gathered, it first stages them in scratch memory, where they stay in the second-
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import chain
+from operator import add
 
 from outboard.backends.tvm.kernels.kernel import THREADS, Kernel
-from outboard.backends.tvm.packed import Tile
+from outboard.backends.tvm.packed import Tile, overlaps
 from outboard.backends.tvm.tir.code import Register
 from outboard.backends.tvm.tir.lanes import lanes
 from outboard.backends.tvm.tir.memory import Memory
@@ -40,30 +43,36 @@ class Span:
 
 @dataclass(frozen=True)
 class RowTile:
-    """Some rows of a block. Past the end it repeats the last, so it needs no second body."""
+    """Some rows of a block, and their place among its `count` tiles."""
 
     tile: Tile
+    first: Dim
     number: Dim
-    tile_count: Dim
-    real_rows: Dim
-    # Whether rows past the end can be read, and so need not be replaced.
-    may_overrun: bool = False
+    count: Dim
+    # How far the last real row is from the first. A row past it repeats it.
+    reach: Dim
 
-    @property
-    def first(self) -> Dim:
-        return self.number * self.tile.rows
+    def row(self, place: Dim) -> Dim:
+        return self.first + dims.minimum(place, self.reach)
 
     @property
     def rows(self) -> list[Dim]:
-        last = self.tile.rows if self.may_overrun else self.real_rows - 1
-        return [self.first + dims.minimum(r, last) for r in range(self.tile.rows)]
+        return list(map(self.row, range(self.tile.rows)))
 
 
-def row_tiles(kernel: Kernel, tile: Tile, rows: Dim) -> Iterator[RowTile]:
-    count = dims.ceildiv(rows, tile.rows)
-    with kernel.loop(count) as number:
-        real = kernel.name(dims.minimum(rows - number * tile.rows, tile.rows), (1, tile.rows))
-        yield RowTile(tile, number, count, real)
+def row_tiles(kernel: Kernel, tile: Tile, rows: Dim, total: Dim | None = None) -> Iterator[RowTile]:
+    """Whole tiles, then low ones for the rows left over. `rows` may be a block of `total`."""
+    low, total = replace(tile, rows=2 if tile.rows > 3 else 1), rows if total is None else total
+    whole = kernel.name(rows // tile.rows)
+    rest = kernel.name(dims.ceildiv(rows - whole * tile.rows, low.rows))
+    if total // tile.rows != 0:
+        with kernel.loop(whole) as number:
+            yield RowTile(tile, number * tile.rows, number, whole + rest, tile.rows - 1)
+    if total % tile.rows != 0:
+        with kernel.loop(rest) as number:
+            first = kernel.name(whole * tile.rows + number * low.rows)
+            reach = kernel.name(dims.minimum(rows - first, low.rows) - 1, (0, low.rows - 1))
+            yield RowTile(low, first, whole + number, whole + rest, reach)
 
 
 @dataclass(frozen=True)
@@ -74,25 +83,36 @@ class Panels:
     weights: Value
     window: Shape
     run: Dim
-    # How many row tiles are likely to share a panel.
+    # How many row tiles are likely to share a panel; none, if the weights stay in the cache.
     usual_tiles: int = _FEWEST_TILES // 2
+
+    def _fetcher(self, first: Dim, at: RowTile, steps: Dim, stride: int) -> Callable[[Dim], None]:
+        """The tiles share the fetching of the next panel, so memory is never idle or awaited."""
+        kernel, weights = self.kernel, self.kernel.memory(self.weights)
+        if not self.usual_tiles:
+            return lambda _: None
+        reach = -(-stride // self.usual_tiles)
+        share = kernel.name(dims.minimum(dims.ceildiv(stride, at.count), reach))
+        ahead = kernel.name(first + steps * (stride + at.number * share))
+        return lambda step: weights.prefetch(ahead + step * share, reach)
 
     def multiply(
         self, panel: Dim, at: RowTile, reader: Callable[[Dim], Reader], coming: Span | None = None
-    ) -> list[tuple[int, Dim, Vec]]:
-        """The products of a tile and a panel: the row, the columns and the vector of each."""
+    ) -> list[list[Vec]]:
+        """The products of a tile and a panel: the vectors of each row."""
         kernel, tile, weights = self.kernel, at.tile, self.kernel.memory(self.weights)
         readers, zero = list(map(reader, at.rows)), number(0, weights.dtype).widened(tile.lanes)
-        sums = [[Register(kernel, zero) for _ in range(tile.vectors)] for _ in readers]
         unroll = next(k for k in (4, 9, 3, 2, 1) if self.run % k == 0)
+        turns = min(tile.turns(kernel.target), unroll)
+        sums = [
+            [[Register(kernel, zero) for _ in range(turns)] for _ in range(tile.vectors)]
+            for _ in readers
+        ]
         steps, stride = (*self.window, self.run // unroll), unroll * tile.width
         first = kernel.name(panel * dims.product(steps) * stride)
-        # The tiles share the fetching of the next panel, so that memory is never idle or awaited.
-        reach = -(-stride // self.usual_tiles)
-        share = kernel.name(dims.minimum(dims.ceildiv(stride, at.tile_count), reach))
-        ahead = kernel.name(first + dims.product(steps) * (stride + at.number * share))
+        fetch = self._fetcher(first, at, dims.product(steps), stride)
         with kernel.loops(steps) as step:
-            weights.prefetch(ahead + ravel(step, steps) * share, reach)
+            fetch(ravel(step, steps))
             if coming:
                 each = dims.static(dims.ceildiv(coming.count, dims.product(steps)))
                 coming.memory.prefetch(coming.start + ravel(step, steps) * each, each)
@@ -102,28 +122,49 @@ class Panels:
                 for read, row in zip(readers, sums, strict=True):
                     value = read(step[:-1], step[-1] * unroll + k)
                     repeated = kernel.let(value.widened(tile.lanes))
-                    for vector, total in zip(vectors, row, strict=True):
+                    for vector, totals in zip(vectors, row, strict=True):
+                        total = totals[k % turns]
                         total.set(multiply_add(repeated, vector, total.live))
-        return [
-            (r, v * tile.lanes + lanes(tile.lanes), total.live)
-            for r, row in enumerate(sums)
-            for v, total in enumerate(row)
-        ]
-
-    def multiply_to_stack(
-        self, panel: Dim, at: RowTile, reader: Callable[[Dim], Reader], coming: Span | None = None
-    ) -> Memory:
-        """The epilogue is a loop over memory: short code, with every register free for its use."""
-        spilled = Memory.on_stack(self.kernel, at.tile.rows * at.tile.width, self.weights.dtype)
-        for row, columns, vector in self.multiply(panel, at, reader, coming):
-            spilled[row * at.tile.width + columns] = vector
-        return spilled
+        return [[reduce(add, (total.live for total in totals)) for totals in row] for row in sums]
 
 
-def panel_widths(kernel: Kernel, width: int, panel: Dim, columns: Dim) -> Iterator[Dim]:
-    """Branches on how many of a panel's columns are real, so that each branch has fixed loops."""
-    for is_whole in kernel.either(0 if columns % width == 0 else columns - (panel + 1) * width):
-        yield width if is_whole else columns % width
+class Columns:
+    """Which of a product's `count` columns a panel holds."""
+
+    def __init__(self, kernel: Kernel, width: int, count: Dim, panel: Dim) -> None:
+        self.kernel, self.width, self.count = kernel, width, count
+        last = count - width if overlaps(width, count) else panel * width
+        self.first = kernel.name(dims.minimum(panel * width, last))
+
+    def widths(self) -> Iterator[Dim]:
+        """Branches on how many are real, so that each branch has fixed loops."""
+        is_whole = self.count % self.width == 0 or overlaps(self.width, self.count)
+        for whole in self.kernel.either(0 if is_whole else self.count - self.first - self.width):
+            yield self.width if whole else self.count % self.width
+
+
+def results(
+    columns: Columns, at: RowTile, sums: list[list[Vec]], *, unrolled: bool
+) -> Iterator[tuple[Dim, Iterator[tuple[Dim, Vec]]]]:
+    """Each row of a tile, with the column and the value of each of its vectors.
+
+    Unless `unrolled`, that is a loop over memory: short code, with every register free for its use.
+    """
+    kernel, tile = columns.kernel, at.tile
+    if unrolled and isinstance(columns.count, int):
+        width = min(columns.count, tile.width)
+        cuts = [(k, min(tile.lanes, width - k)) for k in range(0, width, tile.lanes)]
+        for row, vectors in zip(at.rows, sums, strict=True):
+            pairs = zip(cuts, vectors, strict=False)
+            yield row, ((columns.first + k + lanes(n), x.pick(range(n))) for (k, n), x in pairs)
+        return
+    spilled = Memory.on_stack(kernel, tile.rows * tile.width, sums[0][0].dtype)
+    for place, vector in enumerate(chain.from_iterable(sums)):
+        spilled[place * tile.lanes + lanes(tile.lanes)] = vector
+    for real in columns.widths():
+        with kernel.loop(tile.rows) as r:
+            places = kernel.vectors(real, tile.lanes)
+            yield at.row(r), ((columns.first + k, spilled[r * tile.width + k]) for k in places)
 
 
 def block_rows(tile: Tile, row_bytes: Dim, rows: Dim, depth: Dim, columns: Dim, tasks: Dim) -> Dim:

@@ -7,6 +7,7 @@ window holds it.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 
 from outboard import prims
 from outboard.backends.tvm.kernels.elements import Elements
@@ -16,7 +17,7 @@ from outboard.backends.tvm.packed import DepthwiseConv
 from outboard.backends.tvm.tir.code import Register
 from outboard.backends.tvm.tir.lanes import lane_count, lane_in, lanes
 from outboard.backends.tvm.tir.memory import Memory
-from outboard.backends.tvm.tir.vectors import Vec, multiply_add, number, select
+from outboard.backends.tvm.tir.vectors import Vec, multiply_add, number
 from outboard.ir import Dim, Node, Shape, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import ravel
@@ -77,24 +78,17 @@ class _Window:
             weights = [self.elements.read(self.weights, (*tap, first + k, channel)) for k in taps]
             for offset in sorted(users):
                 column = left + first * step + offset
-                value = self._load(row, column, channel, inside)
-                for total, k in users[offset]:
-                    if self.combiner is None:
-                        total.set(multiply_add(value, weights[k], total.live))
-                    else:
-                        total.set(combine(self.combiner, total.get(), value))
+                with kernel.when(0 if inside else self._exists(column)):
+                    value = self.elements.read(self.x, (*row, column, channel))
+                    for total, k in users[offset]:
+                        if self.combiner is None:
+                            total.set(multiply_add(value, weights[k], total.live))
+                        else:
+                            total.set(combine(self.combiner, total.get(), value))
 
-    def _load(self, row: Shape, column: Dim, channel: Dim, inside: bool) -> Vec:
-        if inside:
-            return self.elements.read(self.x, (*row, column, channel))
-        kernel = self.kernel
-        at = kernel.integer(column)
-        exists = kernel.let(at.cast("uint64") < kernel.integer(self.x.shape[-2]).cast("uint64"))
-        value = self.elements.read(self.x, (*row, kernel.name(select(exists, at, 0)), channel))
-        # A mask, because LLVM would turn a select on a scalar into a branch.
-        bits = f"int{8 * self.x.dtype.itemsize}"
-        mask, fill = kernel.let(-exists.cast(bits)), self.fill.bits_as(bits)
-        return kernel.let(((value.bits_as(bits) & mask) | (fill & ~mask)).bits_as(self.x.dtype))
+    def _exists(self, column: Dim) -> Vec:
+        at, width = (self.kernel.integer(n).cast("uint64") for n in (column, self.x.shape[-2]))
+        return at < width
 
     def _prefetch(self, index: Shape, channel: Dim) -> None:
         """Fetch a share of what the tile at `index` will touch first, in the order of memory.
@@ -126,19 +120,29 @@ class _Window:
             width = lane_count(channel)
             sums = [Register(kernel, self.fill.widened(width)) for _ in range(count)]
             self._prefetch((*row, first + count), channel)
-            with kernel.when(self.x.shape[-2] - 1):
-                for inside in kernel.either(is_inner):
-                    with kernel.loops(tuple(n for _, _, n in spans)) as steps:
-                        tap = tuple(span[1] + k for span, k in zip(spans, steps, strict=True))
-                        axes = zip(spans, tap, self.dilations, strict=False)
-                        source = (image, *(span[0] + k * d for span, k, d in axes))
-                        self._sum_row(sums, source, tap, left, channel, inside)
-            spilled = Memory.on_stack(kernel, count * width, self.x.dtype)
-            for output, total in enumerate(sums):
-                spilled[output * width + lanes(width)] = total.live
-            with kernel.loop(real) as place:
-                result = spilled[place * width + lanes(width)]
+            for inside in kernel.either(is_inner):
+                with kernel.loops(tuple(n for _, _, n in spans)) as steps:
+                    tap = tuple(span[1] + k for span, k in zip(spans, steps, strict=True))
+                    axes = zip(spans, tap, self.dilations, strict=False)
+                    source = (image, *(span[0] + k * d for span, k, d in axes))
+                    self._sum_row(sums, source, tap, left, channel, inside)
+            for place, result in self._results([total.live for total in sums], real):
                 self.elements.finish((*row, first + place, channel), result)
+
+    def _results(self, sums: list[Vec], real: Dim) -> Iterator[tuple[Dim, Vec]]:
+        """The first `real` sums. A long epilogue is a loop over memory, to keep the code short."""
+        kernel, width = self.kernel, sums[0].lanes
+        if self.elements.group.ends_briefly:
+            with ExitStack() as branches:
+                for place, total in enumerate(sums):
+                    branches.enter_context(kernel.when(real - 1 - place))
+                    yield place, total
+            return
+        spilled = Memory.on_stack(kernel, len(sums) * width, self.x.dtype)
+        for output, total in enumerate(sums):
+            spilled[output * width + lanes(width)] = total
+        with kernel.loop(real) as output_at:
+            yield output_at, spilled[output_at * width + lanes(width)]
 
     def run(self, row: Shape, begin: Dim, end: Dim) -> None:
         """The outputs of one row between two columns."""

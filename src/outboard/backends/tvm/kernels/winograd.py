@@ -6,7 +6,6 @@ A row of the products is a cell of m×m outputs. Cells are numbered through the 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from outboard.backends.tvm import winograd
 from outboard.backends.tvm.kernels import tiles
@@ -131,11 +130,13 @@ class _Winograd:
 
         packed = tiles.Panels(kernel, self.weights, (), self.channels, usual_tiles=2)
         for at in tiles.row_tiles(kernel, tile, self.count):
-            whole = replace(at, may_overrun=True)  # The scratch memory holds whole tiles.
-            for r, columns, total in packed.multiply(panel * self.places + place, whole, reader):
-                self.sums[((at.first + r) * self.places + place) * tile.width + columns] = total
+            sums = packed.multiply(panel * self.places + place, at, reader)
+            for cell, vectors in zip(at.rows, sums, strict=True):
+                first = (cell * self.places + place) * tile.width + lanes(tile.lanes)
+                for v, vector in enumerate(vectors):
+                    self.sums[first + v * tile.lanes] = vector
 
-    def _finish_cell(self, image: Dim, row: Dim, column: Dim, panel: Dim, channel: Dim) -> None:
+    def _finish_cell(self, image: Dim, row: Dim, column: Dim, first: Dim, channel: Dim) -> None:
         kernel, m, tile, width = self.kernel, self.m, self.conv.tile, lane_count(channel)
         cell = kernel.name(ravel((image, row, column), self.grid) - self.start)
 
@@ -149,7 +150,7 @@ class _Winograd:
             for k, value in enumerate(finish_row(i)):
                 results[k * width + lanes(width)] = value
             with kernel.loop(dims.minimum(length - column * m, m)) as j:
-                index = (image, row * m + i, column * m + j, panel * tile.width + channel)
+                index = (image, row * m + i, column * m + j, first + channel)
                 self.elements.finish(index, results[j * width + lanes(width)])
 
     def generate(self) -> None:
@@ -158,10 +159,11 @@ class _Winograd:
         with kernel.loop(self.panel_count, self.first_panel) as panel:
             with kernel.loop(self.places) as place:
                 self._multiply(panel, place)
-            for width in tiles.panel_widths(kernel, tile.width, panel, self.conv.shape[-1]):
+            held = tiles.Columns(kernel, tile.width, self.conv.shape[-1], panel)
+            for width in held.widths():
                 for image, row, column in rows(kernel, self.grid, self.start, self.count):
                     for channel in kernel.vectors(width, tile.lanes):
-                        self._finish_cell(image, row, column, panel, channel)
+                        self._finish_cell(image, row, column, held.first, channel)
 
 
 def winograd_kernel(elements: Elements, node: Node) -> None:
