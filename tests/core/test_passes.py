@@ -62,10 +62,10 @@ def test_affine_layers_go_into_the_weights():
         (lambda y: prims.clip(y + 3, 0, 6) * y / 6, 1),
         (lambda y: y * prims.clip(y * 0.3, -1, 2) * 4 / 5, 1),
         (lambda y: ops.hardswish(y) * -2, 2),
-        (lambda y: 2 / (ops.hardswish(y) + 9) * ops.hardswish(y), 3),
+        (lambda y: 2 / (ops.hardswish(y) + 9) * ops.hardswish(y), 2),
         (lambda y: y * prims.clip(y * -0.3 + 0.5, 0, 1), 2),
         (lambda y: y * prims.minimum(y * 0.3 + 0.5, 1), 2),
-        (lambda y: ops.hardswish(y) * 1e-30, 2),
+        (lambda y: ops.hardswish(y) * 1e-30, 3),
         (lambda y: [ops.hardswish(y), y], 2),
     ],
 )
