@@ -11,6 +11,7 @@ import outboard
 from graphs import assert_engines_agree, conv, normal, spec, weights
 from outboard import compiler, prims
 from outboard.runtime import targets
+from outboard.runtime.profile import profile
 
 CHANNELS = (1, 2, 3, 5, 8, 12, 18, 24, 42)
 
@@ -85,7 +86,7 @@ def convolution(choose, rng):
 
 
 def winograd(choose, rng):
-    inputs, outputs = choose.choice([(16, 16), (18, 42), (24, 20), (200, 180)])
+    inputs, outputs = choose.choice([(16, 16), (18, 42), (24, 20), (200, 180), (264, 250)])
     padding, joins = choose.randint(0, 2), choose.random() < 0.5
 
     def layer(x):
@@ -94,6 +95,24 @@ def winograd(choose, rng):
         return activated(choose, rng, y)
 
     return [range(1, 3), inputs, range(3, 30), range(3, 70)], layer
+
+
+def rectified(choose, rng):
+    """A product whose input has no zeros, some, or hardly anything else."""
+    attributes, sizes, fits = window(choose, choose.choice([1, 2, 2]))
+    channels, outputs = choose.choice([64, 75, 160]), choose.choice([128, 131, 200])
+    shift, kind = choose.choice([-2, 0, 0, 0.3, 9]), choose.choice(["window", "pointwise", "slow"])
+
+    def layer(x):
+        ones = [1] * len(sizes)
+        y = prims.maximum(conv(x, weights(rng, channels, 3, *ones)) + shift, 0)
+        if kind == "window":
+            filters = weights(rng, outputs, channels, *sizes)
+            return activated(choose, rng, prims.conv(y, filters, **attributes))
+        y = conv(y, weights(rng, outputs, channels, *ones))
+        return prims.sigmoid(y * 0.1) if kind == "slow" else y + prims.mean(x, [1], keep=True)
+
+    return [range(1, 3), 3, *fits], layer
 
 
 def separable(choose, rng):
@@ -174,7 +193,7 @@ def movement(choose, rng):
     return [choose.choice([1, 4, 11, range(20)]) for _ in range(3)], chain
 
 
-LAYERS = [convolution, winograd, separable, pooling, product, along_axes, movement]
+LAYERS = [convolution, winograd, rectified, separable, pooling, product, along_axes, movement]
 
 
 @pytest.mark.parametrize("make_layer", LAYERS)
@@ -186,6 +205,35 @@ def test_every_target(make_layer, target):
 @pytest.mark.parametrize("make_layer", [convolution, along_axes, movement])
 def test_more_layers(make_layer, seed):
     check_layers(make_layer, seed, count=5)
+
+
+def after_a_relu(filters):
+    def function(x):
+        return prims.maximum(x @ np.eye(70, dtype="f"), 0) @ filters
+
+    return outboard.compile(outboard.trace(function, [spec("x", None, 70)]))
+
+
+def kinds_run(model, x):
+    return {step.kind for step in profile(model, {"x": x}, 1)}
+
+
+def test_zeros_are_skipped_only_where_there_are_enough():
+    rng = np.random.default_rng(0)
+    filters, x = normal(rng, 70, 150), normal(rng, 99, 70)
+    model = after_a_relu(filters)
+    for given, skips in ((x, True), (x + 2, False), (x[:9], False), (x * 0, True)):
+        assert ("sparse_matmul" in kinds_run(model, given)) == skips
+        np.testing.assert_allclose(model(given)[0], given.clip(0) @ filters, atol=1e-4)
+
+
+def test_skipping_zeros_loses_no_nan():
+    rng = np.random.default_rng(0)
+    filters, x = normal(rng, 70, 150), normal(rng, 99, 70)
+    x[5, 69] = np.nan
+    assert np.isnan(after_a_relu(filters)(x)[0]).sum(1).tolist() == [0] * 5 + [150] + [0] * 93
+    x[5, 69], x[:, 3], filters[3, 7] = 1, -1, np.inf
+    assert np.isnan(after_a_relu(filters)(x)[0]).sum(0).tolist() == [0] * 7 + [99] + [0] * 142
 
 
 def test_unknown_sizes_broadcast_at_run_time():

@@ -20,6 +20,7 @@ from outboard.backends.tvm.fusion import Group
 from outboard.backends.tvm.kernels import generate_kernel
 from outboard.backends.tvm.kernels.kernel import Kernel
 from outboard.backends.tvm.pool import dispatch_function, pool_functions
+from outboard.backends.tvm.sparsity import sampling_function
 from outboard.prims.random import streams
 from outboard.program import Program, graph_of
 from outboard.runtime.artifact import Artifact, Manifest
@@ -69,8 +70,8 @@ def object_code(functions: Mapping[str, Any], target: Target, level: int = _KERN
 
 @functools.cache
 def _support_object(target: Target) -> bytes:
-    reserve = {"reserve": reserve_function().finish()}
-    return object_code(reserve | pool_functions(target) | foreign_functions(), target)
+    own = {"reserve": reserve_function().finish(), "sample_zeros": sampling_function().finish()}
+    return object_code(own | pool_functions(target) | foreign_functions(), target)
 
 
 class _Kernels:
@@ -83,8 +84,8 @@ class _Kernels:
         self.count = 0
         self.jobs: list[Future[bytes]] = []
 
-    def add(self, group: Group) -> tuple[Kernel, int]:
-        kernel = generate_kernel(group, self._target)
+    def add(self, group: Group, skips_zeros: bool) -> tuple[Kernel, int]:
+        kernel = generate_kernel(group, self._target, skips_zeros=skips_zeros)
         function = kernel.finish()
         alike = self._known.setdefault(tvm_ffi.structural_hash(function), [])
         for other, number in alike:

@@ -13,6 +13,7 @@ from outboard.backends.tvm.fusion import Alias, Group, Step, fuse
 from outboard.backends.tvm.kernels.kernel import FRAME, THREADS, Argument, Failure, Kernel
 from outboard.backends.tvm.kernels.sequential import split_entropy
 from outboard.backends.tvm.slots import Slots
+from outboard.backends.tvm.sparsity import is_worth_skipping, may_skip_zeros
 from outboard.backends.tvm.tir.code import Code, Register
 from outboard.backends.tvm.tir.memory import Memory
 from outboard.backends.tvm.tir.vectors import Vec, larger, number, select
@@ -52,9 +53,11 @@ def _computed(step: Step) -> Iterable[Node]:
 
 
 class Driver:
-    """`kernel_for` takes a group, and returns its kernel and that kernel's number."""
+    """`kernel_for` takes a group and whether to skip zeros, and gives a kernel and its number."""
 
-    def __init__(self, graph: Graph, kernel_for: Callable[[Group], tuple[Kernel, int]]) -> None:
+    def __init__(
+        self, graph: Graph, kernel_for: Callable[[Group, bool], tuple[Kernel, int]]
+    ) -> None:
         self.code, self._kernel_for = Code(1), kernel_for
         self.layout = frame.Layout(
             *(tuple(x.rank for x in s) for s in (graph.inputs, graph.outputs))
@@ -232,32 +235,52 @@ class Driver:
                 result = self._centred(result, root)
         if root.size == 0 and not scatters:
             return result
-        kernel, kernel_number = self._kernel_for(group)
+
+        def address(value: Value) -> Vec:
+            return (result if value is root else find(value)).address
+
+        is_sparse: Vec | Dim = -1
+        if anchor and may_skip_zeros(group):
+            is_sparse = is_worth_skipping(code, anchor, address(anchor.operands[0]))
+        for skips_zeros in code.either(is_sparse):
+            self._run_kernel(group, skips_zeros, address, 0 if scatters else root.size - 1)
+        return result
+
+    def _run_kernel(
+        self, group: Group, skips_zeros: bool, address: Callable[[Value], Vec], needed: Dim
+    ) -> None:
+        code, (kernel, kernel_number) = self.code, self._kernel_for(group, skips_zeros)
         self.is_parallel |= kernel.task_count != 1
         self.argument_count = max(self.argument_count, len(kernel.arguments))
 
         def resolve(argument: Argument) -> Vec | Dim:
             if isinstance(argument, Value):
-                return (result if argument is root else find(argument)).address
+                return address(argument)
             return self._number_of(argument) if isinstance(argument, Failure) else argument.dim
 
         # Computed before the branch, so that later steps can use the same sizes.
         words = [code.integer(resolve(argument)) for argument in kernel.arguments]
         tasks, stride = code.integer(kernel.task_count), code.integer(kernel.scratch_bytes)
-        with code.when(0 if scatters else root.size - 1):
+        with code.when(needed):
             for place, word in enumerate(words):
                 self._arguments[place] = word
             scratch: Vec | Dim = 0
             if kernel.scratch_bytes != 0:
-                needed = kernel.scratch_bytes, THREADS.dim
-                scratch = self._reserve(self._scratch, needed, root.origin)
+                room = kernel.scratch_bytes, THREADS.dim
+                scratch = self._reserve(self._scratch, room, group.root.origin)
             step = len(self.steps), group.multiply_adds
             code.call("launch", self._base, kernel_number, tasks, scratch, stride, *step)
-            self.steps.append(group.describe())
+            kind, operators, variable = group.describe()
+            self.steps.append(
+                (
+                    f"sparse_{kind.removeprefix('packed_')}" if skips_zeros else kind,
+                    operators,
+                    variable,
+                )
+            )
             if any(isinstance(argument, Failure) for argument in kernel.arguments):
                 with code.when(self._words[frame.FAILURE] > 0):
                     code.exit()
-        return result
 
     def _deliver(
         self, values: Sequence[Value], blocks: Sequence[_Block], slots: Sequence[int]

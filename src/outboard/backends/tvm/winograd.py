@@ -19,7 +19,7 @@ _PAIRS = {2: (1.0,), 4: (0.625, 1.5)}
 _FEWEST_CHANNELS = 16
 # Transformed weights are (m + 2)² / 9 times as large. Wide layers run on small images, where
 # reading those from memory would take longer than the products.
-_MOST_WEIGHTS = {4: 128 * 256, 2: 512 * 512}
+_MOST_WEIGHTS = {4: 256 * 256, 2: 512 * 512}
 # Each weight should serve at least this many cells of m×m outputs once it is in the cache.
 CELLS = 12
 

@@ -12,6 +12,7 @@ from outboard.backends.tvm.kernels.conv import conv_kernel
 from outboard.backends.tvm.kernels.elements import Elements
 from outboard.backends.tvm.kernels.kernel import Kernel
 from outboard.backends.tvm.kernels.maps import map_kernel
+from outboard.backends.tvm.kernels.sparse import sparse_kernel
 from outboard.backends.tvm.kernels.windows import window_kernel
 from outboard.backends.tvm.kernels.winograd import winograd_kernel
 from outboard.ir import Node, Primitive
@@ -34,10 +35,12 @@ _GENERATORS: dict[type[Primitive], Callable[[Elements, Node], None]] = {
 }
 
 
-def generate_kernel(group: Group, target: Target) -> Kernel:
+def generate_kernel(group: Group, target: Target, *, skips_zeros: bool) -> Kernel:
     elements = Elements(Kernel(target), group)
     if group.anchor is None:
         map_kernel(elements)
+    elif skips_zeros:
+        sparse_kernel(elements, group.anchor)
     else:
         _GENERATORS[type(group.anchor.primitive)](elements, group.anchor)
     return elements.kernel

@@ -125,7 +125,7 @@ class _Convolution:
         joined = conv.dilations[-1] == 1
         window = (*conv.window[:-1], 1 if joined else conv.window[-1])
         run = self.channels * (conv.window[-1] if joined else 1)
-        packed = tiles.Panels(kernel, self.weights, window, run)
+        packed = tiles.Panels(kernel, self.weights, window, run, tiles.USUAL_TILES * tile.rows)
         with kernel.loop(self.panel_count, self.first_panel) as unit:
             *phase, panel = map(kernel.name, unravel(unit, (*conv.phases, self.weights.shape[2])))
             held = tiles.Columns(kernel, tile.width, self.columns, panel)

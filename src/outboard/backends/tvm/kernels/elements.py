@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 
 from outboard import prims
 from outboard.backends.tvm.fusion import VIEWS, Group, immediate
@@ -103,6 +104,21 @@ class Elements:
             offset = ravel(self._root_index(index), root.shape)
             for value in (root, *self.group.residuals):
                 self.kernel.memory(value).prefetch(offset, count)
+
+    def in_turn(self, results: list[Vec], real: Dim | None = None) -> Iterator[tuple[Dim, Vec]]:
+        """The first `real` results, numbered. For a long epilogue it is a loop, to save code."""
+        kernel, width, real = self.kernel, results[0].lanes, len(results) if real is None else real
+        if self.group.ends_briefly:
+            with ExitStack() as branches:
+                for place, result in enumerate(results):
+                    branches.enter_context(kernel.when(real - 1 - place))
+                    yield place, result
+            return
+        spilled = Memory.on_stack(kernel, len(results) * width, results[0].dtype)
+        for place, result in enumerate(results):
+            spilled[place * width + lanes(width)] = result
+        with kernel.loop(real) as turn:
+            yield turn, spilled[turn * width + lanes(width)]
 
     def finish(self, index: Shape, result: Vec) -> None:
         """Given the anchor's result at `index`, compute and store the group's."""

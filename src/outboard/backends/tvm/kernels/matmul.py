@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from outboard import prims
 from outboard.backends.tvm.fusion import immediate
@@ -105,11 +104,13 @@ class _Product:
         source, depth, panels = _source(self.elements, self.x), self.depth, self.panels
         if source is None or at.tile != self.tile or not dims.is_static((depth, panels)):
             return None
-        share = dims.static(dims.ceildiv(self.tile.rows * depth, panels))
+        each, height = dims.static(dims.ceildiv(depth, panels)), self.tile.rows
         first = (self.matrix * self.height + self.start + self.count + source[1]) * depth
-        turn = at.number * panels + panel if self.is_light else panel * at.count + at.number
-        own = self.kernel.name(first + turn * share, UNBOUNDED)
-        return tiles.Span(self.kernel.memory(source[0]), own, share)
+        turn = (
+            at.first * panels + panel * height if self.is_light else panel * self.count + at.first
+        )
+        own = self.kernel.name(first + turn * each, UNBOUNDED)
+        return tiles.Span(self.kernel.memory(source[0]), own, height * each)
 
     def _pairs(self) -> Iterator[tuple[Dim, tiles.RowTile]]:
         """Light weights stay in the first cache, so each tile can finish its rows in one go."""
@@ -124,8 +125,8 @@ class _Product:
 
     def generate(self) -> None:
         elements, width = self.elements, self.tile.width
-        packed = tiles.Panels(self.kernel, self.weights, (), self.depth)
-        packed = replace(packed, usual_tiles=0) if self.is_light else packed
+        usual_rows = 0 if self.is_light else tiles.USUAL_TILES * self.tile.rows
+        packed = tiles.Panels(self.kernel, self.weights, (), self.depth, usual_rows)
         for panel, at in self._pairs():
             held = tiles.Columns(self.kernel, width, self.columns, panel)
             # A light panel's sums are over too soon, so it fetches for a later one.

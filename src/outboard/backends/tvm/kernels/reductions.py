@@ -58,10 +58,7 @@ def _fold_row(
         return term(step * width + lanes(width))
 
     partial = _fold(kernel, whole, neutral.widened(width), merge, vector)
-    while (half := partial.lanes // 2) > 0:
-        halves = (kernel.let(partial.pick(range(k, k + half))) for k in (0, half))
-        partial = kernel.let(merge(*halves))
-    total = Register(kernel, partial)
+    total = Register(kernel, kernel.fold_lanes(partial, merge))
     if length % width != 0:
         with kernel.loop(kernel.name(length % width, (0, width - 1)), whole * width) as position:
             total.set(merge(total.get(), term(position)))

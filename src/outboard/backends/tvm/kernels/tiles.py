@@ -25,6 +25,7 @@ from outboard.ir.shapes import ravel
 BLOCK_BYTES = 192 * 1024
 # Fewer row tiles than this do not pay for bringing a panel of weights into the cache.
 _FEWEST_TILES, _MOST_TILES = 8, 32
+USUAL_TILES = _FEWEST_TILES // 2
 # Weights count as heavy when they are this many times the size of the inputs and outputs.
 _HEAVY_WEIGHTS = 4
 
@@ -43,12 +44,11 @@ class Span:
 
 @dataclass(frozen=True)
 class RowTile:
-    """Some rows of a block, and their place among its `count` tiles."""
+    """Some rows of a block."""
 
     tile: Tile
     first: Dim
-    number: Dim
-    count: Dim
+    block_rows: Dim
     # How far the last real row is from the first. A row past it repeats it.
     reach: Dim
 
@@ -67,12 +67,12 @@ def row_tiles(kernel: Kernel, tile: Tile, rows: Dim, total: Dim | None = None) -
     rest = kernel.name(dims.ceildiv(rows - whole * tile.rows, low.rows))
     if total // tile.rows != 0:
         with kernel.loop(whole) as number:
-            yield RowTile(tile, number * tile.rows, number, whole + rest, tile.rows - 1)
+            yield RowTile(tile, number * tile.rows, rows, tile.rows - 1)
     if total % tile.rows != 0:
         with kernel.loop(rest) as number:
             first = kernel.name(whole * tile.rows + number * low.rows)
             reach = kernel.name(dims.minimum(rows - first, low.rows) - 1, (0, low.rows - 1))
-            yield RowTile(low, first, whole + number, whole + rest, reach)
+            yield RowTile(low, first, rows, reach)
 
 
 @dataclass(frozen=True)
@@ -83,18 +83,19 @@ class Panels:
     weights: Value
     window: Shape
     run: Dim
-    # How many row tiles are likely to share a panel; none, if the weights stay in the cache.
-    usual_tiles: int = _FEWEST_TILES // 2
+    # How many rows are likely to share a panel; none, if the weights stay in the cache.
+    usual_rows: int
 
     def _fetcher(self, first: Dim, at: RowTile, steps: Dim, stride: int) -> Callable[[Dim], None]:
         """The tiles share the fetching of the next panel, so memory is never idle or awaited."""
         kernel, weights = self.kernel, self.kernel.memory(self.weights)
-        if not self.usual_tiles:
+        if not self.usual_rows:
             return lambda _: None
-        reach = -(-stride // self.usual_tiles)
-        share = kernel.name(dims.minimum(dims.ceildiv(stride, at.count), reach))
-        ahead = kernel.name(first + steps * (stride + at.number * share))
-        return lambda step: weights.prefetch(ahead + step * share, reach)
+        most = -(-stride // self.usual_rows)
+        share = kernel.name(dims.minimum(dims.ceildiv(stride, at.block_rows), most))
+        ahead = kernel.name(first + steps * (stride + at.first * share))
+        pace, reach = kernel.name(at.tile.rows * share), at.tile.rows * stride // self.usual_rows
+        return lambda step: weights.prefetch(ahead + step * pace, max(reach, 1))
 
     def multiply(
         self, panel: Dim, at: RowTile, reader: Callable[[Dim], Reader], coming: Span | None = None
@@ -185,6 +186,18 @@ def block_rows(tile: Tile, row_bytes: Dim, rows: Dim, depth: Dim, columns: Dim, 
     return dims.choose(is_heavy, by_columns, by_rows) * tile.rows
 
 
+def even_blocks(rows: Dim, most: Dim) -> Dim:
+    """How many blocks of about `most` rows to make. A few are made to share out evenly."""
+    blocks = dims.maximum(dims.ceildiv(rows - most // 4, most), 1)
+    even = dims.ceildiv(blocks, THREADS.dim) * THREADS.dim
+    return dims.choose(dims.all_of(blocks - THREADS.dim, _is_uneven(blocks)), even, blocks)
+
+
+def _is_uneven(blocks: Dim) -> Dim:
+    """Whether threads with a block fewer than the others would wait for long."""
+    return dims.all_of(blocks % THREADS.dim - 1, 4 * THREADS.dim - blocks)
+
+
 def block_of_tiles(
     kernel: Kernel, tile: Tile, rows: Dim, blocks: Dim, block: Dim
 ) -> tuple[Dim, Dim]:
@@ -196,5 +209,6 @@ def block_of_tiles(
 def panel_parts(tasks: Dim, blocks: Dim, panels: Dim, *, stages: bool) -> Dim:
     """With too few blocks to go round, the panels are shared out too."""
     if stages:  # Each part stages its block again, so there are no more than keep threads busy.
-        tasks = dims.minimum(tasks, 2 * THREADS.dim)
+        enough = dims.maximum(THREADS.dim, dims.choose(_is_uneven(blocks), 2 * blocks, 0))
+        tasks = dims.minimum(tasks, enough)
     return dims.clamp(tasks // dims.maximum(blocks, 1), 1, dims.maximum(panels, 1))

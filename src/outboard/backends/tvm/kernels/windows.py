@@ -7,7 +7,6 @@ window holds it.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 
 from outboard import prims
 from outboard.backends.tvm.kernels.elements import Elements
@@ -16,7 +15,6 @@ from outboard.backends.tvm.kernels.maps import row_runs
 from outboard.backends.tvm.packed import DepthwiseConv
 from outboard.backends.tvm.tir.code import Register
 from outboard.backends.tvm.tir.lanes import lane_count, lane_in, lanes
-from outboard.backends.tvm.tir.memory import Memory
 from outboard.backends.tvm.tir.vectors import Vec, multiply_add, number
 from outboard.ir import Dim, Node, Shape, dims
 from outboard.ir.dims import UNBOUNDED
@@ -126,23 +124,8 @@ class _Window:
                     axes = zip(spans, tap, self.dilations, strict=False)
                     source = (image, *(span[0] + k * d for span, k, d in axes))
                     self._sum_row(sums, source, tap, left, channel, inside)
-            for place, result in self._results([total.live for total in sums], real):
+            for place, result in self.elements.in_turn([total.live for total in sums], real):
                 self.elements.finish((*row, first + place, channel), result)
-
-    def _results(self, sums: list[Vec], real: Dim) -> Iterator[tuple[Dim, Vec]]:
-        """The first `real` sums. A long epilogue is a loop over memory, to keep the code short."""
-        kernel, width = self.kernel, sums[0].lanes
-        if self.elements.group.ends_briefly:
-            with ExitStack() as branches:
-                for place, total in enumerate(sums):
-                    branches.enter_context(kernel.when(real - 1 - place))
-                    yield place, total
-            return
-        spilled = Memory.on_stack(kernel, len(sums) * width, self.x.dtype)
-        for output, total in enumerate(sums):
-            spilled[output * width + lanes(width)] = total
-        with kernel.loop(real) as output_at:
-            yield output_at, spilled[output_at * width + lanes(width)]
 
     def run(self, row: Shape, begin: Dim, end: Dim) -> None:
         """The outputs of one row between two columns."""

@@ -73,7 +73,8 @@ class _Winograd:
         is_heavy = self.weights.size * dtype.itemsize - 2 * tiles.BLOCK_BYTES
         fewest = dims.choose(is_heavy, 2 * winograd.CELLS, winograd.CELLS)
         limit = dims.ceildiv(dims.clamp(fitting, fewest, _MOST_CELLS), tile.rows) * tile.rows
-        blocks, panels = dims.ceildiv(cells, limit), self.weights.shape[0]
+        blocks, panels = tiles.even_blocks(cells, limit), self.weights.shape[0]
+        limit = dims.ceildiv(dims.ceildiv(cells, tile.rows), dims.maximum(blocks, 1)) * tile.rows
         tasks = kernel.wanted_tasks(self.conv.multiply_adds // tile.lanes)
         parts = tiles.panel_parts(tasks, blocks, panels, stages=True)
         block, part = kernel.task_index((blocks, parts))
@@ -128,7 +129,7 @@ class _Winograd:
         def reader(cell: Dim) -> tiles.Reader:
             return lambda _, k: self.inputs[cell * self.pitch + place * self.channels + k]
 
-        packed = tiles.Panels(kernel, self.weights, (), self.channels, usual_tiles=2)
+        packed = tiles.Panels(kernel, self.weights, (), self.channels, winograd.CELLS)
         for at in tiles.row_tiles(kernel, tile, self.count):
             sums = packed.multiply(panel * self.places + place, at, reader)
             for cell, vectors in zip(at.rows, sums, strict=True):

@@ -6,7 +6,7 @@ import functools
 import itertools
 import operator
 from collections import ChainMap
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -93,6 +93,13 @@ class Code:
 
     def exit(self) -> None:
         self.add(tirx.Return(number(0, INT32).raw))
+
+    def fold_lanes(self, vector: Vec, merge: Callable[[Vec, Vec], Vec]) -> Vec:
+        """Combine all the lanes, whose count is a power of two."""
+        while (half := vector.lanes // 2) > 0:
+            halves = (self.let(vector.pick(range(k, k + half))) for k in (0, half))
+            vector = self.let(merge(*halves))
+        return vector
 
     def name(self, value: Vec | Dim, bounds: Bounds = SIZE) -> Dim:
         """An int64 scalar as a symbol, which the algebra will not look into."""

@@ -13,7 +13,7 @@ from outboard.backends.tvm.tir.code import Code, Register, declare_buffer, store
 from outboard.backends.tvm.tir.lanes import lane_in
 from outboard.backends.tvm.tir.vectors import Vec, join, number, type_name
 from outboard.ir import Dim, DType, dims
-from outboard.ir.types import INT32
+from outboard.ir.types import INT32, INT64
 from outboard.runtime.artifact import ALIGNMENT
 
 _ANY_LENGTH = 1 << 48
@@ -37,6 +37,11 @@ class Memory:
         buffer = declare_buffer(length, type_name(stored_as(dtype)), 64)
         code.add(tirx.AllocBuffer(buffer))
         return Memory(code, dtype, buffer)
+
+    @property
+    def address(self) -> Vec:
+        first = tirx.address_of(tirx.BufferLoad(self._buffer, [number(0).raw]))
+        return Vec(tirx.reinterpret("int64", first), INT64)
 
     def _index(self, first: Dim, lanes: int) -> Any:
         start = self._code.integer(first).raw

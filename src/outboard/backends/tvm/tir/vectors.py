@@ -168,6 +168,12 @@ def intrinsic(name: str, *operands: VecLike) -> Vec:
     return Vec(raw, first.dtype, first.lanes)
 
 
+def lowest_bit(x: Vec) -> Vec:
+    """The place of the lowest bit that is set. One must be."""
+    arguments = _intrinsic_id("cttz"), x.raw, number(True, BOOL).raw
+    return Vec(tirx.call_intrin(str(x.dtype), "tirx.call_llvm_pure_intrin", *arguments), x.dtype)
+
+
 def multiply_add(a: VecLike, b: VecLike, c: VecLike) -> Vec:
     """a * b + c, in one instruction where the CPU has it."""
     x, y, z = unify(a, b, c)
