@@ -6,8 +6,9 @@ import contextlib
 import functools
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,11 @@ from outboard.backends.tvm.driver import Driver, reserve_function
 from outboard.backends.tvm.foreign import foreign_functions
 from outboard.backends.tvm.fusion import Group
 from outboard.backends.tvm.kernels import generate_kernel
-from outboard.backends.tvm.kernels.kernel import Kernel
+from outboard.backends.tvm.kernels.kernel import Failure, Launch
 from outboard.backends.tvm.pool import dispatch_function, pool_functions
+from outboard.backends.tvm.repeats import signature
 from outboard.backends.tvm.sparsity import sampling_function
+from outboard.ir import Value
 from outboard.prims.random import streams
 from outboard.program import Program, graph_of
 from outboard.runtime.artifact import Artifact, Manifest
@@ -80,23 +83,37 @@ class _Kernels:
     def __init__(self, target: Target, threads: ThreadPoolExecutor) -> None:
         self._target, self._threads = target, threads
         self._known: dict[int, list[tuple[Any, int]]] = {}
+        self._layers: dict[Hashable, tuple[Launch, list[Value]]] = {}
         self._pending: dict[str, Any] = {}
         self.count = 0
         self.jobs: list[Future[bytes]] = []
 
-    def add(self, group: Group, skips_zeros: bool) -> tuple[Kernel, int]:
+    def add(self, group: Group, skips_zeros: bool) -> Launch:
+        key, values = signature(group)
+        if earlier := self._layers.get((key, skips_zeros)):
+            launch, own = earlier[0], dict(zip(earlier[1], values, strict=True))
+            arguments = [own[x] if isinstance(x, Value) else x for x in launch.arguments]
+            return replace(launch, arguments=arguments)
         kernel = generate_kernel(group, self._target, skips_zeros=skips_zeros)
-        function = kernel.finish()
+        number = self._number_of(kernel.finish())
+        launch = Launch(number, kernel.arguments, kernel.task_count, kernel.scratch_bytes)
+        # A failure names its own operator.
+        if not any(isinstance(argument, Failure) for argument in kernel.arguments):
+            self._layers[key, skips_zeros] = launch, values
+        return launch
+
+    def _number_of(self, function: Any) -> int:
+        """Layers that differ only in their dynamic sizes turn out to have the same code."""
         alike = self._known.setdefault(tvm_ffi.structural_hash(function), [])
         for other, number in alike:
             if tvm_ffi.structural_equal(function, other):
-                return kernel, number
+                return number
         alike.append((function, self.count))
         self._pending[f"kernel_{self.count}"] = function
         self.count += 1
         if len(self._pending) == _KERNELS_PER_OBJECT:
             self.flush()
-        return kernel, self.count - 1
+        return self.count - 1
 
     def flush(self) -> None:
         if self._pending:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from outboard import prims
 from outboard.backends.tvm.fusion import Alias, Group, Step, fuse
-from outboard.backends.tvm.kernels.kernel import FRAME, THREADS, Argument, Failure, Kernel
+from outboard.backends.tvm.kernels.kernel import FRAME, THREADS, Argument, Failure, Launch
 from outboard.backends.tvm.kernels.sequential import split_entropy
 from outboard.backends.tvm.slots import Slots
 from outboard.backends.tvm.sparsity import is_worth_skipping, may_skip_zeros
@@ -53,11 +53,9 @@ def _computed(step: Step) -> Iterable[Node]:
 
 
 class Driver:
-    """`kernel_for` takes a group and whether to skip zeros, and gives a kernel and its number."""
+    """`kernel_for` takes a group and whether to skip zeros, and gives the launch of its kernel."""
 
-    def __init__(
-        self, graph: Graph, kernel_for: Callable[[Group, bool], tuple[Kernel, int]]
-    ) -> None:
+    def __init__(self, graph: Graph, kernel_for: Callable[[Group, bool], Launch]) -> None:
         self.code, self._kernel_for = Code(1), kernel_for
         self.layout = frame.Layout(
             *(tuple(x.rank for x in s) for s in (graph.inputs, graph.outputs))
@@ -249,7 +247,7 @@ class Driver:
     def _run_kernel(
         self, group: Group, skips_zeros: bool, address: Callable[[Value], Vec], needed: Dim
     ) -> None:
-        code, (kernel, kernel_number) = self.code, self._kernel_for(group, skips_zeros)
+        code, kernel = self.code, self._kernel_for(group, skips_zeros)
         self.is_parallel |= kernel.task_count != 1
         self.argument_count = max(self.argument_count, len(kernel.arguments))
 
@@ -269,7 +267,7 @@ class Driver:
                 room = kernel.scratch_bytes, THREADS.dim
                 scratch = self._reserve(self._scratch, room, group.root.origin)
             step = len(self.steps), group.multiply_adds
-            code.call("launch", self._base, kernel_number, tasks, scratch, stride, *step)
+            code.call("launch", self._base, kernel.number, tasks, scratch, stride, *step)
             kind, operators, variable = group.describe()
             self.steps.append(
                 (

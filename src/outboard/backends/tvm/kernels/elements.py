@@ -17,7 +17,6 @@ from outboard.ir import Dim, Node, Shape, Value, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import inverse, ravel, reshape_index
 from outboard.ir.types import replaced
-from outboard.passes.patterns import uniform_value
 from outboard.prims.indexing import OUT_OF_RANGE
 
 
@@ -149,8 +148,7 @@ class Elements:
         operands = [self.read(operand, inner) for operand in node.operands]
         match node.primitive:
             case prims.Apply(function):
-                numbers = [uniform_value(operand) for operand in node.operands]
-                result = functions.apply(self.kernel, function, operands, numbers, node.origin)
+                result = functions.apply(self.kernel, node, function, operands)
                 # LLVM would fuse a product with a sum, and round once where Paddle rounds twice.
                 is_exact = result.dtype.kind == "f" and not self.group.is_inexact
                 return fenced(result) if function == "multiply" and is_exact else result

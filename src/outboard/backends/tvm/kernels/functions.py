@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from outboard import prims
 from outboard.backends.tvm.kernels.kernel import Failure, Kernel
 from outboard.backends.tvm.tir.transcendental import elementary
 from outboard.backends.tvm.tir.vectors import Vec, intrinsic, larger, number, select, smaller
-from outboard.ir import DType, Origin
+from outboard.ir import DType, Node, Origin
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, INT32, INT64
+from outboard.passes.patterns import uniform_value
 from outboard.prims.elementwise import DIVISION_BY_ZERO
 from outboard.prims.reduction import Combiner
 
@@ -79,15 +81,19 @@ def _power(kernel: Kernel, x: Vec, y: Vec, exponent: float | None) -> Vec:
     return result if exponent > 0 else 1 / result
 
 
-def apply(
-    kernel: Kernel,
-    function: str,
-    operands: list[Vec],
-    numbers: list[float | None],
-    origin: Origin | None,
-) -> Vec:
-    """`numbers` has the value of each operand that is a constant."""
-    x, y = operands[0], operands[-1]
+def known_numbers(node: Node) -> tuple[float | None, ...]:
+    """What the code for a node can use of its constant operands: an exponent, or a bound's kind."""
+    match node.primitive:
+        case prims.Apply("power"):
+            return None, uniform_value(node.operands[1])
+        case prims.Apply("maximum" | "minimum"):
+            bounds = map(uniform_value, node.operands)
+            return tuple(None if bound is None or np.isnan(bound) else 0 for bound in bounds)
+    return ()
+
+
+def apply(kernel: Kernel, node: Node, function: str, operands: list[Vec]) -> Vec:
+    x, y, numbers = operands[0], operands[-1], known_numbers(node)
     if function in _EXACT:
         return _EXACT[function](*operands)
     if function in _ARITHMETIC:
@@ -97,13 +103,13 @@ def apply(
         return x < y if function == "less" else x <= y
     if function in ("maximum", "minimum"):
         for bound, other, value in ((x, y, numbers[0]), (y, x, numbers[1])):
-            if x.dtype.kind == "f" and value is not None and not np.isnan(value):
+            if x.dtype.kind == "f" and value is not None:
                 return (larger if function == "maximum" else smaller)(bound, other)
         return combine(function, x, y)
     if x.dtype.kind != "f":
         if function == "abs":
             return select(x < number(0, x.dtype), _arithmetic("negative", x), x)
-        return _integer_division(kernel, function, x, y, origin)
+        return _integer_division(kernel, function, x, y, node.origin)
     if function in _INTRINSICS:
         return intrinsic(_INTRINSICS[function], x)
     if function == "divide":

@@ -37,6 +37,16 @@ class Failure:
 Argument: TypeAlias = Value | Atom | Failure
 
 
+@dataclass(frozen=True)
+class Launch:
+    """What the driver needs to run a kernel."""
+
+    number: int
+    arguments: list[Argument]
+    task_count: Dim
+    scratch_bytes: Dim
+
+
 class Kernel(Code):
     def __init__(self, target: Target) -> None:
         super().__init__(3)

@@ -20,11 +20,11 @@ from outboard.backends.tvm.tir.vectors import (
     VecLike,
     external,
     larger,
+    like,
     number,
     select,
     smaller,
     type_name,
-    unify,
 )
 from outboard.errors import OperandError
 from outboard.ir import Dim, DType, Symbol, dims
@@ -35,8 +35,9 @@ _FIRST = [number(0).raw]
 
 
 @functools.cache
-def _buffer_shape(length: int) -> tuple[Any]:
-    return (number(length).raw,)
+def _buffer_type(length: int, element: str, alignment: int) -> Any:
+    shape = (number(length).raw,)
+    return tirx.decl_buffer(shape, element, "m", layout=None, data_alignment=alignment).ty
 
 
 def stored_as(dtype: DType) -> DType:
@@ -44,8 +45,7 @@ def stored_as(dtype: DType) -> DType:
 
 
 def declare_buffer(length: int, element: str, alignment: int = -1) -> Any:
-    shape = _buffer_shape(length)
-    return tirx.decl_buffer(shape, element, "m", layout=None, data_alignment=alignment)
+    return tirx.Var("m", _buffer_type(length, element, alignment))
 
 
 class Register:
@@ -64,7 +64,7 @@ class Register:
         return self._code.let(self.live)
 
     def set(self, value: VecLike) -> None:
-        stored = unify(self.live, value)[1].cast(self._stored)
+        stored = like(self.live, value).cast(self._stored)
         self._code.add(tirx.BufferStore(self._buffer, stored.raw, _FIRST))
 
 

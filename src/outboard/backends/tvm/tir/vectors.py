@@ -23,7 +23,8 @@ def type_name(dtype: DType, lanes: int = 1) -> str:
 
 def _operator(node: Any, *, swap: bool = False, compares: bool = False) -> Callable[..., Vec]:
     def method(self: Vec, other: VecLike) -> Vec:
-        a, b = unify(other, self) if swap else unify(self, other)
+        a = self.widened(other.lanes) if isinstance(other, Vec) and self.lanes == 1 else self
+        a, b = (like(a, other), a) if swap else (a, like(a, other))
         if a.dtype.kind == "u" and node in (tirx.Add, tirx.Sub, tirx.Mul):
             # TVM tells LLVM that nothing overflows. That is true at twice the width, and LLVM
             # narrows the operation again.
@@ -36,7 +37,7 @@ def _operator(node: Any, *, swap: bool = False, compares: bool = False) -> Calla
     return method
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Vec:
     """An expression. `/` and `%` truncate on integers, and only unsigned ones may overflow."""
 
@@ -121,6 +122,11 @@ def number(value: float, dtype: DType = INT64) -> Vec:
     if value >= 2**63:
         return number(int(value) - 2**64).cast(dtype)
     return _integer(int(value), dtype)
+
+
+def like(model: Vec, x: VecLike) -> Vec:
+    """`x` with the lanes of `model`, and with its dtype if `x` is a number."""
+    return (x if isinstance(x, Vec) else number(x, model.dtype)).widened(model.lanes)
 
 
 def unify(*operands: VecLike) -> list[Vec]:
