@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 
 from outboard.backends.tvm.kernels import tiles
 from outboard.backends.tvm.kernels.elements import Elements
-from outboard.backends.tvm.kernels.staging import Patch
+from outboard.backends.tvm.kernels.staging import Patch, comes_in_planes
 from outboard.backends.tvm.packed import PackedConv
 from outboard.backends.tvm.tir.vectors import Vec
 from outboard.ir import Dim, Node, Shape, dims
@@ -43,7 +43,10 @@ class _Convolution:
         self.panels = dims.product(self.weights.shape[1:3])
         self.by_rows = dims.proven(_SHALLOW - self.weights.shape[-2])
         self._choose_block()
-        self.patch = Patch(elements, self.x, self._inputs_under(self.block), self.channels)
+        planes = self.by_rows and comes_in_planes(elements, self.x)
+        self.patch = Patch(
+            elements, self.x, self._inputs_under(self.block), self.channels, planes=planes
+        )
 
     def _inputs_under(self, block: Shape) -> Shape:
         axes = zip(block, self.conv.strides, self.conv.window, self.conv.dilations, strict=True)
@@ -96,10 +99,12 @@ class _Convolution:
                 yield at, lambda row: (*outer, row)
 
     def _reader(self, locate: Locate, row: Dim) -> tiles.Reader:
-        patch, conv = self.patch, self.conv
+        patch, conv, step = self.patch, self.conv, self.patch.channel_step
         offset = patch.offset(_scaled(locate(row), conv.strides))
         offset = offset if self.by_rows else self.kernel.name(offset)
-        return lambda tap, k: patch.memory[offset + patch.offset(_scaled(tap, conv.dilations)) + k]
+        return lambda tap, k: patch.memory[
+            offset + patch.offset(_scaled(tap, conv.dilations)) + k * step
+        ]
 
     def _output_index(self, place: Shape, phase: Shape) -> Shape:
         conv = self.conv
@@ -122,7 +127,7 @@ class _Convolution:
         self.patch.fill(self.image, corner, self._inputs_under(self.extent), self.group)
         listed = None if self.by_rows else self._listed_places()
         # Without dilation, the last axis of the window is one run in memory.
-        joined = conv.dilations[-1] == 1
+        joined = conv.dilations[-1] == 1 and self.patch.channel_step == 1
         window = (*conv.window[:-1], 1 if joined else conv.window[-1])
         run = self.channels * (conv.window[-1] if joined else 1)
         packed = tiles.Panels(kernel, self.weights, window, run, tiles.USUAL_TILES * tile.rows)

@@ -103,7 +103,7 @@ class Panels:
         """The products of a tile and a panel: the vectors of each row."""
         kernel, tile, weights = self.kernel, at.tile, self.kernel.memory(self.weights)
         readers, zero = list(map(reader, at.rows)), number(0, weights.dtype).widened(tile.lanes)
-        unroll = next(k for k in (4, 9, 3, 2, 1) if self.run % k == 0)
+        unroll = next(k for k in (4, 3, 2, 1) if self.run % k == 0)
         turns = min(tile.turns(kernel.target), unroll)
         sums = [
             [[Register(kernel, zero) for _ in range(turns)] for _ in range(tile.vectors)]
