@@ -12,7 +12,9 @@ from outboard.runtime.targets import Target
 _STAGES: dict[str, Callable[[Graph, Target], Graph]] = {
     "primitives": lambda graph, _: graph,
     "simplified": lambda graph, _: passes.absorb_affine(passes.simplify(graph)),
-    "layout": lambda graph, _: passes.simplify(passes.put_channels_last(graph)),
+    "layout": lambda graph, _: passes.simplify(
+        passes.put_channels_last(passes.sum_before_widening(graph))
+    ),
     "packed": lambda graph, target: passes.simplify(legalize(graph, target)),
 }
 STAGES = tuple(_STAGES)

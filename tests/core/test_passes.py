@@ -76,6 +76,28 @@ def test_a_gates_factors_go_into_the_weights_where_they_can(gate, products):
 
 
 @pytest.mark.parametrize(
+    ("filters", "options", "axes", "summed"),
+    [
+        ((20, 8, 1, 1), {}, [2, 3], 8),
+        ((20, 4, 1, 1), {"groups": 2}, [0, 3], 8),
+        ((20, 8, 1, 1), {}, [1, 2], 20),
+        ((20, 8, 1, 1), {"padding": 1}, [2, 3], 20),
+        ((20, 8, 1, 1), {"stride": 2}, [2, 3], 20),
+        ((20, 8, 3, 3), {}, [2, 3], 20),
+        ((9, 8, 1, 1), {}, [2, 3], 9),
+    ],
+)
+def test_a_sum_moves_before_a_pointwise_layer_that_widens(filters, options, axes, summed):
+    def function(x):
+        y = conv(x, weights(np.random.default_rng(1), *filters), **options)
+        return y * prims.mean(y, axes, keep=True)
+
+    nodes = staged(function, "layout").walk()
+    (total,) = (node for node in nodes if isinstance(node.primitive, prims.Reduce))
+    assert summed in total.operands[0].shape
+
+
+@pytest.mark.parametrize(
     "tail",
     [
         lambda y: [y * 2, y],

@@ -17,6 +17,7 @@ from outboard.ir import Dim, Node, Shape, Value, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import inverse, ravel, reshape_index
 from outboard.ir.types import replaced
+from outboard.passes.patterns import repeats
 from outboard.prims.indexing import OUT_OF_RANGE
 
 
@@ -58,6 +59,17 @@ class Elements:
         if not self.is_inlined(value):
             return True
         return isinstance(value.primitive, VIEWS) and self.is_view(value.operands[0])
+
+    def main_source(self, value: Value) -> Value | None:
+        """A tensor in memory whose elements become those of `value`, in the same order."""
+        while self.is_inlined(value):
+            whole = [operand for operand in value.operands if not repeats(operand)]
+            if not whole or not isinstance(
+                value.primitive, prims.Elementwise | prims.Reshape | prims.Broadcast
+            ):
+                return None
+            value = whole[0]
+        return None if immediate(value) is not None else value
 
     def is_contiguous(self, value: Value, index: Shape) -> bool:
         """Whether every load for this vector is of adjacent elements, or of one."""

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
-from outboard import prims
-from outboard.backends.tvm.fusion import immediate
 from outboard.backends.tvm.kernels import tiles
 from outboard.backends.tvm.kernels.elements import Elements
 from outboard.backends.tvm.kernels.kernel import THREADS
@@ -18,27 +17,27 @@ from outboard.backends.tvm.tir.vectors import number
 from outboard.ir import Dim, Node, Shape, Value, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import ravel, unravel
-from outboard.passes.patterns import repeats
 
 # Weights of this size stay in the first-level cache.
 _LIGHT_BYTES = 32 * 1024
+# With more input rows than this to each of its own, a block's would crowd the cache.
+_MOST_INPUTS_FETCHED = 4
 
 
-def _source(elements: Elements, x: Value) -> tuple[Value, Dim] | None:
-    """The tensor whose rows become those of `x` in order, and how many rows ahead it is read."""
-    if (producer := elements.group.producer) and producer.anchor:
-        (source, taps), conv = producer.anchor.operands, producer.anchor.primitive
-        assert isinstance(conv, DepthwiseConv)
-        if source.shape != x.shape:
-            return None
-        axes = zip(taps.shape, conv.dilations, conv.before, strict=False)
-        return source, ravel(tuple((k - 1) * d - before for k, d, before in axes), x.shape[1:-1])
-    while elements.is_inlined(x):
-        whole = [operand for operand in x.operands if not repeats(operand)]
-        if not whole or not isinstance(x.primitive, prims.Elementwise | prims.Reshape):
-            return None
-        x = whole[0]
-    return None if immediate(x) is not None else (x, 0)
+def _source(elements: Elements, x: Value) -> tuple[Value, int, Dim] | None:
+    """The tensor whose rows become those of `x` in order, how many to one, and how many ahead."""
+    if not ((producer := elements.group.producer) and producer.anchor):
+        return (source, 1, 0) if (source := elements.main_source(x)) else None
+    (source, taps), conv = producer.anchor.operands, producer.anchor.primitive
+    assert isinstance(conv, DepthwiseConv)
+    if (ratio := math.prod(conv.strides)) > _MOST_INPUTS_FETCHED:
+        return None
+    axes = zip(taps.shape, conv.dilations, conv.before, strict=False)
+    return (
+        source,
+        ratio,
+        ravel(tuple((k - 1) * d - before for k, d, before in axes), source.shape[1:-1]),
+    )
 
 
 class _Product:
@@ -104,8 +103,10 @@ class _Product:
         source, depth, panels = _source(self.elements, self.x), self.depth, self.panels
         if source is None or at.tile != self.tile or not dims.is_static((depth, panels)):
             return None
-        each, height = dims.static(dims.ceildiv(depth, panels)), self.tile.rows
-        first = (self.matrix * self.height + self.start + self.count + source[1]) * depth
+        each, height = dims.static(dims.ceildiv(source[1] * depth, panels)), self.tile.rows
+        first = (
+            (self.matrix * self.height + self.start + self.count) * source[1] + source[2]
+        ) * depth
         turn = (
             at.first * panels + panel * height if self.is_light else panel * self.count + at.first
         )

@@ -18,7 +18,8 @@ from outboard.backends.tvm.tir.lanes import lane_count, lanes
 from outboard.backends.tvm.tir.memory import Memory
 from outboard.backends.tvm.tir.vectors import Vec, multiply_add
 from outboard.ir import Dim, Node, dims
-from outboard.ir.shapes import ravel
+from outboard.ir.dims import UNBOUNDED
+from outboard.ir.shapes import ravel, unravel
 
 _MOST_CELLS = 48
 # Keeps the cells of a tile from falling in the same set of the cache.
@@ -123,7 +124,21 @@ class _Winograd:
                 for channel in kernel.vectors(self.channels, kernel.lanes(self.x.dtype)):
                     self._transform_cell(first + k, k * m, channel)
 
-    def _multiply(self, panel: Dim, place: Dim) -> None:
+    def _coming(
+        self, following: Dim, panel: Dim, place: Dim, at: tiles.RowTile
+    ) -> tiles.Span | None:
+        """This tile's share of the next block's inputs, whose corner is at `following`."""
+        source, portions = self.elements.main_source(self.x), self.side * self.weights.shape[0]
+        if source is None or at.tile != self.conv.tile:
+            return None
+        each = dims.static(dims.ceildiv(self.m * self.channels, portions))
+        turn = (panel * self.side + place % self.side) * self.count + at.first
+        first = following + place // self.side * self.x.shape[-2] * self.channels + turn * each
+        return tiles.Span(
+            self.kernel.memory(source), self.kernel.name(first, UNBOUNDED), at.tile.rows * each
+        )
+
+    def _multiply(self, following: Dim, panel: Dim, place: Dim) -> None:
         kernel, tile = self.kernel, self.conv.tile
 
         def reader(cell: Dim) -> tiles.Reader:
@@ -131,7 +146,9 @@ class _Winograd:
 
         packed = tiles.Panels(kernel, self.weights, (), self.channels, winograd.CELLS)
         for at in tiles.row_tiles(kernel, tile, self.count):
-            sums = packed.multiply(panel * self.places + place, at, reader)
+            sums = packed.multiply(
+                panel * self.places + place, at, reader, self._coming(following, panel, place, at)
+            )
             for cell, vectors in zip(at.rows, sums, strict=True):
                 first = (cell * self.places + place) * tile.width + lanes(tile.lanes)
                 for v, vector in enumerate(vectors):
@@ -157,9 +174,12 @@ class _Winograd:
     def generate(self) -> None:
         kernel, tile = self.kernel, self.conv.tile
         self._prepare()
+        (image, row, column), top = unravel(self.start + self.count, self.grid), self.conv.before[0]
+        corner = image, row * self.m - top, column * self.m, 0
+        following = kernel.name(ravel(corner, self.x.shape), UNBOUNDED)
         with kernel.loop(self.panel_count, self.first_panel) as panel:
             with kernel.loop(self.places) as place:
-                self._multiply(panel, place)
+                self._multiply(following, panel, place)
             held = tiles.Columns(kernel, tile.width, self.conv.shape[-1], panel)
             for width in held.widths():
                 for image, row, column in rows(kernel, self.grid, self.start, self.count):
