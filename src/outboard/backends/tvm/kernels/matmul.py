@@ -20,6 +20,7 @@ from outboard.ir.shapes import ravel, unravel
 
 # Weights of this size stay in the first-level cache.
 _LIGHT_BYTES = 32 * 1024
+_USUAL_KEYS = 128
 # With more input rows than this to each of its own, a block's would crowd the cache.
 _MOST_INPUTS_FETCHED = 4
 
@@ -54,7 +55,9 @@ class _Product:
         self.height = dims.product(self.row_shape)
         self.producer = elements.group.producer
         self.stages = self.producer is not None or not elements.is_view(x)
-        self.is_light = dims.proven(_LIGHT_BYTES - self.depth * self.columns * x.dtype.itemsize)
+        # Unknown columns are mostly attention's keys, of which there are rarely many more.
+        usual = self.columns if isinstance(self.columns, int) else _USUAL_KEYS
+        self.is_light = dims.proven(_LIGHT_BYTES - self.depth * usual * x.dtype.itemsize)
         self._choose_block()
         self.staged = self._stage() if self.stages else None
 

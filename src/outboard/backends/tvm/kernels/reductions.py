@@ -13,10 +13,10 @@ from outboard.backends.tvm.kernels.maps import rows, sweep
 from outboard.backends.tvm.tir.code import Register
 from outboard.backends.tvm.tir.lanes import lane_count, lanes
 from outboard.backends.tvm.tir.memory import Memory
-from outboard.backends.tvm.tir.transcendental import elementary
+from outboard.backends.tvm.tir.transcendental import decay
 from outboard.backends.tvm.tir.vectors import Vec, intrinsic, larger, number
 from outboard.ir import Dim, Node, Shape, dims
-from outboard.ir.shapes import unravel
+from outboard.ir.shapes import ravel, unravel
 from outboard.prims.reduction import identity
 
 Combine = Callable[[Vec, Vec], Vec]
@@ -116,8 +116,13 @@ def softmax_kernel(elements: Elements, node: Node) -> None:
     for index, row in _staged_rows(elements, node, -math.inf):
         # The maximum may skip a NaN, as the sum will not.
         top = _fold_row(kernel, padded, number(-math.inf, dtype), larger, row.__getitem__)
-        for position in kernel.vectors(padded, width):
-            row[position] = elementary(kernel, "exp", row[position] - top)
+        with kernel.loop(padded // width) as step:
+            # The exponentials leave memory idle, so they fetch the results and the next row.
+            start, position = (*index, step * width), step * width + lanes(width)
+            elements.prefetch_result(start, width)
+            if source := elements.main_source(node.operands[0]):
+                kernel.memory(source).prefetch(ravel(start, node.result.shape) + length, width)
+            row[position] = decay(kernel, row[position] - top)
         total = _fold_row(kernel, padded, number(0, dtype), Vec.__add__, row.__getitem__)
         factor = kernel.let(1 / total)
         for position in kernel.vectors(length, width):

@@ -103,14 +103,27 @@ class Panels:
         """The products of a tile and a panel: the vectors of each row."""
         kernel, tile, weights = self.kernel, at.tile, self.kernel.memory(self.weights)
         readers, zero = list(map(reader, at.rows)), number(0, weights.dtype).widened(tile.lanes)
-        unroll = next(k for k in (4, 3, 2, 1) if self.run % k == 0)
+        is_dynamic = not isinstance(self.run, int) and not self.window
+        unroll = 4 if is_dynamic else next(k for k in (4, 3, 2, 1) if self.run % k == 0)
         turns = min(tile.turns(kernel.target), unroll)
         sums = [
             [[Register(kernel, zero) for _ in range(turns)] for _ in range(tile.vectors)]
             for _ in readers
         ]
         steps, stride = (*self.window, self.run // unroll), unroll * tile.width
-        first = kernel.name(panel * dims.product(steps) * stride)
+        size = dims.product(self.window) * self.run * tile.width
+        first = kernel.name(panel * size)
+
+        def add_products(tap: Shape, k: Dim, turn: int) -> None:
+            columns = (
+                first + (ravel(tap, self.window) * self.run + k) * tile.width + lanes(tile.lanes)
+            )
+            vectors = [weights[columns + v * tile.lanes] for v in range(tile.vectors)]
+            for read, row in zip(readers, sums, strict=True):
+                repeated = kernel.let(read(tap, k).widened(tile.lanes))
+                for vector, totals in zip(vectors, row, strict=True):
+                    totals[turn].set(multiply_add(repeated, vector, totals[turn].live))
+
         fetch = self._fetcher(first, at, dims.product(steps), stride)
         with kernel.loops(steps) as step:
             fetch(ravel(step, steps))
@@ -118,14 +131,10 @@ class Panels:
                 each = dims.static(dims.ceildiv(coming.count, dims.product(steps)))
                 coming.memory.prefetch(coming.start + ravel(step, steps) * each, each)
             for k in range(unroll):
-                columns = first + ravel(step, steps) * stride + k * tile.width + lanes(tile.lanes)
-                vectors = [weights[columns + v * tile.lanes] for v in range(tile.vectors)]
-                for read, row in zip(readers, sums, strict=True):
-                    value = read(step[:-1], step[-1] * unroll + k)
-                    repeated = kernel.let(value.widened(tile.lanes))
-                    for vector, totals in zip(vectors, row, strict=True):
-                        total = totals[k % turns]
-                        total.set(multiply_add(repeated, vector, total.live))
+                add_products(step[:-1], step[-1] * unroll + k, k % turns)
+        if self.run % unroll != 0:
+            with kernel.loop(kernel.name(self.run % unroll), steps[-1] * unroll) as rest:
+                add_products((), rest, 0)
         return [[reduce(add, (total.live for total in totals)) for totals in row] for row in sums]
 
 

@@ -51,12 +51,26 @@ def _polynomial(x: Vec, coefficients: Sequence[float]) -> Vec:
     return total
 
 
+def _split_exp(code: Code, x: Vec, rounder: float) -> tuple[Vec, Vec]:
+    """exp(x) / 2^n, and n + `rounder`."""
+    rounded = code.let(multiply_add(x, 1 / math.log(2), rounder))
+    n = code.let(rounded - rounder)
+    r = code.let(multiply_add(n, -_LN2_LOW, multiply_add(n, -_LN2_HIGH, x)))
+    return _polynomial(r, (1.0, 1.0, *_EXP)), rounded
+
+
+def decay(code: Code, x: Vec) -> Vec:
+    """exp(x), where x is not positive. In float32, a result that would be denormal may be zero."""
+    if x.dtype != FLOAT32:
+        return elementary(code, "exp", x)
+    x = code.let(larger(-88.0, code.let(x)))
+    result, rounded = _split_exp(code, x, _ROUNDER + _EXPONENT_BIAS)
+    return code.let(result * (rounded.bits_as("uint32") << _MANTISSA_BITS).bits_as(FLOAT32))
+
+
 def _exp(code: Code, x: Vec) -> Vec:
     x = code.let(smaller(89.0, code.let(larger(-104.0, x))))  # Beyond these it is inf and 0.
-    rounded = code.let(multiply_add(x, 1 / math.log(2), _ROUNDER))
-    n = code.let(rounded - _ROUNDER)
-    r = code.let(multiply_add(n, -_LN2_LOW, multiply_add(n, -_LN2_HIGH, x)))
-    result = _polynomial(r, (1.0, 1.0, *_EXP))
+    result, rounded = _split_exp(code, x, _ROUNDER)
     # 2^n in two halves, as it may not be a float itself.
     biased = code.let(rounded.bits_as("uint32") - (_ROUNDER_BITS - 2 * _EXPONENT_BIAS))
     half = code.let(biased >> 1)
