@@ -14,7 +14,7 @@ from outboard.errors import OperandError
 from outboard.ir import Array, Dim, DType, Operand, Primitive, Symbol, TensorType, Value, dims
 from outboard.ir import current_builder as builder
 from outboard.ir.dims import SIZE, UNBOUNDED
-from outboard.ir.types import BOOL, INT32, INT64
+from outboard.ir.types import BOOL, FLOAT64, INT32, INT64
 from outboard.prims.core import (
     ReadSizes,
     SymbolicEvaluation,
@@ -49,6 +49,14 @@ def _erf(x: Array) -> Array:
     return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), x.dtype)
 
 
+def _log(x: Array) -> Array:
+    """Seeded draws need the C library's last bit, which NumPy's AVX-512 code may not give."""
+    result = np.asarray(np.log(x))
+    if x.dtype == FLOAT64:
+        result[x > 0] = np.frompyfunc(math.log, 1, 1)(x[x > 0])
+    return result
+
+
 @dataclass(frozen=True)
 class _Function:
     kinds: str
@@ -58,13 +66,14 @@ class _Function:
 
 
 _FLOAT_FUNCTIONS = (
-    *("floor", "ceil", "trunc", "rint", "sqrt", "exp", "expm1", "log", "log1p"),
+    *("floor", "ceil", "trunc", "rint", "sqrt", "exp", "expm1", "log1p"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 )
 FUNCTIONS = {
     **{name: _Function("f", getattr(np, name)) for name in _FLOAT_FUNCTIONS},
     "erf": _Function("f", _erf),
+    "log": _Function("f", _log),
     "power": _Function("f", np.power),
     "abs": _Function("fi", np.abs),
     "negative": _Function("fi", np.negative, operator.neg),
