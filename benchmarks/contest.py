@@ -50,7 +50,8 @@ class Contestant:
         self._process.send_signal(signal.SIGCONT)
         print(json.dumps(request, default=str), file=self._process.stdin, flush=True)
         if not (line := self._process.stdout.readline()):
-            raise SystemExit(f"an engine stopped:\n{self._log.read_text()[-2000:]}")
+            ending = f"{self._log.stem} stopped with status {self._process.wait()}"
+            raise SystemExit(f"{ending}:\n{self._log.read_text()[-2000:]}")
         self._process.send_signal(signal.SIGSTOP)
         return json.loads(line)
 

@@ -86,7 +86,8 @@ def openvino_engine(folder: Path, threads: int, fixed: list[int] | None) -> Run:
         "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_HYPER_THREADING": True,
-        "CACHE_DIR": str(folder / "openvino-cache"),
+        # Its cache does not tell instruction sets apart.
+        "CACHE_DIR": str(folder / "openvino-cache" / os.environ.get("RACE_TARGET", "native")),
     }
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     return lambda x: request.infer([x], share_inputs=True)[0]

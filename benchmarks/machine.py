@@ -19,13 +19,23 @@ from outboard.backends.tvm.tir.vectors import multiply_add
 from outboard.ir.types import FLOAT32, INT64
 from outboard.runtime.artifact import aligned_zeros
 from outboard.runtime.targets import Target, find_target
-from workloads import BASELINE_PADDLE, python_for
+from workloads import BASELINE_PADDLE, HOME, python_for
 
 _SUMS, _STEPS = 12, 10_000_000
 
 
 def _target() -> Target:
     return find_target(os.environ.get("RACE_TARGET", "native"))
+
+
+def holding_to_avx2() -> dict[str, str]:
+    """The environment in which a process sees no AVX-512. It is empty if there is none to hide."""
+    if _target().name != "avx512":
+        return {}
+    source, library = Path(__file__).with_name("hide_avx512.c"), HOME / "hide_avx512.so"
+    HOME.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library, "-ldl"], check=True)
+    return {"RACE_TARGET": "avx2", "LD_PRELOAD": str(library)}
 
 
 def peak_gflops(threads: int) -> float:

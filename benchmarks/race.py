@@ -15,15 +15,11 @@ from unittest import mock
 
 import report
 from contest import race, start_up
-from machine import describe_machine
-from outboard.runtime.targets import find_target
+from machine import describe_machine, holding_to_avx2
 from workloads import CLASSIFIERS, MAIN, ROOT, VARIED, Workload, own_workload
 
 ENGINES = tuple(report.NAMES)
 SECTIONS = ("dynamic", "fixed", "varied", "own", "one-thread", "avx2", "start-up", "compile")
-_AVX2 = {"RACE_TARGET": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
-# ONNX Runtime has no setting that holds it to AVX2.
-_HELD_ENGINES = ("outboard", "paddle", "openvino")
 _COMPILE = """
 import sys, time
 start = time.perf_counter()
@@ -75,9 +71,9 @@ def sections(options: argparse.Namespace) -> Iterator[str]:
             yield report.latency_table(title, results)
             if section == "dynamic" and options.write:
                 report.draw_chart(results, ROOT / "docs" / "performance.svg")
-    if "avx2" in wanted and chosen(MAIN) and find_target("avx512").runs_here:
-        with mock.patch.dict(os.environ, _AVX2):
-            held = {w: race(w, _HELD_ENGINES, threads, False, options.rounds) for w in chosen(MAIN)}
+    if "avx2" in wanted and chosen(MAIN) and (environment := holding_to_avx2()):
+        with mock.patch.dict(os.environ, environment):
+            held = {w: race(w, ENGINES, threads, False, options.rounds) for w in chosen(MAIN)}
         yield report.latency_table("Held to AVX2, with one compile for every size", held)
     if "start-up" in wanted:
         starts = {w: {e: start_up(w, e, threads) for e in ENGINES} for w in chosen(MAIN[:2])}
@@ -109,7 +105,7 @@ def main() -> None:
     if options.write and (options.section or options.model):
         parser.error("--write needs the whole race, so that all figures come from one run")
     if options.avx2:
-        os.environ.update(_AVX2)
+        os.environ.update(holding_to_avx2())
     parts = []
     for part in sections(options):
         print(part, end="\n\n", flush=True)

@@ -33,15 +33,15 @@ def _leads(scores: Mapping[str, Score]) -> tuple[float, float]:
 
 
 def latency_table(title: str, results: Results) -> str:
-    rows, names = [], [NAMES[engine] for engine in next(iter(results.values()))]
+    rows = []
     for workload, scores in results.items():
         times = (f"{score.median * 1e3:.1f} ±{score.spread:.0%}" for score in scores.values())
         leads = (f"{lead:.2f}×" for lead in _leads(scores))
         rows.append([workload.label, *times, *leads, f"{scores['outboard'].error:.0e}"])
     means = map(statistics.geometric_mean, zip(*map(_leads, results.values()), strict=True))
-    rows.append(["Geometric mean", *[""] * len(names), *(f"**{mean:.2f}×**" for mean in means), ""])
+    rows.append(["Geometric mean", *[""] * len(NAMES), *(f"**{mean:.2f}×**" for mean in means), ""])
     return _table(
-        title, ["Milliseconds", *names, "Over Paddle", "Over best", "Error"], rows
+        title, ["Milliseconds", *NAMES.values(), "Over Paddle", "Over best", "Error"], rows
     )
 
 
