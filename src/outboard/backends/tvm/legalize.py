@@ -60,7 +60,7 @@ class _Legalizer(prims.Rewriter):
             column = prims.reshape(y, (*y.shape[:-2], 1, y.shape[-2]))
             return prims.reduce("add", x * column, [-1], keep=True)
         rows = dims.product(x.shape[:-1]) if y.rank == 2 else x.shape[-2]
-        tile = choose_tile(self._target, x.dtype, rows, y.shape[-1])
+        tile = choose_tile(self._target, x.dtype, rows, *y.shape[-2:])
         product = PackedMatmul(shape, x.size * y.shape[-1], tile)
         return prims.emit(product, x, prims.emit(PackColumns(tile.width), y))
 
@@ -93,7 +93,7 @@ class _Legalizer(prims.Rewriter):
         is_plain = {*conv.strides, *conv.spacing, *conv.dilations, conv.groups} == {1}
         array, m = prims.known(filters), winograd.cell_size(outputs, inputs)
         if is_plain and window == [3, 3] and array is not None and m and x.dtype == FLOAT32:
-            tile = choose_tile(self._target, x.dtype, winograd.CELLS, outputs)
+            tile = choose_tile(self._target, x.dtype, winograd.CELLS, inputs, outputs)
             transformed = prims.constant(winograd.transform_filters(array, m))
             panels = prims.move_axis(prims.emit(PackColumns(tile.width), transformed), 1, 0)
             return prims.emit(WinogradConv(shape, work, tile, m, before), x, panels)
@@ -123,7 +123,9 @@ class _Legalizer(prims.Rewriter):
         sliding = tuple(window), conv.strides, tuple(dilations), tuple(before)
 
         def emit(shape: Shape, matrices: Value, phases: tuple[int, ...], skipped: Shape) -> Value:
-            tile = choose_tile(self._target, x.dtype, dims.product(shape[1:-1]), matrices.shape[-1])
+            tile = choose_tile(
+                self._target, x.dtype, dims.product(shape[1:-1]), *matrices.shape[-2:]
+            )
             packed = PackedConv(shape, work, tile, *sliding, conv.groups, phases, skipped)
             return prims.emit(packed, x, prims.emit(PackColumns(tile.width), matrices))
 

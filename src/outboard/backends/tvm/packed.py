@@ -35,6 +35,8 @@ class Tile:
 _MOST_ROWS = 10
 # Two multiply-adds start in each cycle and take four, so eight sums must be under way.
 _SUMS_IN_FLIGHT = 8
+# A panel of weights and the next one, which is being fetched, share the second-level cache.
+_LARGEST_PANEL = 320 * 1024
 
 
 def _most_sums(target: Target, vectors: int) -> int:
@@ -45,7 +47,7 @@ def _most_sums(target: Target, vectors: int) -> int:
     return min(target.registers * 3 // 4, target.registers - vectors - 1)
 
 
-def choose_tile(target: Target, dtype: DType, rows: Dim, columns: Dim) -> Tile:
+def choose_tile(target: Target, dtype: DType, rows: Dim, depth: Dim, columns: Dim) -> Tile:
     lanes = target.lanes(dtype)
     while lanes > 1 and dims.proven(lanes // 2 - columns):
         lanes //= 2
@@ -58,7 +60,9 @@ def choose_tile(target: Target, dtype: DType, rows: Dim, columns: Dim) -> Tile:
         panels = -(-columns // tile.width) if isinstance(columns, int) else 64 / tile.width + 0.5
         tiles = -(-rows // tile.rows) if isinstance(rows, int) else 1 / tile.rows
         # A wide tile reads more weights for each sum, from further away than the first cache.
-        return cycles * panels * tiles * (1 + tile.vectors / 64)
+        reading = 1 + tile.vectors / (4 * target.registers)
+        is_crowded = dims.proven(depth * tile.width * dtype.itemsize - _LARGEST_PANEL - 1)
+        return cycles * panels * tiles * (reading + tile.vectors / 16 * is_crowded)
 
     heights = {v: min(_most_sums(target, v) // v, _MOST_ROWS) for v in range(1, 8)}
     return min((Tile(r, v, lanes) for v in heights for r in range(1, heights[v] + 1)), key=cost)

@@ -22,7 +22,8 @@ _FEWEST_SUMS, _MOST_SUMS = 8, 12
 # With fewer rows, too little work is left to hide the fetching of the weights.
 _FEWEST_ROWS = 32
 # Skipping needs a load for each product, so it pays only if this share of the inputs is zero.
-_FEWEST_ZEROS = 0.3
+# More must be to beat a large tile, which loads less.
+_FEWEST_ZEROS, _FEWEST_ZEROS_FOR_LARGE_TILES = 0.3, 0.4
 # A run judges by this many short runs of the input.
 _SAMPLES, _SAMPLE_LENGTH = 64, 16
 # Multiples of the golden ratio spread evenly over both positions and channels.
@@ -73,9 +74,12 @@ def may_skip_zeros(group: Group) -> bool:
 
 def is_worth_skipping(code: Code, product: Node, address: Vec) -> Vec:
     """Decides at run time, given where the product's input is."""
-    zeros = Memory.on_stack(code, 1, INT64)
+    assert isinstance(product.primitive, PackedMatmul | PackedConv)
+    tile, zeros = product.primitive.tile, Memory.on_stack(code, 1, INT64)
+    is_large = tile.rows * tile.vectors > _MOST_SUMS
+    share = _FEWEST_ZEROS_FOR_LARGE_TILES if is_large else _FEWEST_ZEROS
     code.call("sample_zeros", address, product.operands[0].size, zeros.address)
-    enough = zeros[0] >= int(_FEWEST_ZEROS * _SAMPLES * _SAMPLE_LENGTH)
+    enough = zeros[0] >= int(share * _SAMPLES * _SAMPLE_LENGTH)
     return enough & code.holds(_spare_rows(product))
 
 

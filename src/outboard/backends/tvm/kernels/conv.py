@@ -111,6 +111,10 @@ class _Convolution:
         spread = shifted(_scaled(shifted(place, self.origin), conv.phases), phase)
         return self.image, *map(operator.sub, spread, conv.skipped)
 
+    def _fetch_results(self, locate: Locate, phase: Shape, column: Dim, row: Dim) -> None:
+        index = self._output_index(locate(row), phase)
+        self.elements.prefetch_result((*index, column), self.conv.tile.width)
+
     def _finish_row(self, index: Shape, vectors: Iterator[tuple[Dim, Vec]]) -> None:
         conv, limits = self.conv, list[Dim]()
         for at, size, phases, skipped in zip(
@@ -136,11 +140,9 @@ class _Convolution:
             held = tiles.Columns(kernel, tile.width, self.columns, panel)
             first = self.group * self.columns + held.first
             for at, locate in self._tiles(listed):
-                for row in at.rows:
-                    index = self._output_index(locate(row), tuple(phase))
-                    self.elements.prefetch_result((*index, first), tile.width)
                 reader = functools.partial(self._reader, locate)
-                sums = packed.multiply(self.group * self.panels + unit, at, reader)
+                fetch = functools.partial(self._fetch_results, locate, tuple(phase), first)
+                sums = packed.multiply(self.group * self.panels + unit, at, reader, None, fetch)
                 unrolled = self.elements.group.ends_briefly
                 for row, vectors in tiles.results(held, at, sums, unrolled=unrolled):
                     self._finish_row(self._output_index(locate(row), tuple(phase)), vectors)

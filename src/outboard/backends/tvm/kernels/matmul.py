@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator
 
@@ -116,6 +117,11 @@ class _Product:
         own = self.kernel.name(first + turn * each, UNBOUNDED)
         return tiles.Span(self.kernel.memory(source[0]), own, height * each)
 
+    def _fetch_results(self, column: Dim, row: Dim) -> None:
+        # A light panel's sums are over too soon, so it fetches for the next tile.
+        row += self.tile.rows if self.is_light else 0
+        self.elements.prefetch_result((*self._index(row), column), self.tile.width)
+
     def _pairs(self) -> Iterator[tuple[Dim, tiles.RowTile]]:
         """Light weights stay in the first cache, so each tile can finish its rows in one go."""
         kernel, row_tiles = self.kernel, (self.tile, self.count, self.height)
@@ -133,12 +139,8 @@ class _Product:
         packed = tiles.Panels(self.kernel, self.weights, (), self.depth, usual_rows)
         for panel, at in self._pairs():
             held = tiles.Columns(self.kernel, width, self.columns, panel)
-            # A light panel's sums are over too soon, so it fetches for a later one.
-            later = held.first + (2 * width if self.is_light else 0)
-            for row in at.rows:
-                elements.prefetch_result((*self._index(row), later), width)
-            coming = self._coming(panel, at)
-            sums = packed.multiply(self.matrix * self.panels + panel, at, self._reader, coming)
+            fetches = self._coming(panel, at), functools.partial(self._fetch_results, held.first)
+            sums = packed.multiply(self.matrix * self.panels + panel, at, self._reader, *fetches)
             for row, vectors in tiles.results(held, at, sums, unrolled=elements.group.ends_briefly):
                 for column, vector in vectors:
                     elements.finish((*self._index(row), column), vector)

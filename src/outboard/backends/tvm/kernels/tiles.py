@@ -28,6 +28,7 @@ _FEWEST_TILES, _MOST_TILES = 8, 32
 USUAL_TILES = _FEWEST_TILES // 2
 # Weights count as heavy when they are this many times the size of the inputs and outputs.
 _HEAVY_WEIGHTS = 4
+_LOW_ROWS = 2
 
 # Reads a row's k-th input at a place in the window.
 Reader = Callable[[Shape, Dim], Vec]
@@ -59,10 +60,20 @@ class RowTile:
     def rows(self) -> list[Dim]:
         return list(map(self.row, range(self.tile.rows)))
 
+    def rows_for_step(self, kernel: Kernel, step: Dim, steps: Dim) -> Iterator[Dim]:
+        """Deals the rows out to the first steps of a loop."""
+        height = self.tile.rows
+        each = -(-height // max(steps, 1)) if isinstance(steps, int) else 1
+        with kernel.when(height - 1 - step * each):
+            for k in range(each):
+                is_inside = height % each == 0 and self.reach == height - 1
+                yield self.first + step * each + k if is_inside else self.row(step * each + k)
+
 
 def row_tiles(kernel: Kernel, tile: Tile, rows: Dim, total: Dim | None = None) -> Iterator[RowTile]:
     """Whole tiles, then low ones for the rows left over. `rows` may be a block of `total`."""
-    low, total = replace(tile, rows=2 if tile.rows > 3 else 1), rows if total is None else total
+    low = replace(tile, rows=_LOW_ROWS if tile.rows > _LOW_ROWS + 1 else 1)
+    total = rows if total is None else total
     whole = kernel.name(rows // tile.rows)
     rest = kernel.name(dims.ceildiv(rows - whole * tile.rows, low.rows))
     if total // tile.rows != 0:
@@ -98,9 +109,17 @@ class Panels:
         return lambda step: weights.prefetch(ahead + step * pace, max(reach, 1))
 
     def multiply(
-        self, panel: Dim, at: RowTile, reader: Callable[[Dim], Reader], coming: Span | None = None
+        self,
+        panel: Dim,
+        at: RowTile,
+        reader: Callable[[Dim], Reader],
+        coming: Span | None = None,
+        fetch_row: Callable[[Dim], None] | None = None,
     ) -> list[list[Vec]]:
-        """The products of a tile and a panel: the vectors of each row."""
+        """The products of a tile and a panel: the vectors of each row.
+
+        `fetch_row` prefetches a row's results. All at once, they would stall the sums.
+        """
         kernel, tile, weights = self.kernel, at.tile, self.kernel.memory(self.weights)
         readers, zero = list(map(reader, at.rows)), number(0, weights.dtype).widened(tile.lanes)
         is_dynamic = not isinstance(self.run, int) and not self.window
@@ -125,13 +144,19 @@ class Panels:
                     totals[turn].set(multiply_add(repeated, vector, totals[turn].live))
 
         fetch = self._fetcher(first, at, dims.product(steps), stride)
+        # A low tile waits for memory, which delivers several streams faster than one.
+        in_streams = tile.rows <= _LOW_ROWS and self.usual_rows
         with kernel.loops(steps) as step:
             fetch(ravel(step, steps))
+            if fetch_row:
+                for row in at.rows_for_step(kernel, ravel(step, steps), dims.product(steps)):
+                    fetch_row(row)
             if coming:
                 each = dims.static(dims.ceildiv(coming.count, dims.product(steps)))
                 coming.memory.prefetch(coming.start + ravel(step, steps) * each, each)
             for k in range(unroll):
-                add_products(step[:-1], step[-1] * unroll + k, k % turns)
+                along = step[-1] + k * steps[-1] if in_streams else step[-1] * unroll + k
+                add_products(step[:-1], along, k % turns)
         if self.run % unroll != 0:
             with kernel.loop(kernel.name(self.run % unroll), steps[-1] * unroll) as rest:
                 add_products((), rest, 0)
