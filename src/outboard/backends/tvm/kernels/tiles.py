@@ -29,6 +29,8 @@ USUAL_TILES = _FEWEST_TILES // 2
 # Weights count as heavy when they are this many times the size of the inputs and outputs.
 _HEAVY_WEIGHTS = 4
 _LOW_ROWS = 2
+# A stream of weights is fetched this many bytes before it is read.
+_STREAM_LEAD = 2048
 
 # Reads a row's k-th input at a place in the window.
 Reader = Callable[[Shape, Dim], Vec]
@@ -132,22 +134,25 @@ class Panels:
         steps, stride = (*self.window, self.run // unroll), unroll * tile.width
         size = dims.product(self.window) * self.run * tile.width
         first = kernel.name(panel * size)
+        # A low tile waits for memory, which delivers several streams faster than one.
+        in_streams = tile.rows <= _LOW_ROWS and self.usual_rows
 
         def add_products(tap: Shape, k: Dim, turn: int) -> None:
-            columns = (
-                first + (ravel(tap, self.window) * self.run + k) * tile.width + lanes(tile.lanes)
-            )
-            vectors = [weights[columns + v * tile.lanes] for v in range(tile.vectors)]
+            start = first + (ravel(tap, self.window) * self.run + k) * tile.width
+            if in_streams:
+                weights.prefetch(start + _STREAM_LEAD // weights.dtype.itemsize, tile.width)
+            vectors = [
+                weights[start + v + lanes(tile.lanes)] for v in range(0, tile.width, tile.lanes)
+            ]
             for read, row in zip(readers, sums, strict=True):
                 repeated = kernel.let(read(tap, k).widened(tile.lanes))
                 for vector, totals in zip(vectors, row, strict=True):
                     totals[turn].set(multiply_add(repeated, vector, totals[turn].live))
 
         fetch = self._fetcher(first, at, dims.product(steps), stride)
-        # A low tile waits for memory, which delivers several streams faster than one.
-        in_streams = tile.rows <= _LOW_ROWS and self.usual_rows
         with kernel.loops(steps) as step:
-            fetch(ravel(step, steps))
+            if not in_streams:
+                fetch(ravel(step, steps))
             if fetch_row:
                 for row in at.rows_for_step(kernel, ravel(step, steps), dims.product(steps)):
                     fetch_row(row)
