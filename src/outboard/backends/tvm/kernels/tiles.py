@@ -28,7 +28,7 @@ _FEWEST_TILES, _MOST_TILES = 8, 32
 USUAL_TILES = _FEWEST_TILES // 2
 # Weights count as heavy when they are this many times the size of the inputs and outputs.
 _HEAVY_WEIGHTS = 4
-_LOW_ROWS = 2
+_LOW_ROWS, _MOST_LOW_TILES = 2, 2
 # A stream of weights is fetched this many bytes before it is read.
 _STREAM_LEAD = 2048
 
@@ -76,11 +76,15 @@ def row_tiles(kernel: Kernel, tile: Tile, rows: Dim, total: Dim | None = None) -
     """Whole tiles, then low ones for the rows left over. `rows` may be a block of `total`."""
     low = replace(tile, rows=_LOW_ROWS if tile.rows > _LOW_ROWS + 1 else 1)
     total = rows if total is None else total
-    whole = kernel.name(rows // tile.rows)
-    rest = kernel.name(dims.ceildiv(rows - whole * tile.rows, low.rows))
+    # In place of many low tiles, a last whole one starts early and repeats some rows.
+    repeated = 0 if total % tile.rows == 0 else max(tile.rows - 1 - _MOST_LOW_TILES * low.rows, 0)
+    whole = kernel.name(dims.choose(rows - tile.rows, rows + repeated, 0) // tile.rows)
+    rest = kernel.name(dims.ceildiv(dims.maximum(rows - whole * tile.rows, 0), low.rows))
     if total // tile.rows != 0:
         with kernel.loop(whole) as number:
-            yield RowTile(tile, number * tile.rows, rows, tile.rows - 1)
+            first = number * tile.rows
+            first = kernel.name(dims.minimum(first, rows - tile.rows)) if repeated else first
+            yield RowTile(tile, first, rows, tile.rows - 1)
     if total % tile.rows != 0:
         with kernel.loop(rest) as number:
             first = kernel.name(whole * tile.rows + number * low.rows)
@@ -151,8 +155,7 @@ class Panels:
 
         fetch = self._fetcher(first, at, dims.product(steps), stride)
         with kernel.loops(steps) as step:
-            if not in_streams:
-                fetch(ravel(step, steps))
+            fetch(ravel(step, steps))
             if fetch_row:
                 for row in at.rows_for_step(kernel, ravel(step, steps), dims.product(steps)):
                     fetch_row(row)
