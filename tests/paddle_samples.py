@@ -12,6 +12,7 @@ import outboard
 from graphs import conv, normal, spec
 from outboard import ops, prims
 from outboard.ir import dims
+from outboard.portable.vocabulary import UNARY_FUNCTIONS
 from outboard.prims.elementwise import FUNCTIONS
 
 DTYPES = ("bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float32", "float64")
@@ -72,7 +73,7 @@ def functions(dtype):
         results = []
         for name, function in FUNCTIONS.items():
             if _kind(dtype) in function.kinds:
-                is_unary = name == "erf" or getattr(function.numpy, "nin", 2) == 1
+                is_unary = name in UNARY_FUNCTIONS
                 divides = _kind(dtype) == "i" and name in ("divide", "floor_divide", "modulo")
                 divisor = prims.select(prims.equal(y, 0), 7, y) if divides else y
                 results.append(prims.apply(name, x) if is_unary else prims.apply(name, x, divisor))
