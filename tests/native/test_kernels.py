@@ -207,6 +207,19 @@ def test_more_layers(make_layer, seed):
     check_layers(make_layer, seed, count=5)
 
 
+def test_every_count_of_rows_left_over(target):
+    """Rows past the whole tiles go to low tiles, or to a whole one that overlaps."""
+    rng = np.random.default_rng(0)
+
+    def function(x, image):
+        products = [x @ weights(rng, 37, columns) for columns in (9, 32, 70)]
+        return [*products, conv(image, weights(rng, 20, 5, 1, 3), padding=1)]
+
+    program = outboard.trace(function, [spec("x", None, 37), spec("image", 1, 5, 2, None)])
+    feeds = ([normal(rng, rows, 37), normal(rng, 1, 5, 2, rows)] for rows in range(1, 64))
+    assert_engines_agree(program, *feeds, tolerance=1e-5)
+
+
 def after_a_relu(filters):
     def function(x):
         return prims.maximum(x @ np.eye(70, dtype="f"), 0) @ filters
