@@ -43,7 +43,10 @@ class _Layer:
         if (self.factor != 1).any():
             axis = 0 if isinstance(self.primitive, prims.Conv) else 1
             others = [other for other in range(weights.ndim) if other != axis]
-            weights = weights * np.expand_dims(self.factor, others)
+            # Multiplied in float64, without holding the whole product in that type.
+            factor, scaled = np.expand_dims(self.factor, others), np.empty_like(weights)
+            with np.errstate(over="ignore"):
+                weights = np.multiply(weights, factor, out=scaled)
         with current_builder().originating(self.origin):
             result = prims.emit(self.primitive, self.x, prims.constant(weights, self.x.dtype))
         if not self.offset.any():

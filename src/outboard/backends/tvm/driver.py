@@ -238,47 +238,48 @@ class Driver:
             return (result if value is root else find(value)).address
 
         is_sparse: Vec | Dim = -1
+        kernels = {False: self._prepare(group, False)}
         if anchor and may_skip_zeros(group):
             is_sparse = is_worth_skipping(code, anchor, address(anchor.operands[0]))
+            kernels[True] = self._prepare(group, True)
         for skips_zeros in code.either(is_sparse):
-            self._run_kernel(group, skips_zeros, address, 0 if scatters else root.size - 1)
+            with code.when(0 if scatters else root.size - 1):
+                self._run_kernel(group, kernels[skips_zeros], skips_zeros, address)
         return result
 
-    def _run_kernel(
-        self, group: Group, skips_zeros: bool, address: Callable[[Value], Vec], needed: Dim
-    ) -> None:
-        code, kernel = self.code, self._kernel_for(group, skips_zeros)
+    def _prepare(self, group: Group, skips_zeros: bool) -> Launch:
+        """A kernel's sizes are computed before any branch, so that later steps can use them."""
+        kernel = self._kernel_for(group, skips_zeros)
         self.is_parallel |= kernel.task_count != 1
         self.argument_count = max(self.argument_count, len(kernel.arguments))
+        sizes = (x.dim for x in kernel.arguments if isinstance(x, dims.Atom))
+        for size in (*sizes, kernel.task_count, kernel.scratch_bytes, group.multiply_adds):
+            self.code.integer(size)
+        return kernel
 
+    def _run_kernel(
+        self, group: Group, kernel: Launch, skips_zeros: bool, address: Callable[[Value], Vec]
+    ) -> None:
         def resolve(argument: Argument) -> Vec | Dim:
             if isinstance(argument, Value):
                 return address(argument)
             return self._number_of(argument) if isinstance(argument, Failure) else argument.dim
 
-        # Computed before the branch, so that later steps can use the same sizes.
-        words = [code.integer(resolve(argument)) for argument in kernel.arguments]
-        tasks, stride = code.integer(kernel.task_count), code.integer(kernel.scratch_bytes)
-        with code.when(needed):
-            for place, word in enumerate(words):
-                self._arguments[place] = word
-            scratch: Vec | Dim = 0
-            if kernel.scratch_bytes != 0:
-                room = kernel.scratch_bytes, THREADS.dim
-                scratch = self._reserve(self._scratch, room, group.root.origin)
-            step = len(self.steps), group.multiply_adds
-            code.call("launch", self._base, kernel.number, tasks, scratch, stride, *step)
-            kind, operators, variable = group.describe()
-            self.steps.append(
-                (
-                    f"sparse_{kind.removeprefix('packed_')}" if skips_zeros else kind,
-                    operators,
-                    variable,
-                )
-            )
-            if any(isinstance(argument, Failure) for argument in kernel.arguments):
-                with code.when(self._words[frame.FAILURE] > 0):
-                    code.exit()
+        code = self.code
+        for place, argument in enumerate(kernel.arguments):
+            self._arguments[place] = resolve(argument)
+        scratch: Vec | Dim = 0
+        if kernel.scratch_bytes != 0:
+            room = kernel.scratch_bytes, THREADS.dim
+            scratch = self._reserve(self._scratch, room, group.root.origin)
+        work = kernel.task_count, scratch, kernel.scratch_bytes
+        code.call("launch", self._base, kernel.number, *work, len(self.steps), group.multiply_adds)
+        kind, operators, variable = group.describe()
+        kind = f"sparse_{kind.removeprefix('packed_')}" if skips_zeros else kind
+        self.steps.append((kind, operators, variable))
+        if any(isinstance(argument, Failure) for argument in kernel.arguments):
+            with code.when(self._words[frame.FAILURE] > 0):
+                code.exit()
 
     def _deliver(
         self, values: Sequence[Value], blocks: Sequence[_Block], slots: Sequence[int]

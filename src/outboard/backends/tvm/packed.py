@@ -88,7 +88,8 @@ class PackColumns(Primitive):
             x = np.concatenate(
                 [x[..., : columns - columns % self.width], x[..., -self.width :]], -1
             )
-        x = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % self.width)])
+        elif missing := -columns % self.width:
+            x = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, missing)])
         return x.reshape(*x.shape[:-1], x.shape[-1] // self.width, self.width).swapaxes(-2, -3)
 
 

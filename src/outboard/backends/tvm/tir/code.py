@@ -10,10 +10,10 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import tvm
 from tvm import tirx
 
+from outboard.backends.tvm.tir.buffers import Cells, stored_as
 from outboard.backends.tvm.tir.lanes import lanes
 from outboard.backends.tvm.tir.vectors import (
     Vec,
@@ -29,35 +29,20 @@ from outboard.backends.tvm.tir.vectors import (
 from outboard.errors import OperandError
 from outboard.ir import Dim, DType, Symbol, dims
 from outboard.ir.dims import SIZE, Atom, Bounds, Call
-from outboard.ir.types import BOOL, INT32, INT64
+from outboard.ir.types import INT32, INT64
 
-_FIRST = [number(0).raw]
-
-
-@functools.cache
-def _buffer_type(length: int, element: str, alignment: int) -> Any:
-    shape = (number(length).raw,)
-    return tirx.decl_buffer(shape, element, "m", layout=None, data_alignment=alignment).ty
-
-
-def stored_as(dtype: DType) -> DType:
-    return np.dtype(np.uint8) if dtype == BOOL else dtype
-
-
-def declare_buffer(length: int, element: str, alignment: int = -1) -> Any:
-    return tirx.Var("m", _buffer_type(length, element, alignment))
+_FREE_TO_REPEAT = frozenset([tirx.Var, tirx.IntImm, tirx.FloatImm])
 
 
 class Register:
-    """A variable. Each is a buffer of its own, so that LLVM keeps it in a machine register."""
+    """A variable, which LLVM keeps in a machine register."""
 
     def __init__(self, code: Code, initial: Vec) -> None:
         self._code, self._stored = code, stored_as(initial.dtype)
-        self._buffer = declare_buffer(1, type_name(self._stored, initial.lanes))
-        loaded = Vec(tirx.BufferLoad(self._buffer, _FIRST), self._stored, initial.lanes)
+        self._buffer, self._place = code.cells.take(type_name(self._stored, initial.lanes))
+        loaded = Vec(tirx.BufferLoad(self._buffer, self._place), self._stored, initial.lanes)
         # Reads the variable anew wherever it is used.
         self.live = loaded.cast(initial.dtype)
-        code.add(tirx.AllocBuffer(self._buffer))
         self.set(initial)
 
     def get(self) -> Vec:
@@ -65,7 +50,7 @@ class Register:
 
     def set(self, value: VecLike) -> None:
         stored = like(self.live, value).cast(self._stored)
-        self._code.add(tirx.BufferStore(self._buffer, stored.raw, _FIRST))
+        self._code.add(tirx.BufferStore(self._buffer, stored.raw, self._place))
 
 
 class Code:
@@ -77,13 +62,14 @@ class Code:
         # What has been computed in the open blocks, and so can be used again.
         self.remembered: ChainMap[Hashable, Vec] = ChainMap()
         self._names = itertools.count()
+        self.cells = Cells()
 
     def add(self, statement: Any) -> None:
         self._blocks[-1].append(statement)
 
     def let(self, value: Vec) -> Vec:
         """Compute `value` here, once."""
-        if value.is_settled or isinstance(value.raw, tirx.Var | tirx.IntImm | tirx.FloatImm):
+        if value.is_settled or type(value.raw) in _FREE_TO_REPEAT:
             return value
         # Not a Bind: TVM's code generator expands those into each other, in exponential time.
         return Vec(Register(self, value).live.raw, value.dtype, value.lanes, is_settled=True)
@@ -254,7 +240,7 @@ class Code:
 
     def finish(self, llvm_ir: str | None = None) -> Any:
         """The function, with any LLVM IR that it calls linked in."""
-        body = _sequence(self._blocks[0])
+        body = _sequence(self.cells.allocations + self._blocks[0])
         if llvm_ir:
             body = tirx.AttrStmt(0, "pragma_import_llvm", tvm.ir.StringImm(llvm_ir), body)
         return tirx.PrimFunc([p.raw for p in self.parameters], body, tvm.ir.PrimType("int32"))

@@ -9,7 +9,8 @@ from typing import Any
 
 from tvm import tirx
 
-from outboard.backends.tvm.tir.code import Code, Register, declare_buffer, stored_as
+from outboard.backends.tvm.tir.buffers import declare_buffer, stored_as
+from outboard.backends.tvm.tir.code import Code, Register
 from outboard.backends.tvm.tir.lanes import lane_in
 from outboard.backends.tvm.tir.vectors import Vec, join, number, type_name
 from outboard.ir import Dim, DType, dims

@@ -165,19 +165,25 @@ def _intrinsic_id(name: str) -> Any:
     return tirx.IntImm("uint32", tvm.target.codegen.llvm_lookup_intrinsic_id(f"llvm.{name}"))
 
 
+@functools.cache
+def _pure_call(dtype: DType, lanes: int) -> Callable[[Sequence[Any]], Any]:
+    result = tvm.ir.PrimType(type_name(dtype, lanes))
+    return functools.partial(
+        tvm.ir.Call, tvm.ir.Op.get("tirx.call_llvm_pure_intrin"), ret_ty=result
+    )
+
+
 def intrinsic(name: str, *operands: VecLike) -> Vec:
     """An LLVM intrinsic whose operands and result have one type."""
     first, *_ = vectors = unify(*operands)
-    result = type_name(first.dtype, first.lanes)
-    arguments = (_intrinsic_id(name), *(x.raw for x in vectors))
-    raw = tirx.call_intrin(result, "tirx.call_llvm_pure_intrin", *arguments)
+    raw = _pure_call(first.dtype, first.lanes)([_intrinsic_id(name), *(x.raw for x in vectors)])
     return Vec(raw, first.dtype, first.lanes)
 
 
 def lowest_bit(x: Vec) -> Vec:
     """The place of the lowest bit that is set. One must be."""
     arguments = _intrinsic_id("cttz"), x.raw, number(True, BOOL).raw
-    return Vec(tirx.call_intrin(str(x.dtype), "tirx.call_llvm_pure_intrin", *arguments), x.dtype)
+    return Vec(_pure_call(x.dtype, x.lanes)(arguments), x.dtype)
 
 
 def multiply_add(a: VecLike, b: VecLike, c: VecLike) -> Vec:
