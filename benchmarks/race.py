@@ -6,7 +6,10 @@ The first run installs the peers and makes the models. Use an otherwise idle mac
 from __future__ import annotations
 
 import argparse
+import compileall
+import itertools
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,6 +23,7 @@ from workloads import CLASSIFIERS, MAIN, ROOT, VARIED, Workload, own_workload
 
 ENGINES = tuple(report.NAMES)
 SECTIONS = ("dynamic", "fixed", "varied", "own", "one-thread", "avx2", "start-up", "compile")
+_COMPILES = 5
 _COMPILE = """
 import sys, time
 start = time.perf_counter()
@@ -53,6 +57,15 @@ def cold_compile(workload: Workload, compiler: str) -> float:
         return float(subprocess.check_output(command, env=os.environ | {"OUTBOARD_CACHE": cache}))
 
 
+def cold_compiles(workloads: Sequence[Workload]) -> list[dict[Workload, float]]:
+    """Outboard's medians and stock TVM's. They take turns, since the machine's speed drifts."""
+    trials: dict[str, dict[Workload, list[float]]] = {"outboard": {}, "tvm": {}}
+    for workload, _, compiler in itertools.product(workloads, range(_COMPILES), trials):
+        if compiler == "outboard" or workload in CLASSIFIERS:
+            trials[compiler].setdefault(workload, []).append(cold_compile(workload, compiler))
+    return [{w: statistics.median(times) for w, times in own.items()} for own in trials.values()]
+
+
 def sections(options: argparse.Namespace) -> Iterator[str]:
     def chosen(workloads: Sequence[Workload]) -> list[Workload]:
         return [w for w in workloads if not options.model or w.model in options.model]
@@ -79,10 +92,7 @@ def sections(options: argparse.Namespace) -> Iterator[str]:
         starts = {w: {e: start_up(w, e, threads) for e in ENGINES} for w in chosen(MAIN[:2])}
         yield report.start_up_table(starts)
     if "compile" in wanted:
-        yield report.compile_table(
-            {w: cold_compile(w, "outboard") for w in chosen(MAIN)},
-            {w: cold_compile(w, "tvm") for w in chosen(CLASSIFIERS)},
-        )
+        yield report.compile_table(*cold_compiles(chosen(MAIN)))
 
 
 def main() -> None:
@@ -106,6 +116,8 @@ def main() -> None:
         parser.error("--write needs the whole race, so that all figures come from one run")
     if options.avx2:
         os.environ.update(holding_to_avx2())
+    # pip compiled the peers' Python to bytecode. It leaves an editable install as source.
+    compileall.compile_dir(ROOT / "src", quiet=1)
     parts = []
     for part in sections(options):
         print(part, end="\n\n", flush=True)
