@@ -133,10 +133,12 @@ def build(program: Program, target: Target, progress: Progress) -> Artifact:
             "run_task": dispatch_function(kernels.count).finish(),
         }
         jobs = [support, *kernels.jobs, threads.submit(object_code, main, target, _DRIVER_LEVEL)]
-        constants, objects = driver.constants(), []
+        # Last in the queue, this keeps a thread busy while another finishes its object.
+        constants, objects = threads.submit(driver.constants), []
         for job in jobs:
             objects.append(job.result())
             progress(len(objects), len(jobs))
+        block = constants.result()
     finally:
         threads.shutdown(cancel_futures=True)
     failures = [[str(failure.origin or ""), failure.message] for failure in driver.failures]
@@ -154,4 +156,4 @@ def build(program: Program, target: Target, progress: Progress) -> Artifact:
         driver.has_loops,
         bool(streams(graph_of(program).walk())),
     )
-    return Artifact(manifest, objects, constants, [library.data for library in driver.libraries])
+    return Artifact(manifest, objects, block, [library.data for library in driver.libraries])

@@ -252,7 +252,7 @@ class Driver:
         kernel = self._kernel_for(group, skips_zeros)
         self.is_parallel |= kernel.task_count != 1
         self.argument_count = max(self.argument_count, len(kernel.arguments))
-        sizes = (x.dim for x in kernel.arguments if isinstance(x, dims.Atom))
+        sizes = (x for x in kernel.arguments if isinstance(x, dims.Expr))
         for size in (*sizes, kernel.task_count, kernel.scratch_bytes, group.multiply_adds):
             self.code.integer(size)
         return kernel
@@ -263,7 +263,7 @@ class Driver:
         def resolve(argument: Argument) -> Vec | Dim:
             if isinstance(argument, Value):
                 return address(argument)
-            return self._number_of(argument) if isinstance(argument, Failure) else argument.dim
+            return self._number_of(argument) if isinstance(argument, Failure) else argument
 
         code = self.code
         for place, argument in enumerate(kernel.arguments):

@@ -53,5 +53,8 @@ def transform_filters(filters: Array, m: int) -> Array:
     rows = [np.array([1, p, p * p]) / np.prod([p - q for q in points if q != p]) for p in points]
     matrix = np.array([*rows, [0, 0, 1]])
     outputs, inputs = filters.shape[:2]
-    transformed = np.kron(matrix, matrix) @ filters.transpose(2, 3, 1, 0).reshape(9, -1)
-    return np.asarray(transformed.reshape(-1, inputs, outputs), filters.dtype)
+    both_axes, taps = np.kron(matrix, matrix), filters.reshape(outputs, inputs, 9).T
+    transformed = np.empty((len(both_axes), inputs, outputs), filters.dtype)
+    for channel in range(inputs):  # One at a time, so that the float64 sums stay in the cache.
+        transformed[:, channel] = both_axes @ taps[:, channel]
+    return transformed

@@ -6,12 +6,14 @@ layers that differ only in those share their code.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from outboard.backends.tvm.tir.code import Code
 from outboard.backends.tvm.tir.memory import Memory
-from outboard.backends.tvm.tir.vectors import Vec
+from outboard.backends.tvm.tir.vectors import Vec, VecLike
 from outboard.ir import Dim, DType, Origin, Symbol, Value, dims
 from outboard.ir.dims import Atom
 from outboard.ir.types import INT64
@@ -34,7 +36,7 @@ class Failure:
     message: str
 
 
-Argument: TypeAlias = Value | Atom | Failure
+Argument: TypeAlias = Value | Dim | Failure
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Kernel(Code):
         self.scratch_bytes: Dim = 0
         self._words = Memory.at(self, self.parameters[0], INT64)
         self._memories: dict[Value, Memory] = {}
+        self._passed_factors: dict[int, Vec] = {}
         self._task = self.name(self.parameters[1])
 
     def lanes(self, dtype: DType) -> int:
@@ -68,8 +71,23 @@ class Kernel(Code):
 
     def _atom(self, atom: Atom) -> Vec:
         if atom not in self.remembered and not any(s.name[0] == "#" for s in atom.symbols):
-            self.remembered.maps[-1][atom] = self._argument(atom)
+            self.remembered.maps[-1][atom] = self._argument(atom.dim)
         return super()._atom(atom)
+
+    def passed(self, size: Dim) -> Dim:
+        """`size` as an argument, even if it is known, so that more layers share this code."""
+        with self.at_entry():
+            return self.name(self._argument(size))
+
+    @contextmanager
+    def passing(self, stride: int) -> Iterator[None]:
+        """Like `passed`, wherever a position in here is multiplied by `stride`."""
+        self._passed_factors = {stride: self._argument(stride)}
+        yield
+        self._passed_factors = {}
+
+    def _factor(self, factor: int) -> VecLike:
+        return self._passed_factors.get(factor, factor)
 
     def memory(self, value: Value) -> Memory:
         if value not in self._memories:
@@ -79,7 +97,7 @@ class Kernel(Code):
 
     def scratch(self, count: Dim, dtype: DType) -> Memory:
         """Memory that belongs to the running thread. `count` may not depend on the task."""
-        offset = self.scratch_bytes
+        offset = 0 if self.scratch_bytes == 0 else self.passed(self.scratch_bytes)
         self.scratch_bytes += dims.ceildiv(count * dtype.itemsize, ALIGNMENT) * ALIGNMENT
         with self.at_entry():
             return Memory.at(self, self.parameters[2] + self.integer(offset), dtype)
@@ -101,7 +119,9 @@ class Kernel(Code):
         """Ask for a grid of tasks, and return this one's place in it."""
         self.task_count = dims.product(counts)
         rest, index = self._task, list[Dim]()
-        for count in reversed(counts):
+        for size in reversed(counts):
+            # Atoms are ordered by their digests, which would make equal code differ.
+            count = size if isinstance(size, int) else self.passed(size)
             index.insert(0, 0 if count == 1 else self.name(rest % count))
             rest = self.name(rest // count)
         return tuple(index)

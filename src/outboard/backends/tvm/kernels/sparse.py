@@ -42,30 +42,37 @@ class _SparseProduct:
         self.elements, self.kernel, self.product = elements, elements.kernel, node.primitive
         self.x, self.weights = node.operands
         self.tile, self.positions = self.product.tile, node.result.shape[:-1]
-        self.channels, self.panels = dims.static(self.x.shape[-1]), self.weights.shape[-3]
-        self.taps, self.at_once = self.weights.shape[-2] // self.channels, panels_at_once(node) or 1
+        channels, panels = dims.static(self.x.shape[-1]), self.weights.shape[-3]
+        self.taps, self.at_once = self.weights.shape[-2] // channels, panels_at_once(node) or 1
         self.width = self.at_once * self.tile.width
         self.depth = FLAGS if FLAGS * self.width * self.x.dtype.itemsize <= _SLICE_BYTES else _HALF
-        self.slices = -(-self.channels // self.depth)
-        self.limit = self._choose_block()
+        slices, self.is_ragged = -(-channels // self.depth), channels % self.depth != 0
+        limit = self._choose_block(channels, panels)
         # For each tap and row: where its inputs are, and for each slice which are not zero.
-        self.offsets = self.kernel.scratch(self.taps * self.limit + _INPUTS_AHEAD, INT64)
-        self.flags = self.kernel.scratch(self.taps * self.slices * self.limit, _WORD)
-        self.sums = self.kernel.scratch(self.limit * self.width, self.x.dtype)
+        self.offsets = self.kernel.scratch(self.taps * limit + _INPUTS_AHEAD, INT64)
+        self.flags = self.kernel.scratch(self.taps * slices * limit, _WORD)
+        self.sums = self.kernel.scratch(limit * self.width, self.x.dtype)
+        # The innermost loop gains nothing from knowing these.
+        sizes = map(self.kernel.passed, (channels, panels, slices, limit))
+        self.channels, self.panels, self.slices, self.limit = sizes
+        self.result_grid, self.input_grid = (
+            tuple(1 if size == 1 else self.kernel.passed(size) for size in value.shape[:-1])
+            for value in (node.result, self.x)
+        )
 
-    def _choose_block(self) -> Dim:
+    def _choose_block(self, channels: int, panels: Dim) -> Dim:
         kernel, total = self.kernel, dims.product(self.positions)
-        sets = dims.ceildiv(self.panels, self.at_once)
+        sets = dims.ceildiv(panels, self.at_once)
         tasks = kernel.wanted_tasks(self.product.multiply_adds // self.tile.lanes)
-        fitting = tiles.BLOCK_BYTES // (self.channels * self.x.dtype.itemsize)
+        fitting = tiles.BLOCK_BYTES // (channels * self.x.dtype.itemsize)
         blocks = dims.maximum(total // dims.clamp(fitting, _FEWEST_ROWS, _MOST_ROWS), 1)
         blocks = dims.maximum(blocks, dims.minimum(total // _FEWEST_ROWS, tasks))
         blocks = dims.choose(blocks - THREADS.dim, blocks // THREADS.dim * THREADS.dim, blocks)
         most = dims.maximum(sets // _FEWEST_SETS, dims.clamp(THREADS.dim // blocks, 1, sets))
         parts = dims.clamp(tasks // blocks, 1, most)
         block, part = kernel.task_index((blocks, parts))
-        self.start, self.count = kernel.share(total, blocks, block)
-        self.first_set, self.set_count = kernel.share(sets, parts, part)
+        self.start, self.count = kernel.share(kernel.passed(total), blocks, block)
+        self.first_set, self.set_count = kernel.share(kernel.passed(sets), parts, part)
         return dims.ceildiv(total, blocks)
 
     def _nonzero_flags(self, offset: Dim) -> Vec:
@@ -87,19 +94,21 @@ class _SparseProduct:
         with self.kernel.loops(conv.window) as tap:
             axes = zip(index[1:], conv.strides, conv.before, tap, conv.dilations, strict=True)
             source = tuple(at * s - before + k * d for at, s, before, k, d in axes)
-            limits = (size - 1 - at for at, size in zip(source, self.x.shape[1:-1], strict=True))
+            limits = (size - 1 - at for at, size in zip(source, self.input_grid[1:], strict=True))
             for is_real in self.kernel.either(dims.all_of(*source, *limits)):
                 yield ravel(tap, conv.window), (index[0], *source) if is_real else None
 
     def _find_zeros(self, index: Shape) -> None:
-        kernel, row = self.kernel, ravel(index, self.positions) - self.start
+        kernel, row = self.kernel, ravel(index, self.result_grid) - self.start
         for tap, source in self._inputs(index):
-            offset = 0 if source is None else kernel.name(ravel((*source, 0), self.x.shape))
+            position = 0 if source is None else ravel(source, self.input_grid)
+            offset = kernel.name(position * self.channels)
             self.offsets[tap * self.limit + row] = offset
             with kernel.loop(self.slices) as place:
                 flags = number(0, _WORD)
                 if source is not None:  # A short last slice is read from before its start.
-                    early = dims.maximum((place + 1) * self.depth - self.channels, 0)
+                    excess = (place + 1) * self.depth - self.channels
+                    early = dims.maximum(excess, 0) if self.is_ragged else 0
                     flags = self._nonzero_flags(offset + place * self.depth - early)
                     flags >>= kernel.integer(early).cast(_WORD)
                 self.flags[(tap * self.slices + place) * self.limit + row] = flags
@@ -148,14 +157,16 @@ class _SparseProduct:
             self._add_products(sums, self.flags[step * self.limit + row], inputs, weights)
             for finishes in kernel.either(is_last):
                 if finishes:
-                    self._finish(row, first_panel, [total.live for total in sums])
+                    with kernel.passing(dims.static(self.product.shape[-1])):
+                        self._finish(row, first_panel, [total.live for total in sums])
                     continue
                 for total, column in zip(sums, columns, strict=True):
                     self.sums[row * self.width + column] = total.live
 
     def _finish(self, row: Dim, first_panel: Dim, sums: list[Vec]) -> None:
         elements, tile, count = self.elements, self.tile, self.product.shape[-1]
-        index, later = (unravel(self.start + row + n, self.positions) for n in (0, _RESULTS_AHEAD))
+        own, ahead = (self.kernel.name(self.start + row + n) for n in (0, _RESULTS_AHEAD))
+        index, later = unravel(own, self.positions), unravel(ahead, self.positions)
         elements.prefetch_result((*later, first_panel * tile.width), self.width)
         for place, total in elements.in_turn(sums):
             held = tiles.Columns(
@@ -166,7 +177,7 @@ class _SparseProduct:
 
     def generate(self) -> None:
         kernel = self.kernel
-        for index in rows(kernel, self.positions, self.start, self.count):
+        for index in rows(kernel, self.result_grid, self.start, self.count):
             self._find_zeros(index)
         with kernel.loop(self.set_count, self.first_set) as place:
             # The last set may overlap the one before.

@@ -114,9 +114,12 @@ class Code:
             terms = []
             for atoms, factor in dim.terms.items():
                 term = functools.reduce(operator.mul, map(self._atom, atoms))
-                terms.append(term if factor == 1 else term * factor)
+                terms.append(term if factor == 1 else term * self._factor(factor))
             self.remembered[dim] = self.let(functools.reduce(operator.add, terms))
         return self.remembered[dim]
+
+    def _factor(self, factor: int) -> VecLike:
+        return factor
 
     def _atom(self, atom: Atom) -> Vec:
         if atom not in self.remembered:
