@@ -52,12 +52,12 @@ def _collecting_rarely() -> Iterator[None]:
 @_collecting_rarely()
 def _build(program: Program, target: Target, progress: Progress) -> Artifact:
     progress("Simplifying", 0)
-    ffi.import_quietly()
-    from outboard.backends.tvm.build import build
-    from outboard.stages import STAGES, graph_at
+    with ffi.preparing_errors():
+        from outboard.stages import STAGES, graph_at
 
-    graph = graph_at(STAGES[-1], graph_of(program), target)
+        graph = graph_at(STAGES[-1], graph_of(program), target)
     progress("Generating kernels", 0.3)
+    from outboard.backends.tvm.build import build
 
     def report(done: int, total: int) -> None:
         progress("Building", 0.7 + 0.3 * done / total)

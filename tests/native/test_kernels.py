@@ -10,6 +10,7 @@ import pytest
 import outboard
 from graphs import assert_engines_agree, conv, normal, spec, weights
 from outboard import compiler, prims
+from outboard.backends.tvm import build
 from outboard.runtime import targets
 from outboard.runtime.profile import profile
 
@@ -238,6 +239,27 @@ def test_zeros_are_skipped_only_where_there_are_enough():
     for given, skips in ((x, True), (x + 2, False), (x[:9], False), (x * 0, True)):
         assert ("sparse_matmul" in kinds_run(model, given)) == skips
         np.testing.assert_allclose(model(given)[0], given.clip(0) @ filters, atol=1e-4)
+
+
+def test_layers_of_different_widths_share_a_kernel_that_skips_zeros(monkeypatch):
+    rng, numbers, add = np.random.default_rng(0), [], build._Kernels.add
+
+    def noting(kernels, group, skips_zeros):
+        launch = add(kernels, group, skips_zeros)
+        numbers.extend([launch.number] * skips_zeros)
+        return launch
+
+    def function(x):
+        for width in (64, 512, 256, 512, 384, 200, 256):
+            x = prims.maximum(conv(x, weights(rng, width, x.shape[1], 1, 1)), 0)
+        return x
+
+    monkeypatch.setattr(build._Kernels, "add", noting)
+    program = outboard.trace(function, [spec("x", None, 3, None, None)])
+    images = [normal(rng, 2, 3, 9, 11), normal(rng, 1, 3, 1, 70)]
+    model = assert_engines_agree(program, *([x] for x in images), tolerance=1e-5)
+    assert len(set(numbers)) < len(numbers)
+    assert "sparse_matmul" in kinds_run(model, images[0])
 
 
 def test_skipping_zeros_loses_no_nan():

@@ -1,11 +1,14 @@
-"""Imports TVM's foreign function interface without its side effect on the process."""
+"""Imports TVM's foreign function interface, and steers round its effects on the process."""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import importlib
 import signal
 import sys
+import threading
+from collections.abc import Iterator
 
 _ACTION_BYTES = 512  # More than any platform's `struct sigaction`.
 
@@ -20,3 +23,26 @@ def import_quietly() -> None:
         importlib.import_module("tvm_ffi")
     finally:
         sigaction(signal.SIGSEGV, action, None)
+
+
+def _provoke_error() -> None:
+    with contextlib.suppress(Exception):
+        sys.modules["tvm_ffi"].get_global_func("ffi.ArrayGetItem")()
+
+
+@contextlib.contextmanager
+def preparing_errors() -> Iterator[None]:
+    """Has another thread read the process's debug symbols, which can take half a second.
+
+    The first native error does that for its backtrace, and importing TVM raises and catches some.
+    """
+    if "tvm" in sys.modules:
+        yield
+        return
+    import_quietly()
+    thread = threading.Thread(target=_provoke_error, name="outboard-build")
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
