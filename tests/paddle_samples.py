@@ -347,6 +347,16 @@ def draws():
     return traced(seeded, [MAYBE_NONE])
 
 
+@sample()
+def quotients():
+    def divided(x, y):
+        pairs = [(x, y), (prims.cast(x, np.dtype("f")), prims.cast(y, np.dtype("f")))]
+        return [a / b for a, b in pairs] + [ops.sum(x * 0 + 1) / 7]
+
+    shape = [MAYBE_NONE, 3000]
+    return traced(lambda x: divided(x, prims.flip(x, 1)), shape, dtype="float64")
+
+
 def noisy_branch():
     """x times random numbers that a branch draws, and the gradient of that."""
 
@@ -358,7 +368,7 @@ def noisy_branch():
 
 
 def tolerance_of(name):
-    if name.startswith(("draws", "casts", "constants", "movement")):
+    if name.startswith(("draws", "quotients", "casts", "constants", "movement")):
         return 0
     # An export rounds a whole sigmoid or running sum to float16; the interpreter rounds each step.
     return 2 * float(np.finfo("float16").eps) if name.endswith("float16") else 1e-5

@@ -29,6 +29,8 @@ _CARRIERS = {
     FLOAT16: FLOAT32,
 }
 # Their results are elements of their operands, and so fit the narrow dtype as they are.
+# Paddle's `unsqueeze` makes no more axes than this.
+_MOST_SQUEEZED_AXES = 8
 _MOVES = (
     *(prims.Broadcast, prims.Reshape, prims.Transpose, prims.Slice, prims.Concat),
     *(prims.Gather, prims.Select),
@@ -44,6 +46,13 @@ def _carried(type: TensorType) -> TensorType:
     if type.rank > _HIGHEST_RANK:
         raise OperandError(f"Paddle's tensors have {_HIGHEST_RANK} axes at most, not {type.rank}.")
     return type.with_dtype(_CARRIERS[type.dtype])
+
+
+def _divides_equal_shapes(node: Node) -> bool:
+    if node.primitive != prims.Apply("divide") or node.result.dtype.kind != "f":
+        return False
+    x, y = _before_broadcasts(node)
+    return x.shape == y.shape and x.rank < _MOST_SQUEEZED_AXES
 
 
 def _before_broadcasts(node: Node) -> Sequence[Value]:
@@ -141,13 +150,26 @@ class _Translator:
                 return [self._carry(blocks.parameter(primitive, label, array))]
         is_fixed = blocks.fixed.issuperset(operands[-1:])
         is_unsound = onednn.needs_float64(node, self._input_symbols, last_is_fixed=is_fixed)
-        if is_unsound and types[0].dtype == FLOAT32:
+        if _divides_equal_shapes(node):
+            result = self._divide_exactly(operands, types[0])
+        elif is_unsound and types[0].dtype == FLOAT32:
             result = self._in_float64(primitive, operands, types[0])
         else:
             result = write(primitive, Site(blocks, operands, types[0]))
         if isinstance(primitive, _MOVES):
             return [result]
         return [blocks.cast(blocks.cast(result, node.result.dtype), result.dtype)]
+
+    def _divide_exactly(self, operands: list[Variable], type: TensorType) -> Variable:
+        """Paddle gives equal shapes to MKL, whose last bit may be wrong on Intel's CPUs.
+
+        So the numerator gains an axis. In float64, oneDNN keeps away from that step.
+        """
+        blocks, first = self.blocks, self.blocks.sizes([0])
+        x, y = (blocks.cast(operand, FLOAT64) for operand in operands)
+        deeper = Variable(FLOAT64, (1, *x.shape))
+        quotient = blocks.op("divide", deeper, blocks.op("unsqueeze", deeper, x, first), y)
+        return blocks.cast(blocks.op("squeeze", x, quotient, first), type.dtype)
 
     def _in_float64(
         self, primitive: Primitive, operands: list[Variable], type: TensorType
