@@ -40,6 +40,12 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
   return real(number, is_rival ? NULL : action, old);
 }
 
+// TVM does the same by the older call.
+sighandler_t signal(int number, sighandler_t handler) {
+  typeof(signal) *real = dlsym(RTLD_NEXT, "signal");
+  return number == SIGSEGV && handler != SIG_DFL ? SIG_DFL : real(number, handler);
+}
+
 __attribute__((constructor)) static void trap_cpuid(void) {
   struct sigaction action = {.sa_sigaction = answer_cpuid, .sa_flags = SA_SIGINFO};
   if (sigaction(SIGSEGV, &action, NULL) || allow_cpuid(0)) {
