@@ -349,12 +349,12 @@ def draws():
 
 @sample()
 def quotients():
-    def divided(x, y):
+    def divided(x):
+        y = prims.flip(x, 1)
         pairs = [(x, y), (prims.cast(x, np.dtype("f")), prims.cast(y, np.dtype("f")))]
         return [a / b for a, b in pairs] + [ops.sum(x * 0 + 1) / 7]
 
-    shape = [MAYBE_NONE, 3000]
-    return traced(lambda x: divided(x, prims.flip(x, 1)), shape, dtype="float64")
+    return traced(divided, [MAYBE_NONE, 3000], dtype="float64")
 
 
 def noisy_branch():

@@ -13,6 +13,7 @@ import outboard
 from outboard import OutboardError, TensorSpec, ops, passes, prims
 from outboard.backends.relax.legalize import legalize
 from outboard.ir import Primitive
+from outboard.portable.vocabulary import BINARY_FUNCTIONS
 from outboard.program import graph_of
 from paddle_samples import noisy_branch
 from recordings import assert_agrees, check_case, relax_runner, unpack
@@ -85,10 +86,8 @@ def test_the_cases_cover_every_primitive(tmp_path):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_float_functions_at_their_edges(dtype):
     def functions(x, y):
-        binary = ("atan2", "power", "add", "subtract", "multiply", "divide", "modulo")
-        binary += ("maximum", "minimum", "equal", "less", "less_equal")
         return [
-            prims.apply(name, *((x, y) if name in binary else (x,)))
+            prims.apply(name, *((x, y) if name in BINARY_FUNCTIONS else (x,)))
             for name, function in prims.elementwise.FUNCTIONS.items()
             if "f" in function.kinds
         ] + [x * 0, x / 0, prims.clip(x, 0, 6), *(prims.cast(x, np.dtype(t)) for t in "?ilB")]

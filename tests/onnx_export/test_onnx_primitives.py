@@ -11,16 +11,13 @@ from graphs import normal, spec
 from onnx_runs import assert_export_agrees, check, runner, traced
 from outboard import prims
 from outboard.ir import dims
+from outboard.portable.vocabulary import BINARY_FUNCTIONS
 from outboard.prims.elementwise import FUNCTIONS
 
 FLOATS = ("float16", "float32", "float64")
 INTEGERS = ("int8", "uint8", "int16", "int32", "uint32", "int64")
 DTYPES = (*FLOATS, *INTEGERS, "bool")
 TOLERANCES = {"float16": 4e-3, "float32": 1e-5, "float64": 1e-13}
-BINARY = (
-    *("atan2", "power", "add", "subtract", "multiply", "divide", "floor_divide", "modulo"),
-    *("maximum", "minimum", "and", "or", "xor", "equal", "less", "less_equal"),
-)
 COMBINERS = ("add", "multiply", "maximum", "minimum")
 
 
@@ -59,7 +56,7 @@ def test_elementwise_functions_are_right_in_every_element(dtype):
     def everything(x, y):
         divisor = y if dtype in FLOATS else prims.select(prims.equal(y, 0), 1, y)
         right = {"divide": divisor, "floor_divide": divisor, "modulo": divisor}
-        return {n: prims.apply(n, x, *[right.get(n, y)] * (n in BINARY)) for n in names}
+        return {n: prims.apply(n, x, *[right.get(n, y)] * (n in BINARY_FUNCTIONS)) for n in names}
 
     program, feeds = traced(everything, x, y), {"x0": x, "x1": y}
     results = runner(outboard.to_onnx(program))(feeds)

@@ -29,13 +29,13 @@ _CARRIERS = {
     FLOAT16: FLOAT32,
 }
 # Their results are elements of their operands, and so fit the narrow dtype as they are.
-# Paddle's `unsqueeze` makes no more axes than this.
-_MOST_SQUEEZED_AXES = 8
 _MOVES = (
     *(prims.Broadcast, prims.Reshape, prims.Transpose, prims.Slice, prims.Concat),
     *(prims.Gather, prims.Select),
 )
 _HIGHEST_RANK = 9
+# Paddle's `unsqueeze` makes no more axes than this.
+_MOST_SQUEEZED_AXES = 8
 # Paddle refuses an empty parameter file, and a model without one must be opened another way.
 _PLACEHOLDER = Parameter("unused", np.zeros(1, FLOAT32), Variable(FLOAT32, (1,)))
 

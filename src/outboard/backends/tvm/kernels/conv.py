@@ -142,7 +142,7 @@ class _Convolution:
             for at, locate in self._tiles(listed):
                 reader = functools.partial(self._reader, locate)
                 fetch = functools.partial(self._fetch_results, locate, tuple(phase), first)
-                sums = packed.multiply(self.group * self.panels + unit, at, reader, None, fetch)
+                sums = packed.multiply(self.group * self.panels + unit, at, reader, fetch_row=fetch)
                 unrolled = self.elements.group.ends_briefly
                 for row, vectors in tiles.results(held, at, sums, unrolled=unrolled):
                     self._finish_row(self._output_index(locate(row), tuple(phase)), vectors)

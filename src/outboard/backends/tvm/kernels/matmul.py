@@ -139,8 +139,10 @@ class _Product:
         packed = tiles.Panels(self.kernel, self.weights, (), self.depth, usual_rows)
         for panel, at in self._pairs():
             held = tiles.Columns(self.kernel, width, self.columns, panel)
-            fetches = self._coming(panel, at), functools.partial(self._fetch_results, held.first)
-            sums = packed.multiply(self.matrix * self.panels + panel, at, self._reader, *fetches)
+            coming = self._coming(panel, at)
+            fetch_row = functools.partial(self._fetch_results, held.first)
+            place = self.matrix * self.panels + panel
+            sums = packed.multiply(place, at, self._reader, coming, fetch_row)
             for row, vectors in tiles.results(held, at, sums, unrolled=elements.group.ends_briefly):
                 for column, vector in vectors:
                     elements.finish((*self._index(row), column), vector)
