@@ -14,14 +14,14 @@ from outboard.program import graph_of
 
 def test_the_listing_shows_types_regions_and_origins():
     def function(x, flag):
-        return prims.cond(flag, lambda: [ops.relu(x)], lambda: [prims.concat([x, x], 0)])
+        return prims.cond(flag, lambda: [ops.abs(x)], lambda: [prims.concat([x, x], 0)])
 
     program = outboard.trace(function, [spec("x", "rows"), spec("flag", dtype="bool")])
     lines = [line.strip() for line in str(program).splitlines()]
     assert lines[0] == "graph(%0: float32[rows], %1: bool[]):"
-    assert {"then(%3: float32[rows]):", "otherwise(%7: float32[rows]):"} <= set(lines)
-    assert "%6: float32[rows] = maximum(%3, %5)  # relu" in lines
-    assert "%8: float32[2*rows] = concat(%7, %7, axis=0)" in lines
+    assert {"then(%3: float32[rows]):", "otherwise(%5: float32[rows]):"} <= set(lines)
+    assert "%4: float32[rows] = abs(%3)  # abs" in lines
+    assert "%6: float32[2*rows] = concat(%5, %5, axis=0)" in lines
     verify(graph_of(program))
 
 

@@ -38,7 +38,7 @@ LAYERS = {
     "Elu": ops.elu,
     "Sigmoid Mul": ops.silu,
     "Div Erf Add Mul Mul": ops.gelu,
-    "Softmax": ops.softmax,
+    "Softmax MatMul": lambda x: ops.softmax(x) @ np.ones((x.shape[-1], 2), "f"),
     "MaxPool": lambda x: ops.pool2d(x, 3, 2, 1),
     "AveragePool": lambda x: ops.pool2d(x, 3, 2, 1, "avg"),
     "AveragePool Relu": lambda x: ops.relu(ops.pool2d(x, 3, 2, 1, "avg", exclusive=False)),

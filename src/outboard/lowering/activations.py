@@ -13,13 +13,10 @@ from outboard.ir import Value, dims
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import activations as ops
 
-# Paddle's CPU kernel counts no logit as further than this below the largest.
-_LOGIT_RANGE = 64
-
 
 @lowers(ops.Relu)
 def relu(op: ops.Relu) -> Value:
-    return prims.maximum(op.x, 0)
+    return prims.select(op.x > 0, op.x, 0)  # Unlike a maximum, this turns NaN into 0.
 
 
 @lowers(ops.Relu6)
@@ -186,9 +183,4 @@ def softmax(op: ops.Softmax) -> Value:
 
 @lowers(ops.LogSoftmax)
 def log_softmax(op: ops.LogSoftmax) -> Value:
-    if op.x.rank == 0:
-        return prims.full_like(op.x, 0)
-    largest = prims.reduce("maximum", op.x, [op.axis], keep=True)
-    shifted = prims.maximum(op.x - largest, -_LOGIT_RANGE)
-    total = prims.reduce("add", prims.apply("exp", shifted), [op.axis], keep=True)
-    return shifted - prims.apply("log", total)
+    return prims.log_softmax(op.x, op.axis) if op.x.rank else prims.full_like(op.x, 0)

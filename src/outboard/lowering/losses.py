@@ -6,7 +6,6 @@ from outboard.ir.types import INT64, replaced
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import losses as ops
 
-_LOWEST_LOGIT = -64  # Relative to the largest.
 _LOG_OF_ZERO = -1e20
 
 
@@ -14,9 +13,7 @@ _LOG_OF_ZERO = -1e20
 def cross_entropy_with_softmax(op: ops.CrossEntropyWithSoftmax) -> tuple[Value, Value]:
     x, axis = op.logits, prims.normalize_axis(op.axis, op.logits.rank)
     if op.use_softmax:
-        shifted = prims.maximum(x - prims.reduce("maximum", x, [axis], keep=True), _LOWEST_LOGIT)
-        total = prims.reduce("add", prims.apply("exp", shifted), [axis], keep=True)
-        softmax, logs = prims.softmax(x, axis), shifted - prims.apply("log", total)
+        softmax, logs = prims.softmax(x, axis), prims.log_softmax(x, axis)
     else:
         softmax, logs = x, prims.maximum(prims.apply("log", x), _LOG_OF_ZERO)
     if op.soft_label:

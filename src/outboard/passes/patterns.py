@@ -31,3 +31,13 @@ def repeats(value: Value) -> bool:
     """Whether `value` is a broadcast that is sure to add elements, not one that only might."""
     source = unbroadcast(value).shape
     return any(old == 1 != new for old, new in zip(source, value.shape, strict=True))
+
+
+def rectified(value: Value) -> Value | None:
+    """x, if `value` is the ReLU of x."""
+    if not isinstance(value.primitive, prims.Select):
+        return None
+    condition, x, otherwise = value.operands
+    if condition.primitive != prims.Apply("less") or condition.operands[1] is not x:
+        return None
+    return x if uniform_value(condition.operands[0]) == 0 == uniform_value(otherwise) else None

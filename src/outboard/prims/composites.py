@@ -10,11 +10,13 @@ from typing import Literal
 from outboard.ir import Requirement, TensorType, Value
 from outboard.ir.types import INT64, replaced
 from outboard.prims.core import Composite, emit, normalize_axis
-from outboard.prims.elementwise import Elementwise, apply, equal, is_nan, select
+from outboard.prims.elementwise import Elementwise, apply, equal, is_nan, maximum, select
 from outboard.prims.movement import iota
 from outboard.prims.reduction import mean, reduce
 
 GELU_CUBIC = 0.044715
+# As in Paddle's CPU kernel, no logit counts as further than this below the largest.
+LOGIT_RANGE = 64
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,18 @@ class Gelu(Composite, Elementwise):
         return x * (curve * 0.5 + 0.5)
 
 
+def _shifted_logits(x: Value, axis: int) -> Value:
+    return maximum(x - reduce("maximum", x, [axis], keep=True), -LOGIT_RANGE)
+
+
 @dataclass(frozen=True)
 class Softmax(Composite):
+    """It never gives 0, so the logarithm of a probability is finite."""
+
     axis: int
 
     def decompose(self, x: Value) -> Value:
-        powers = apply("exp", x - reduce("maximum", x, [self.axis], keep=True))
+        powers = apply("exp", _shifted_logits(x, self.axis))
         return powers / reduce("add", powers, [self.axis], keep=True)
 
 
@@ -89,6 +97,11 @@ def gelu(x: Value, *, approximate: bool = False) -> Value:
 
 def softmax(x: Value, axis: int) -> Value:
     return emit(Softmax(normalize_axis(axis, x.rank)), x)
+
+
+def log_softmax(x: Value, axis: int) -> Value:
+    shifted = _shifted_logits(x, axis)
+    return shifted - apply("log", reduce("add", apply("exp", shifted), [axis], keep=True))
 
 
 def normalize(x: Value, axes: Iterable[int], epsilon: float) -> Value:

@@ -58,6 +58,8 @@ def _select(condition: Value, x: Value, otherwise: Value) -> Value | None:
     compared = operands_of(condition, "less")
     if not compared or compared[1] is not x or uniform_value(compared[0]) != 0:
         return None
+    if uniform_value(otherwise) == 0:
+        return operator("Relu", x.type, x)
     scaled = operands_of(otherwise, "multiply")
     curve, factor = scaled or (otherwise, None)
     alpha = 1 if factor is None else uniform_value(factor)

@@ -10,6 +10,7 @@ from outboard import prims
 from outboard.backends.onnx import shortcuts, windows
 from outboard.backends.onnx.forms import attributes_of, operands_of, operator
 from outboard.backends.onnx.resize import resize
+from outboard.backends.softmax import floored, is_only_weights
 from outboard.ir import Dim, DType, Graph, Node, Primitive, Shape, Value, current_builder, dims
 from outboard.ir.types import FLOAT64, INT64
 from outboard.passes.patterns import unbroadcast, uniform_value
@@ -42,6 +43,8 @@ class _Layers(prims.Rewriter):
                 return _gelu(primitive, self._opset, *operands)
             case prims.Sigmoid() if node.result.dtype != FLOAT64 and self._is_gate(node.result):
                 return None
+            case prims.Softmax(axis) if not is_only_weights(node.result, self.users):
+                return floored(prims.emit(primitive, *operands), axis)
             case prims.Softmax() | prims.ArgExtreme():
                 return None
             case prims.Composite():

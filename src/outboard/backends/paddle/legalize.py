@@ -16,7 +16,7 @@ from outboard.ir.types import BOOL, FLOAT64, INT32, replaced
 from outboard.passes.simplify import simplified
 from outboard.prims.reduction import identity
 
-# Not softmax: Paddle's clips its exponents at -64, and oneDNN's loses NaN.
+# Not softmax: oneDNN's loses NaN, and has no floor.
 _WHOLE = prims.Sigmoid, prims.Gelu
 
 

@@ -10,6 +10,7 @@ from outboard.backends.draws import draw_once
 from outboard.backends.relax import indexing
 from outboard.backends.relax.forms import Checked
 from outboard.backends.relax.windows import fits_resize2d
+from outboard.backends.softmax import floored, is_only_weights
 from outboard.ir import Dim, DType, Graph, Node, Primitive, Value, dims
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
 from outboard.passes.patterns import constant_of
@@ -40,6 +41,8 @@ class _Decomposer(prims.Rewriter):
                 return None
             case prims.Normalize() if operands[0].dtype == FLOAT32:
                 return None
+            case prims.Softmax(axis) if not is_only_weights(node.result, self.users):
+                return floored(prims.emit(primitive, *operands), axis)
             case prims.Sigmoid() | prims.Gelu() | prims.Softmax() | prims.ArgExtreme():
                 return None
             case prims.Composite():

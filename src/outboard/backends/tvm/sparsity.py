@@ -13,7 +13,7 @@ from outboard.backends.tvm.tir.memory import Memory
 from outboard.backends.tvm.tir.vectors import Vec, number, select
 from outboard.ir import Dim, Node, Value, dims
 from outboard.ir.types import FLOAT32, FLOAT64, INT32, INT64
-from outboard.passes.patterns import uniform_value
+from outboard.passes.patterns import rectified, uniform_value
 
 # One word of flags covers this many channels.
 FLAGS = 64
@@ -39,7 +39,7 @@ def _is_rectified(x: Value) -> bool:
             case prims.Apply("minimum") | prims.Pool("maximum") | prims.Concat() | prims.Reshape():
                 x = x.operands[0]
             case _:
-                return False
+                return rectified(x) is not None
 
 
 def panels_at_once(product: Node) -> int | None:

@@ -2,8 +2,7 @@
 
 - op: relu
   family: Unary
-  doc: max(x, 0).
-  notes: NaN stays NaN; Paddle's CPU kernel turns it into 0.
+  doc: x where it is positive, otherwise 0. NaN gives 0.
 
 - op: relu6
   family: Unary
@@ -172,6 +171,7 @@
   attrs:
     axis: {type: int, default: -1}
   ignored: {data_format: selects a device or kernel only}
+  notes: As in Paddle's CPU kernel, no element counts as more than 64 below the largest.
 
 - op: log_softmax
   family: Unary

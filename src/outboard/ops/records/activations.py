@@ -28,7 +28,7 @@ _RELU = Schema(
 
 
 def relu(x: TensorLike) -> Value:
-    """max(x, 0)."""
+    """x where it is positive, otherwise 0. NaN gives 0."""
     return typing.cast("Value", call(_RELU, x=x))
 
 

@@ -13,10 +13,11 @@ from outboard.backends.tvm.kernels.maps import rows, sweep
 from outboard.backends.tvm.tir.code import Register
 from outboard.backends.tvm.tir.lanes import lane_count, lanes
 from outboard.backends.tvm.tir.memory import Memory
-from outboard.backends.tvm.tir.transcendental import decay
+from outboard.backends.tvm.tir.transcendental import bounded_exp
 from outboard.backends.tvm.tir.vectors import Vec, intrinsic, larger, number
 from outboard.ir import Dim, Node, Shape, dims
 from outboard.ir.shapes import ravel, unravel
+from outboard.prims.composites import LOGIT_RANGE
 from outboard.prims.reduction import identity
 
 Combine = Callable[[Vec, Vec], Vec]
@@ -122,7 +123,9 @@ def softmax_kernel(elements: Elements, node: Node) -> None:
             elements.prefetch_result(start, width)
             if source := elements.main_source(node.operands[0]):
                 kernel.memory(source).prefetch(ravel(start, node.result.shape) + length, width)
-            row[position] = decay(kernel, row[position] - top)
+            shifted = larger(-LOGIT_RANGE, kernel.let(row[position] - top))
+            row[position] = bounded_exp(kernel, shifted)
+        # The padding adds too little to change a sum that holds the largest term, which is 1.
         total = _fold_row(kernel, padded, number(0, dtype), Vec.__add__, row.__getitem__)
         factor = kernel.let(1 / total)
         for position in kernel.vectors(length, width):

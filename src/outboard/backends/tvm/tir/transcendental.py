@@ -59,12 +59,11 @@ def _split_exp(code: Code, x: Vec, rounder: float) -> tuple[Vec, Vec]:
     return _polynomial(r, (1.0, 1.0, *_EXP)), rounded
 
 
-def decay(code: Code, x: Vec) -> Vec:
-    """exp(x), where x is not positive. In float32, a result that would be denormal may be zero."""
+def bounded_exp(code: Code, x: Vec) -> Vec:
+    """exp(x), where x lies within ±87, so that the result is a normal float32."""
     if x.dtype != FLOAT32:
         return elementary(code, "exp", x)
-    x = code.let(larger(-88.0, code.let(x)))
-    result, rounded = _split_exp(code, x, _ROUNDER + _EXPONENT_BIAS)
+    result, rounded = _split_exp(code, code.let(x), _ROUNDER + _EXPONENT_BIAS)
     return code.let(result * (rounded.bits_as("uint32") << _MANTISSA_BITS).bits_as(FLOAT32))
 
 
