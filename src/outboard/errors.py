@@ -21,6 +21,10 @@ class InputError(OutboardError):
     """The arrays or options given to a model do not fit it."""
 
 
+class OutOfMemoryError(OutboardError):
+    """The process may not have the memory that a job needs."""
+
+
 def printable(text: str) -> str:
     """Escape control characters, so that text from a model file cannot drive a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

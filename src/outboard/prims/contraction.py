@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from outboard.errors import OperandError
 from outboard.ir import Array, Dim, Primitive, Requirement, Shape, TensorType, Value, dims
@@ -26,6 +27,11 @@ from outboard.prims.movement import (
 
 Padding = tuple[tuple[Dim, Dim], ...]
 
+# Larger windows are summed in float64, as the rounding error grows with the count of terms.
+_MOST_NARROW_TERMS = 256
+# BLAS sums a product in blocks, but adds those up in the narrow type.
+_LONGEST_NARROW_PRODUCT = 4096
+
 
 @dataclass(frozen=True)
 class Matmul(Primitive):
@@ -41,6 +47,10 @@ class Matmul(Primitive):
         return x.size * y.shape[-1]
 
     def evaluate(self, x: Array, y: Array) -> Any:
+        if x.dtype.kind == "f" and x.shape[-1] > _LONGEST_NARROW_PRODUCT:
+            cuts = range(_LONGEST_NARROW_PRODUCT, x.shape[-1], _LONGEST_NARROW_PRODUCT)
+            parts = map(np.matmul, np.split(x, cuts, -1), np.split(y, cuts, -2))
+            return np.asarray(sum(parts, np.float64(0)), x.dtype)
         return x @ y
 
 
@@ -77,21 +87,18 @@ class Windowed(Primitive):
             message = "an axis of size {} is too short for a window of {}. Use a larger input."
             yield Requirement(count - 1, message, (size, width))
 
-    def _taps(
-        self, x: Array, window: Shape, fill: float
-    ) -> Iterator[tuple[tuple[int, ...], Array]]:
-        """For each place in the window, what it sees at every position. Channels are last."""
+    def _windows(self, x: Array, window: Shape, fill: float) -> Array:
+        """A view [N, *positions, channels, *window] of an input whose channels are last."""
         counts = static_shape(self._positions(x.shape[1:-1], window))
         padding = [static_shape(pair) for pair in self.padding]
         widths = [(0, 0), *((max(a, 0), max(b, 0)) for a, b in padding), (0, 0)]
         x = np.pad(x, widths, constant_values=fill)
-        for tap in itertools.product(*map(range, static_shape(window))):
-            axes = zip(tap, padding, counts, self.strides, self.dilations, strict=True)
-            cuts = (
-                slice(start := t * d + max(-a, 0), start + (n - 1) * s + 1, s)
-                for t, (a, _), n, s, d in axes
-            )
-            yield tap, x[(slice(None), *cuts)]
+        reach = [(k - 1) * d + 1 for k, d in zip(static_shape(window), self.dilations, strict=True)]
+        axes = zip(padding, counts, self.strides, strict=True)
+        positions = (slice(start := max(-a, 0), start + n * s, s) for (a, _), n, s in axes)
+        taps = (slice(None, None, d) for d in self.dilations)
+        view = sliding_window_view(x, tuple(reach), tuple(range(1, x.ndim - 1)))
+        return np.asarray(view[(slice(None), *positions, slice(None), *taps)])
 
     def _to_last(self, x: Array) -> Array:
         return x if self.channels_last else np.moveaxis(x, 1, -1)
@@ -139,16 +146,18 @@ class Conv(Windowed):
             x = spread
         outputs, inputs = filters.shape[:2]
         by_tap = np.moveaxis(filters, (0, 1), (-2, -1))
-        total: Any = 0
-        for tap, seen in self._taps(x, filters.shape[2:], 0):
-            leading = seen.shape[:-1]
+        windows = self._windows(x, window := filters.shape[2:], 0)
+        leading = windows.shape[: x.ndim - 1]
+        total: Any = np.float64(0) if math.prod(window) > _MOST_NARROW_TERMS else 0
+        for tap in np.ndindex(window):
+            seen = windows[(..., *tap)]
             weights = by_tap[tap].reshape(self.groups, outputs // self.groups, inputs)
             rows = seen.reshape(int(np.prod(leading)), self.groups, inputs)
             if inputs == 1:
                 total = total + rows * weights[:, :, 0]
             else:
                 total = total + (rows.swapaxes(0, 1) @ weights.swapaxes(1, 2)).swapaxes(0, 1)
-        return self._from_last(total.reshape(*leading, outputs))
+        return self._from_last(total.astype(x.dtype, copy=False).reshape(*leading, outputs))
 
 
 @dataclass(frozen=True)
@@ -171,8 +180,14 @@ class Pool(Windowed):
 
     def evaluate(self, x: Array) -> Array:
         total: Any = x.dtype.type(self.fill(x.dtype))
-        for _, seen in self._taps(self._to_last(x), self.window, total):
-            total = getattr(np, self.combiner)(total, seen)
+        windows = self._windows(self._to_last(x), self.window, total)
+        combine = getattr(np, self.combiner)
+        if math.prod(self.window) > _MOST_NARROW_TERMS:
+            taps = tuple(range(x.ndim, windows.ndim))
+            total = combine.reduce(windows, taps, np.float64, initial=total).astype(x.dtype)
+        else:
+            for tap in np.ndindex(self.window):
+                total = combine(total, windows[(..., *tap)])
         return self._from_last(total)
 
 

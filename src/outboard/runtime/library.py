@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 import threading
 import time
 from collections.abc import Generator, Sequence
+from typing import Any
 
 import numpy as np
 
 from outboard.custom.native import complaint_at
 from outboard.errors import OperandError, OutboardError
 from outboard.ir import Array
-from outboard.runtime import frame
+from outboard.runtime import ffi, frame
 from outboard.runtime.artifact import Artifact
+from outboard.runtime.headroom import require_headroom
 
 _WORD = ctypes.c_int64
 _POLL = ctypes.CFUNCTYPE(_WORD, _WORD)
+# Address space: for the JIT's libraries, for each of its blocks of code, and for one link.
+_SESSION_BYTES, _SLAB_BYTES, _LINKER_BYTES = 96 << 20, 16 << 20, 48 << 20
 
 
 def _polls(raised: list[BaseException]) -> Generator[int, int, None]:
@@ -45,17 +50,24 @@ def _entry_points(libraries: Sequence[bytes]) -> list[int]:
     return [suited(library.Library(data)).loaded().address_of_run for data in libraries]
 
 
+@functools.cache
+def _session() -> Any:
+    """Without ORC's runtime, whose records break if a model is freed while another is loaded."""
+    require_headroom(_SESSION_BYTES)
+    ffi.import_quietly()
+    import tvm_ffi_orcjit  # Slow to import, and only compiled models need it.
+
+    return tvm_ffi_orcjit.ExecutionSession(orc_rt=None, slab_size=_SLAB_BYTES)
+
+
 class Library:
     """`run` and `assist` release the GIL, and are valid while this object lives."""
 
     def __init__(self, artifact: Artifact) -> None:
-        import tvm_ffi_orcjit  # Slow to import, and only compiled models need it.
-
         self._artifact = artifact
+        require_headroom(_LINKER_BYTES)
         # The objects hold no C++, so the loader need not ask a compiler for its runtime.
-        self._module = tvm_ffi_orcjit.default_session().load_module(
-            artifact.objects, cxx=os.devnull
-        )
+        self._module = _session().load_module(artifact.objects, cxx=os.devnull)
         addresses = (_WORD * 2)()
         self._module["entry_points"](ctypes.addressof(addresses))
         # Not through TVM's FFI: a daemon thread that is inside it at exit aborts the process.

@@ -16,8 +16,8 @@ from outboard.errors import InputError, ModelFileError, UnsupportedError
 from outboard.files import as_path, replacing
 from outboard.ir import Array
 from outboard.program import Feeds, PathLike, TensorSpec, bind_feeds, check_count
-from outboard.runtime import ffi, frame, workers
-from outboard.runtime.artifact import Artifact, aligned_zeros
+from outboard.runtime import frame, workers
+from outboard.runtime.artifact import ALIGNMENT, Artifact, aligned_zeros
 from outboard.runtime.cpus import usable_cpus
 from outboard.runtime.entropy import entropy_from
 from outboard.runtime.library import Library
@@ -100,7 +100,6 @@ class Model:
         self._artifact, self._target, self._saved, self._mend = artifact, target, saved, mend
         self._threads, self._threads_given = check_threads(threads), threads
         self._layout = frame.Layout(*(tuple(len(port[2]) for port in side) for side in ports))
-        ffi.import_quietly()
         self._library = Library(artifact) if target.runs_here else None
         self._idle: list[_Workspace] = []
         self._names = dict.fromkeys(spec.name for spec in self.inputs)
@@ -198,8 +197,10 @@ class Model:
         """The outputs' shapes start at `place`. Their memory is taken out of the slots."""
         slot, results = self._layout.slots, []
         for dtype, rank in self._results:
-            address, words[slot], words[slot + 1] = words[slot], 0, 0
-            results.append(np.asarray(_Result(address, dtype, words[place : place + rank])))
+            address, capacity, words[slot], words[slot + 1] = words[slot], words[slot + 1], 0, 0
+            result = np.asarray(_Result(address, dtype, words[place : place + rank]))
+            # A loop or a branch may leave a small result in a block that once held a large one.
+            results.append(result.copy() if capacity > 2 * (result.nbytes + ALIGNMENT) else result)
             slot, place = slot + 2, place + rank
         return results
 

@@ -30,7 +30,7 @@ class Target:
     registers: int
     # What the CPU must have, in NumPy's words.
     features: tuple[str, ...] = ()
-    # What `llvm_cpu` implies and `features` does not check.
+    # What `llvm_cpu` implies and the code must do without.
     llvm_unused: tuple[str, ...] = ()
 
     def lanes(self, dtype: DType) -> int:
@@ -46,9 +46,13 @@ _AVX2 = ("AVX2", "FMA3", "F16C")
 _AVX512 = (*_AVX2, "AVX512F", "AVX512CD", "AVX512VL", "AVX512BW", "AVX512DQ")
 # Hypervisors can hide these, older NumPy cannot see them, and kernels gain nothing from them.
 _SCALAR_EXTRAS = ("bmi", "bmi2", "lzcnt", "movbe")
+# LLVM 22 folds a sign mask (vpmovb2m, vpmovd2m or vpmovq2m) and its move to a general register
+# into one instruction, and can drop a mask that is still read. Only these two extensions have
+# those instructions, and float32 kernels need neither.
+_SIGN_MASKS = ("avx512bw", "avx512dq")
 # Best first. Levels, not CPU models, so that one cache entry serves many machines.
 TARGETS = (
-    Target("avx512", "x86_64", "x86-64-v4", 64, 32, _AVX512, _SCALAR_EXTRAS),
+    Target("avx512", "x86_64", "x86-64-v4", 64, 32, _AVX512, _SCALAR_EXTRAS + _SIGN_MASKS),
     Target("avx2", "x86_64", "x86-64-v3", 32, 16, _AVX2, _SCALAR_EXTRAS),
     Target("x86-64", "x86_64", "x86-64", 16, 16),
     Target("neon", "aarch64", "generic", 16, 32),

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from outboard import prims
+from outboard.backends.tvm.denormals import flushes_denormals
 from outboard.backends.tvm.fusion import Alias, Group, Step, fuse
 from outboard.backends.tvm.kernels.kernel import FRAME, THREADS, Argument, Failure, Launch
 from outboard.backends.tvm.kernels.sequential import split_entropy
@@ -273,7 +274,8 @@ class Driver:
             room = kernel.scratch_bytes, THREADS.dim
             scratch = self._reserve(self._scratch, room, group.root.origin)
         work = kernel.task_count, scratch, kernel.scratch_bytes
-        code.call("launch", self._base, kernel.number, *work, len(self.steps), group.multiply_adds)
+        number = 2 * kernel.number + flushes_denormals(group)
+        code.call("launch", self._base, number, *work, len(self.steps), group.multiply_adds)
         kind, operators, variable = group.describe()
         kind = f"sparse_{kind.removeprefix('packed_')}" if skips_zeros else kind
         self.steps.append((kind, operators, variable))

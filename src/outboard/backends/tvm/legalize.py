@@ -92,7 +92,8 @@ class _Legalizer(prims.Rewriter):
             )
         is_plain = {*conv.strides, *conv.spacing, *conv.dilations, conv.groups} == {1}
         array, m = prims.known(filters), winograd.cell_size(outputs, inputs)
-        if is_plain and window == [3, 3] and array is not None and m and x.dtype == FLOAT32:
+        is_3x3 = is_plain and window == [3, 3] and x.dtype == FLOAT32
+        if is_3x3 and m and array is not None and winograd.suits(array):
             tile = choose_tile(self._target, x.dtype, winograd.CELLS, inputs, outputs)
             transformed = prims.constant(winograd.transform_filters(array, m))
             panels = prims.move_axis(prims.emit(PackColumns(tile.width), transformed), 1, 0)
@@ -106,6 +107,10 @@ class _Legalizer(prims.Rewriter):
         rank, columns = len(window), outputs // conv.groups
         dilations, before, skipped = list(conv.dilations), list[Dim](), list[Dim]()
         filters = prims.reshape(filters, (conv.groups, columns, inputs, *window))
+        taps, spans = (
+            dims.product(window),
+            [((k - 1) * d, d) for k, d in zip(window, dilations, strict=True)],
+        )
         for axis in range(rank):
             gap, padding = conv.spacing[axis], conv.padding[axis][0]
             filters = _split_phases(filters, 3 + 2 * axis, gap, dilations[axis])
@@ -120,17 +125,19 @@ class _Legalizer(prims.Rewriter):
         filters = prims.transpose(filters, (0, *phase_axes, *tap_axes, 2, 1))
         phases, depth = dims.product(conv.spacing), dims.product(window) * inputs
         matrices = prims.reshape(filters, (conv.groups, phases, depth, columns))
+        holes = tuple(spans) if phases * dims.product(window) != taps else ()
         sliding = tuple(window), conv.strides, tuple(dilations), tuple(before)
 
         def emit(shape: Shape, matrices: Value, phases: tuple[int, ...], skipped: Shape) -> Value:
             tile = choose_tile(
                 self._target, x.dtype, dims.product(shape[1:-1]), *matrices.shape[-2:]
             )
-            packed = PackedConv(shape, work, tile, *sliding, conv.groups, phases, skipped)
+            packed = PackedConv(shape, work, tile, *sliding, conv.groups, phases, skipped, holes)
             return prims.emit(packed, x, prims.emit(PackColumns(tile.width), matrices))
 
         if (
             phases == 1
+            or holes
             or conv.groups > 1
             or columns * x.dtype.itemsize >= self._target.vector_bytes
         ):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outboard.ir import Array, Dim, DType, Primitive, Shape, TensorType, dims
+from outboard.ir.types import FLOAT32
 from outboard.runtime.targets import Target
 
 
@@ -37,6 +38,14 @@ _MOST_ROWS = 10
 _SUMS_IN_FLIGHT = 8
 # A panel of weights and the next one, which is being fetched, share the second-level cache.
 _LARGEST_PANEL = 320 * 1024
+
+
+# A deeper product is summed in slices, as the rounding error grows with the count of terms.
+_LONGEST_SUM = 10_000
+
+
+def is_deep(depth: Dim, dtype: DType) -> bool:
+    return dtype == FLOAT32 and not dims.proven(_LONGEST_SUM - depth)
 
 
 def _most_sums(target: Target, vectors: int) -> int:
@@ -126,6 +135,16 @@ class PackedConv(Packed):
     groups: int
     phases: tuple[int, ...]
     skipped: Shape
+    # If some phases lack a tap: the span and the dilation of the filter along each axis.
+    holes: tuple[tuple[int, int], ...]
+
+    def has_tap(self, phase: Shape, tap: Shape) -> Dim:
+        """The zero that stands for a missing tap is skipped, since it would spread a NaN."""
+        conditions = list[Dim]()
+        for at, k, gap, (span, dilation) in zip(phase, tap, self.phases, self.holes, strict=True):
+            distance = span % gap - at + gap * k
+            conditions += [distance, -(distance % dilation)] if gap > 1 else []
+        return dims.all_of(*conditions)
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,8 @@ define i32 @atomic_store(i64 %address, i64 %value) {
   ret i32 0
 }
 """
-# Denormal numbers are many times slower on x86, and trained weights hold them, so they count as
-# zero during a run (bits 6 and 15 of MXCSR).
+# The host may have set any floating-point mode, so a run sets IEEE 754's default (MXCSR 0x1F80, and
+# FPCR 0). A kernel may then count denormal numbers as zero (bits 6 and 15), as x86 is slow on them.
 _X86 = """
 declare void @llvm.x86.sse2.pause()
 declare void @llvm.x86.sse.stmxcsr(ptr)
@@ -72,26 +72,34 @@ define i32 @restore_float_mode(i32 %mode) {
   call void @llvm.x86.sse.ldmxcsr(ptr %cell)
   ret i32 0
 }
-define i32 @flush_denormals() {
+define i32 @enter_float_mode(i64 %flushes) {
   %cell = alloca i32
   call void @llvm.x86.sse.stmxcsr(ptr %cell)
   %old = load i32, ptr %cell
-  %new = or i32 %old, 32832
+  %is_exact = icmp eq i64 %flushes, 0
+  %new = select i1 %is_exact, i32 8064, i32 40896
   call i32 @restore_float_mode(i32 %new)
   ret i32 %old
 }
 """
 _AARCH64 = """
 declare void @llvm.aarch64.hint(i32)
+declare i64 @llvm.aarch64.get.fpcr()
+declare void @llvm.aarch64.set.fpcr(i64)
 define i32 @spin_hint() {
   call void @llvm.aarch64.hint(i32 1)
   ret i32 0
 }
 define i32 @restore_float_mode(i32 %mode) {
+  %wide = zext i32 %mode to i64
+  call void @llvm.aarch64.set.fpcr(i64 %wide)
   ret i32 0
 }
-define i32 @flush_denormals() {
-  ret i32 0
+define i32 @enter_float_mode(i64 %flushes) {
+  %wide = call i64 @llvm.aarch64.get.fpcr()
+  call void @llvm.aarch64.set.fpcr(i64 0)
+  %old = trunc i64 %wide to i32
+  ret i32 %old
 }
 """
 # A waiting thread gives up its core this often, in case the thread it waits for needs one.
@@ -132,6 +140,18 @@ def _waiting(ticket: Vec) -> Vec:
     return (ticket >> 32) - (ticket & _LOWER_HALF)
 
 
+def _run_in_mode() -> Code:
+    """As `run_task`, but the kernel's number is doubled, plus 1 if it flushes denormals."""
+    code = Code(4)
+    kernel, *arguments = code.parameters
+    for flushes in code.either((kernel & 1) > 0):
+        mode = code.call("enter_float_mode", 1) if flushes else None
+        code.call("run_task", kernel >> 1, *arguments)
+        if mode is not None:
+            code.call("restore_float_mode", mode)
+    return code
+
+
 def _take_tasks() -> Code:
     """(frame, thread): runs tasks until every queue is empty."""
     code = Code(2)
@@ -152,7 +172,7 @@ def _take_tasks() -> Code:
             with code.when(_waiting(taken) > 0):
                 scratch = load(frame.SCRATCH) + thread * load(frame.SCRATCH_STRIDE)
                 task = select(is_own, taken & _LOWER_HALF, (taken >> 32) - 1)
-                code.call("run_task", load(frame.KERNEL), load(frame.ARGUMENTS), task, scratch)
+                code.call("run_in_mode", load(frame.KERNEL), load(frame.ARGUMENTS), task, scratch)
                 done.set(done.get() + 1)
             ticket.set(load(queue))
     with code.when(done.get() > 0):
@@ -168,7 +188,7 @@ def _share_tasks() -> Code:
     threads, count = code.name(words[frame.THREADS]), code.name(tasks)
     with code.when((tasks <= 1) | code.integer(threads).equals(1) | (tasks >= 2**31)):
         with code.loop(count) as task:
-            code.call("run_task", kernel, words[frame.ARGUMENTS], task, scratch)
+            code.call("run_in_mode", kernel, words[frame.ARGUMENTS], task, scratch)
         code.exit()
     words[frame.KERNEL], words[frame.SCRATCH], words[frame.SCRATCH_STRIDE] = kernel, scratch, stride
     finished = code.let(_word(base, code, frame.FINISHED))
@@ -211,7 +231,7 @@ def _launch() -> Code:
 def _run() -> Code:
     """(frame): the caller's entry point."""
     code = Code(1)
-    (base,), mode = code.parameters, code.call("flush_denormals")
+    (base,), mode = code.parameters, code.call("enter_float_mode", 0)
     code.call("drive", base)
     code.call("atomic_store", _word(base, code, frame.RUNNING), 0)
     code.call("restore_float_mode", mode)
@@ -221,7 +241,7 @@ def _run() -> Code:
 def _assist() -> Code:
     """(frame, thread): a worker's entry point."""
     code = Code(2)
-    (base, thread), mode = code.parameters, code.call("flush_denormals")
+    (base, thread), mode = code.parameters, code.call("enter_float_mode", 0)
     spins, running = Register(code, number(0)), _word(base, code, frame.RUNNING)
     with code.repeat_while(external("atomic_load", INT64, running) > 0):
         # Watching another's queue would slow its owner down.
@@ -247,6 +267,7 @@ def pool_functions(target: Target) -> dict[str, Any]:
     support = _SUPPORT + (_X86 if target.architecture == "x86_64" else _AARCH64)
     return {
         "take_tasks": _take_tasks().finish(support),
+        "run_in_mode": _run_in_mode().finish(),
         "share_tasks": _share_tasks().finish(),
         "launch": _launch().finish(),
         "run": _run().finish(),

@@ -6,7 +6,7 @@ import numpy as np
 
 from outboard import prims
 from outboard.backends.tvm.fusion import Group
-from outboard.backends.tvm.packed import PackedConv, PackedMatmul
+from outboard.backends.tvm.packed import PackedConv, PackedMatmul, is_deep
 from outboard.backends.tvm.tir.code import Code, Register
 from outboard.backends.tvm.tir.lanes import lanes
 from outboard.backends.tvm.tir.memory import Memory
@@ -63,6 +63,8 @@ def may_skip_zeros(group: Group) -> bool:
         return False
     # Groups, phases and batches of matrices each have weights of their own.
     if (array := prims.known(weights)) is None or dims.product(weights.shape[:-3]) != 1:
+        return False
+    if is_deep(weights.shape[-2], x.dtype):
         return False
     # A layer on pooled features is rarely given enough rows to repay a second kernel.
     is_pooled = x.rank > 2 and dims.product(x.shape[1:-1]) == 1

@@ -22,6 +22,7 @@ _FEWEST_CHANNELS = 16
 _MOST_WEIGHTS = {4: 256 * 256, 2: 512 * 512}
 # Each weight should serve at least this many cells of m×m outputs once it is in the cache.
 CELLS = 12
+_LARGEST_WEIGHT = 2.0**40
 
 Matrix = Sequence[Sequence[float]]
 
@@ -31,6 +32,11 @@ def cell_size(outputs: int, inputs: int) -> int | None:
     if min(outputs, inputs) < _FEWEST_CHANNELS:
         return None
     return next((m for m, most in _MOST_WEIGHTS.items() if outputs * inputs <= most), None)
+
+
+def suits(filters: Array) -> bool:
+    """The transform mixes a filter's taps, so each must be finite, and stay so."""
+    return bool(filters.min() > -_LARGEST_WEIGHT and filters.max() < _LARGEST_WEIGHT)
 
 
 def _points(m: int) -> list[float]:
@@ -47,11 +53,21 @@ def output_matrix(m: int) -> Matrix:
     return [[*(p**power for p in _points(m)), float(power == m - 1)] for power in range(m)]
 
 
-def transform_filters(filters: Array, m: int) -> Array:
-    """[out, in, 3, 3] to [(m + 2)², in, out]."""
+def _filter_matrix(m: int) -> Array:
     points = _points(m)
     rows = [np.array([1, p, p * p]) / np.prod([p - q for q in points if q != p]) for p in points]
-    matrix = np.array([*rows, [0, 0, 1]])
+    return np.array([*rows, [0, 0, 1]])
+
+
+def tap_factors(m: int) -> tuple[float, float]:
+    """They undo a filter's transform: its taps are a * u(0), b * (u(p) - u(-p)) and u(infinity)."""
+    matrix = _filter_matrix(m)
+    return 1 / matrix[0, 0], 0.5 / matrix[1, 1]
+
+
+def transform_filters(filters: Array, m: int) -> Array:
+    """[out, in, 3, 3] to [(m + 2)², in, out]."""
+    matrix = _filter_matrix(m)
     outputs, inputs = filters.shape[:2]
     both_axes, taps = np.kron(matrix, matrix), filters.reshape(outputs, inputs, 9).T
     transformed = np.empty((len(both_axes), inputs, outputs), filters.dtype)

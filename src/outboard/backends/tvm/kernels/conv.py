@@ -131,7 +131,7 @@ class _Convolution:
         self.patch.fill(self.image, corner, self._inputs_under(self.extent), self.group)
         listed = None if self.by_rows else self._listed_places()
         # Without dilation, the last axis of the window is one run in memory.
-        joined = conv.dilations[-1] == 1 and self.patch.channel_step == 1
+        joined = conv.dilations[-1] == 1 and self.patch.channel_step == 1 and not conv.holes
         window = (*conv.window[:-1], 1 if joined else conv.window[-1])
         run = self.channels * (conv.window[-1] if joined else 1)
         packed = tiles.Panels(kernel, self.weights, window, run, tiles.USUAL_TILES * tile.rows)
@@ -142,7 +142,10 @@ class _Convolution:
             for at, locate in self._tiles(listed):
                 reader = functools.partial(self._reader, locate)
                 fetch = functools.partial(self._fetch_results, locate, tuple(phase), first)
-                sums = packed.multiply(self.group * self.panels + unit, at, reader, fetch_row=fetch)
+                has_tap = functools.partial(conv.has_tap, tuple(phase)) if conv.holes else None
+                sums = packed.multiply(
+                    self.group * self.panels + unit, at, reader, fetch_row=fetch, has_tap=has_tap
+                )
                 unrolled = self.elements.group.ends_briefly
                 for row, vectors in tiles.results(held, at, sums, unrolled=unrolled):
                     self._finish_row(self._output_index(locate(row), tuple(phase)), vectors)

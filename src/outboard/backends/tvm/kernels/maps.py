@@ -30,6 +30,16 @@ def flat_axes(shape: Shape, width: int, is_contiguous: Callable[[Shape], bool]) 
     return last
 
 
+def overlapping_vectors(kernel: Kernel, count: Dim, width: int) -> Iterator[Dim]:
+    """As `kernel.vectors`, but the last overlaps the one before, which saves a copy of the code."""
+    if not dims.proven(count - width):
+        yield from kernel.vectors(count, width)
+        return
+    with kernel.loop(dims.ceildiv(count, width)) as step:
+        start = step * width if count % width == 0 else dims.minimum(step * width, count - width)
+        yield kernel.name(start) + lanes(width)
+
+
 def row_runs(
     kernel: Kernel, shape: Shape, start: Dim, count: Dim
 ) -> Iterator[tuple[Shape, Dim, Dim]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from outboard import prims
 from outboard.backends.tvm.kernels.elements import Elements
@@ -17,6 +18,7 @@ from outboard.backends.tvm.tir.transcendental import bounded_exp
 from outboard.backends.tvm.tir.vectors import Vec, intrinsic, larger, number
 from outboard.ir import Dim, Node, Shape, dims
 from outboard.ir.shapes import ravel, unravel
+from outboard.ir.types import FLOAT64
 from outboard.prims.composites import LOGIT_RANGE
 from outboard.prims.reduction import identity
 
@@ -26,13 +28,21 @@ Combine = Callable[[Vec, Vec], Vec]
 _CHAINS = 4
 # Long sums go by blocks of this many steps, which keeps their rounding error small.
 _BLOCK = 128
+# The sums of more blocks than this are added in float64.
+_MOST_NARROW_BLOCKS = 16
 
 
 def _fold(
     kernel: Kernel, count: Dim, start: Vec, merge: Combine, term: Callable[[Dim], Vec]
 ) -> Vec:
     """Combine term(0) to term(count - 1). `start` is neutral, and gives the lanes."""
-    total, steps = Register(kernel, start), count // _CHAINS
+    steps = count // _CHAINS
+    is_long = merge is Vec.__add__ and not dims.proven(_MOST_NARROW_BLOCKS * _BLOCK - steps)
+    total = Register(kernel, start.cast(FLOAT64) if is_long else start)
+
+    def include(part: Vec) -> None:
+        total.set(merge(total.get(), part.cast(total.live.dtype)))
+
     if steps != 0:
         with kernel.loop(dims.ceildiv(steps, _BLOCK)) as block:
             chains = [Register(kernel, start) for _ in range(_CHAINS)]
@@ -41,11 +51,11 @@ def _fold(
                     chain.set(merge(chain.get(), term(step * _CHAINS + k)))
             a, b, c, d = (chain.get() for chain in chains)
             pair = merge(kernel.let(merge(a, b)), kernel.let(merge(c, d)))
-            total.set(merge(total.get(), kernel.let(pair)))
+            include(kernel.let(pair))
     if count % _CHAINS != 0:
         with kernel.loop(kernel.name(count % _CHAINS, (0, _CHAINS - 1)), steps * _CHAINS) as rest:
-            total.set(merge(total.get(), term(rest)))
-    return total.get()
+            include(term(rest))
+    return kernel.let(total.get().cast(start.dtype))
 
 
 def _fold_row(
@@ -58,8 +68,8 @@ def _fold_row(
     def vector(step: Dim) -> Vec:
         return term(step * width + lanes(width))
 
-    partial = _fold(kernel, whole, neutral.widened(width), merge, vector)
-    total = Register(kernel, kernel.fold_lanes(partial, merge))
+    by_lane = _fold(kernel, whole, neutral.widened(width), merge, vector)
+    total = Register(kernel, kernel.fold_lanes(by_lane, merge))
     if length % width != 0:
         with kernel.loop(kernel.name(length % width, (0, width - 1)), whole * width) as position:
             total.set(merge(total.get(), term(position)))
@@ -75,8 +85,8 @@ def reduce_kernel(elements: Elements, node: Node) -> None:
     length = dims.product(x.shape[first:end])
     neutral = number(identity(primitive.combiner, x.dtype), x.dtype)
 
-    def merge(a: Vec, b: Vec) -> Vec:
-        return combine(primitive.combiner, a, b)
+    is_float_sum = primitive.combiner == "add" and x.dtype.kind == "f"
+    merge: Combine = Vec.__add__ if is_float_sum else partial(combine, primitive.combiner)
 
     def terms_for(index: Shape) -> Callable[[Dim], Vec]:
         return lambda at: elements.read(

@@ -7,19 +7,21 @@ gathered, it first stages them in scratch memory, where they stay in the second-
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
 from operator import add
 
 from outboard.backends.tvm.kernels.kernel import THREADS, Kernel
-from outboard.backends.tvm.packed import Tile, overlaps
+from outboard.backends.tvm.packed import Tile, is_deep, overlaps
 from outboard.backends.tvm.tir.code import Register
 from outboard.backends.tvm.tir.lanes import lanes
 from outboard.backends.tvm.tir.memory import Memory
-from outboard.backends.tvm.tir.vectors import Vec, multiply_add, number
+from outboard.backends.tvm.tir.vectors import Vec, multiply_add, number, select
 from outboard.ir import Dim, Shape, Value, dims
 from outboard.ir.shapes import ravel
+from outboard.ir.types import FLOAT64
 
 # The inputs of one block should fit well inside the second-level cache.
 BLOCK_BYTES = 192 * 1024
@@ -31,6 +33,8 @@ _HEAVY_WEIGHTS = 4
 _LOW_ROWS, _MOST_LOW_TILES = 2, 2
 # A stream of weights is fetched this many bytes before it is read.
 _STREAM_LEAD = 2048
+# A deep product's sums move from registers to float64 totals after this many steps.
+_SLICE_STEPS = 256
 
 # Reads a row's k-th input at a place in the window.
 Reader = Callable[[Shape, Dim], Vec]
@@ -92,6 +96,31 @@ def row_tiles(kernel: Kernel, tile: Tile, rows: Dim, total: Dim | None = None) -
             yield RowTile(low, first, rows, reach)
 
 
+@contextmanager
+def _slices(kernel: Kernel, steps: Shape, sums: list[Register]) -> Iterator[Shape]:
+    """Like `kernel.loops`, but the sums restart after each slice, and end as the total of all."""
+    *outer, inner = steps
+    counts, width = (*outer, dims.ceildiv(inner, _SLICE_STEPS)), sums[0].live.lanes
+    spilled, totals = (
+        Memory.on_stack(kernel, len(sums) * width, dtype) for dtype in (sums[0].live.dtype, FLOAT64)
+    )
+    with kernel.loops(counts) as place:
+        start = place[-1] * _SLICE_STEPS
+        with kernel.loop(dims.minimum(inner - start, _SLICE_STEPS), start) as step:
+            yield (*place[:-1], step)
+        with kernel.when(dims.product(counts) - 2):
+            done = kernel.integer(ravel(place, counts))
+            is_last = kernel.let(done.equals(kernel.integer(dims.product(counts) - 1)))
+            for k, register in enumerate(sums):
+                spilled[k * width + lanes(width)] = register.live
+            with kernel.loop(len(sums)) as turn:
+                at = turn * width + lanes(width)
+                total = kernel.let(select(done > 0, totals[at], 0) + spilled[at].cast(FLOAT64))
+                totals[at], spilled[at] = total, select(is_last, total, 0)
+            for k, register in enumerate(sums):
+                register.set(spilled[k * width + lanes(width)])
+
+
 @dataclass(frozen=True)
 class Panels:
     """Packed weights. A panel holds `run` rows for each place in `window`."""
@@ -121,6 +150,7 @@ class Panels:
         reader: Callable[[Dim], Reader],
         coming: Span | None = None,
         fetch_row: Callable[[Dim], None] | None = None,
+        has_tap: Callable[[Shape], Dim] | None = None,
     ) -> list[list[Vec]]:
         """The products of a tile and a panel: the vectors of each row.
 
@@ -154,7 +184,9 @@ class Panels:
                     totals[turn].set(multiply_add(repeated, vector, totals[turn].live))
 
         fetch = self._fetcher(first, at, dims.product(steps), stride)
-        with kernel.loops(steps) as step:
+        registers = [total for row in sums for totals in row for total in totals]
+        is_sliced = is_deep(dims.product(self.window) * self.run, weights.dtype)
+        with _slices(kernel, steps, registers) if is_sliced else kernel.loops(steps) as step:
             fetch(ravel(step, steps))
             if fetch_row:
                 for row in at.rows_for_step(kernel, ravel(step, steps), dims.product(steps)):
@@ -162,9 +194,10 @@ class Panels:
             if coming:
                 each = dims.static(dims.ceildiv(coming.count, dims.product(steps)))
                 coming.memory.prefetch(coming.start + ravel(step, steps) * each, each)
-            for k in range(unroll):
-                along = step[-1] + k * steps[-1] if in_streams else step[-1] * unroll + k
-                add_products(step[:-1], along, k % turns)
+            with kernel.when(has_tap(step[:-1]) if has_tap else 0):
+                for k in range(unroll):
+                    along = step[-1] + k * steps[-1] if in_streams else step[-1] * unroll + k
+                    add_products(step[:-1], along, k % turns)
         if self.run % unroll != 0:
             with kernel.loop(kernel.name(self.run % unroll), steps[-1] * unroll) as rest:
                 add_products((), rest, 0)

@@ -6,24 +6,27 @@ window holds it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
 
 from outboard import prims
 from outboard.backends.tvm.kernels.elements import Elements
 from outboard.backends.tvm.kernels.functions import combine
-from outboard.backends.tvm.kernels.maps import row_runs
+from outboard.backends.tvm.kernels.maps import overlapping_vectors, row_runs
 from outboard.backends.tvm.packed import DepthwiseConv
 from outboard.backends.tvm.tir.code import Register
-from outboard.backends.tvm.tir.lanes import lane_count, lane_in, lanes
+from outboard.backends.tvm.tir.lanes import lane_count, lane_in
 from outboard.backends.tvm.tir.vectors import Vec, multiply_add, number
 from outboard.ir import Dim, Node, Shape, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import ravel
+from outboard.ir.types import FLOAT64
 
 # Eight sums keep both multiply-add units busy.
 _OUTPUTS = 8
 _WIDEST_UNROLLED = 12
 _LONGEST_PREFETCHED_STRIDE = 3
+# Larger windows are summed in float64, as the rounding error grows with the count of terms.
+_LARGEST_NARROW_WINDOW = 1024
 
 
 class _Window:
@@ -40,20 +43,10 @@ class _Window:
             self.window, self.before = primitive.window, tuple(a for a, _ in primitive.padding)
             self.combiner = primitive.combiner
             self.fill = number(primitive.fill(self.x.dtype), self.x.dtype)
+        if self.combiner != "maximum" and math.prod(self.window) > _LARGEST_NARROW_WINDOW:
+            self.fill = self.fill.cast(FLOAT64)
         self.outputs = int(min(_OUTPUTS, dims.bounds(self.shape[-2])[1]))
         self.unrolled = self.window[-1] if self.window[-1] <= _WIDEST_UNROLLED else 1
-
-    def _channels(self) -> Iterator[Dim]:
-        count, width = self.shape[-1], self.kernel.lanes(self.x.dtype)
-        if not dims.proven(count - width):
-            yield from self.kernel.vectors(count, width)
-            return
-        # The last vector overlaps the one before, which saves a second copy of the code.
-        with self.kernel.loop(dims.ceildiv(count, width)) as step:
-            start = (
-                step * width if count % width == 0 else dims.minimum(step * width, count - width)
-            )
-            yield self.kernel.name(start) + lanes(width)
 
     def _taps_inside(self, axis: int, position: Dim) -> tuple[Dim, Dim, Dim]:
         """On an outer axis: where the window starts, its first real tap, and how many are real."""
@@ -77,10 +70,12 @@ class _Window:
             for offset in sorted(users):
                 column = left + first * step + offset
                 with kernel.when(0 if inside else self._exists(column)):
-                    value = self.elements.read(self.x, (*row, column, channel))
+                    value = self.elements.read(self.x, (*row, column, channel)).cast(
+                        self.fill.dtype
+                    )
                     for total, k in users[offset]:
                         if self.combiner is None:
-                            total.set(multiply_add(value, weights[k], total.live))
+                            total.set(multiply_add(value, weights[k].cast(value.dtype), total.live))
                         else:
                             total.set(combine(self.combiner, total.get(), value))
 
@@ -114,7 +109,7 @@ class _Window:
         reach = (count - 1) * self.strides[-1] + (self.window[-1] - 1) * self.dilations[-1]
         left = first * self.strides[-1] - self.before[-1]
         is_inner = dims.all_of(left, self.x.shape[-2] - 1 - left - reach)
-        for channel in self._channels():
+        for channel in overlapping_vectors(kernel, self.shape[-1], kernel.lanes(self.x.dtype)):
             width = lane_count(channel)
             sums = [Register(kernel, self.fill.widened(width)) for _ in range(count)]
             self._prefetch((*row, first + count), channel)
@@ -124,7 +119,8 @@ class _Window:
                     axes = zip(spans, tap, self.dilations, strict=False)
                     source = (image, *(span[0] + k * d for span, k, d in axes))
                     self._sum_row(sums, source, tap, left, channel, inside)
-            for place, result in self.elements.in_turn([total.live for total in sums], real):
+            results = [total.live.cast(self.x.dtype) for total in sums]
+            for place, result in self.elements.in_turn(results, real):
                 self.elements.finish((*row, first + place, channel), result)
 
     def run(self, row: Shape, begin: Dim, end: Dim) -> None:

@@ -1,0 +1,28 @@
+"""Turns a lack of memory into an error. Native libraries would abort, so they are checked first."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+from collections.abc import Iterator
+
+from outboard.errors import OutOfMemoryError
+
+
+def require_headroom(size: int) -> None:
+    """Raises MemoryError unless the process's limits leave it `size` more bytes. None is used."""
+    try:
+        mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()
+    except OSError:
+        raise MemoryError from None
+
+
+@contextlib.contextmanager
+def reporting_memory(activity: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise OutOfMemoryError(
+            f"there is not enough memory to {activity}. Raise the process's limit, such as "
+            "`ulimit -v`. A model that was compiled elsewhere and saved needs the least."
+        ) from None
