@@ -177,7 +177,7 @@ def test_unseeded_draws_differ():
 def test_bad_inputs_fail_at_run_time():
     def function(x, read, write, divisor):
         written = prims.scatter("set", x, prims.constant(0, x.dtype), write)
-        return prims.gather(x, read), written, x / divisor
+        return prims.gather(x, read), written, prims.apply("divide", x, divisor)
 
     good = {"x": [4, 6, 8], "read": [2], "write": [0], "divisor": [2]}
     good = {name: np.array(numbers) for name, numbers in good.items()}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from outboard._version import __version__
 from outboard.errors import OutboardError
-from outboard.ir import Value as Tensor
+from outboard.ir import Tensor
 from outboard.program import Program, TensorSpec
 from outboard.runtime.model import Model
 

@@ -16,6 +16,7 @@ from outboard.errors import InputError, printable
 from outboard.ir import Array, DType, Graph, Value
 from outboard.ir.builder import is_building
 from outboard.ir.printer import format_graph
+from outboard.ir.tensor import unwrap, wrap
 
 PathLike = str | os.PathLike[str]
 Argument = Value | npt.ArrayLike
@@ -98,7 +99,7 @@ class Program:
                 TensorSpec(name, known[name].dtype, known[name].shape), given
             )
         outputs = call(self._graph, list(map(_as_tensor, self.inputs, tensors)), replaced)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+        return wrap(outputs[0] if len(outputs) == 1 else tuple(outputs))
 
     def __str__(self) -> str:
         return format_graph(self._graph)
@@ -115,7 +116,9 @@ def _spec(name: str, value: Value) -> TensorSpec:
 def _as_tensor(spec: TensorSpec, given: Argument) -> Value:
     from outboard.prims import constant
 
-    tensor = given if isinstance(given, Value) else constant(convert_feed(spec, given).copy())
+    tensor: Value = (
+        unwrap(given) if isinstance(given, Value) else constant(convert_feed(spec, given).copy())
+    )
     sizes = zip(tensor.shape, spec.shape, strict=False)
     differs = any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in sizes)
     if differs or (tensor.dtype, tensor.rank) != (spec.dtype, len(spec.shape)):

@@ -12,9 +12,10 @@ import pytest
 import outboard
 from differences import check_derivatives, nudged, widened
 from graphs import spec
-from outboard import Tensor, ops
+from outboard import ops
 from outboard.formats.operator_graph import Operation, walk
 from outboard.formats.reading import read_model
+from outboard.ir import Value
 from outboard.lowering import scope
 from outboard.ops.records import SCHEMAS
 from recordings import case_names, unpack
@@ -63,7 +64,7 @@ def _cases_by_operator():
 
 
 def _tensors(held):
-    if isinstance(held, Tensor):
+    if isinstance(held, Value):
         return [held]
     parts = held if isinstance(held, list | tuple) else getattr(held, "__dict__", {}).values()
     return [tensor for part in parts for tensor in _tensors(part)]

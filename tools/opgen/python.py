@@ -30,7 +30,7 @@ from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
-from outboard.ir import Dim, DType, Shape, Value
+from outboard.ir import Dim, DType, Shape, Tensor, Value
 from outboard.ops.arguments import SizeLike, SizesLike, TensorLike
 from outboard.ops.compounds import Complex, TensorArray
 from outboard.ops.dispatch import activate, call
@@ -97,7 +97,7 @@ def _parameters(op: Operator) -> Iterator[str]:
 
 
 def _function(op: Operator) -> str:
-    types = [_annotation(result, loose=False) for result in op.results]
+    types = [_annotation(result, loose=False).replace("Value", "Tensor") for result in op.results]
     returned = types[0] if len(types) == 1 else f"tuple[{', '.join(types)}]"
     passed = "".join(f", {field.name}={field.name}" for field in op.arguments)
     result = f"call(_{op.name.upper()}{passed})"

@@ -3,6 +3,7 @@
 from outboard.ir.builder import Builder, current_builder
 from outboard.ir.dims import Dim, Shape, Symbol
 from outboard.ir.graph import Graph, Node, Operand, Origin, Primitive, Requirement, Value
+from outboard.ir.tensor import Tensor
 from outboard.ir.types import Array, DType, TensorType
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Requirement",
     "Shape",
     "Symbol",
+    "Tensor",
     "TensorType",
     "Value",
     "current_builder",

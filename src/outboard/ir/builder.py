@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from outboard.errors import OperandError
 from outboard.ir.dims import SIZE, Bounds, Dim, Symbol
 from outboard.ir.graph import Graph, Node, Origin, Primitive, Value
+from outboard.ir.tensor import Tensor, unwrap
 from outboard.ir.types import TensorType
 
 _open: ContextVar[Builder | None] = ContextVar("outboard_builder", default=None)
@@ -62,6 +63,8 @@ class Builder:
 
     def local(self, value: Value) -> Value:
         """`value` as this graph sees it: itself, a copy of a constant, or a capture."""
+        if type(value) is Tensor:
+            value = unwrap(value)
         if value in self._owned:
             return value
         if self.parent is None:

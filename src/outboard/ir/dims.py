@@ -95,7 +95,9 @@ class Expr:
         return sum(low for low, _ in ranges), sum(high for _, high in ranges)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expr) and self.terms == other.terms
+        if isinstance(other, int):
+            return False
+        return self.terms == other.terms if isinstance(other, Expr) else NotImplemented
 
     def __hash__(self) -> int:
         return self._hash
@@ -155,6 +157,8 @@ class Expr:
         return floordiv(other, self)
 
     def __mod__(self, other: Dim) -> Dim:
+        if not isinstance(other, int | Expr):
+            return NotImplemented
         return self - other * floordiv(self, other)
 
     def __rmod__(self, other: Dim) -> Dim:

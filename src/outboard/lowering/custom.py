@@ -15,6 +15,7 @@ from outboard.custom.inference import result_types
 from outboard.custom.library import Library
 from outboard.errors import OperandError, OutboardError
 from outboard.ir import Origin, Value, current_builder
+from outboard.ir.tensor import unwrap, wrap
 
 
 def lower_custom(
@@ -59,7 +60,7 @@ class CustomFunction:
             group if slot.is_list else next(iter(group), None)
             for slot, group in zip(operator.outputs, results, strict=True)
         )
-        return returned if len(returned) > 1 else returned[0]
+        return wrap(returned if len(returned) > 1 else returned[0])
 
     def _bind(
         self, positional: Sequence[Any], named: dict[str, Any]
@@ -90,7 +91,7 @@ def _tensors(slot: Slot, given: object) -> list[Value]:
         raise OperandError(f"input {slot.name!r} is {given!r:.80}, but must be {wanted}.")
     return [
         x if isinstance(x, Value) else prims.constant(np.array(x, x.dtype.newbyteorder("=")))
-        for x in items
+        for x in unwrap(items)
     ]
 
 

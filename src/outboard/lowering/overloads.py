@@ -7,9 +7,10 @@ from typing import Any
 
 from outboard import prims
 from outboard.errors import OperandError
+from outboard.ir.tensor import unwrap
 from outboard.ir.types import FLOAT64
 from outboard.ops import array_slice, array_slice_one
-from outboard.ops.compounds import Complex, TensorArray
+from outboard.ops.compounds import Complex, TensorArray, map_parts
 from outboard.ops.schema import Schema
 
 _COPIES = frozenset(["memcpy", "share_data", "print"])
@@ -32,8 +33,8 @@ def lower_overloaded(
         return x
     if isinstance(x, TensorArray) and schema.name == "slice":
         if gives_array:
-            return array_slice(x, arguments["starts"], arguments["ends"])
-        return array_slice_one(x, arguments["starts"])
+            return map_parts(unwrap, array_slice(x, arguments["starts"], arguments["ends"]))
+        return unwrap(array_slice_one(x, arguments["starts"]))
     if isinstance(x, Complex) and schema.name in _MOVES:
         return Complex(*(lower({**arguments, first.name: part}) for part in (x.real, x.imag)))
     if isinstance(x, Complex) and schema.name == "abs":

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from outboard.errors import InputError, ModelFileError, UnsupportedError
 from outboard.formats.operator_graph import OperatorGraph
-from outboard.ir import Builder, Dim, Origin, TensorType, Value
+from outboard.ir import Builder, Dim, Origin, Tensor, TensorType, Value
 from outboard.lowering.scope import Observer, Scope
 from outboard.program import Program, Shapes, TensorSpec, as_shape, check_names
 
@@ -70,7 +70,7 @@ def trace(function: Function, specs: Sequence[TensorSpec]) -> Program:
     if len({spec.name for spec in specs}) < len(specs):
         raise InputError("two of `specs` have one name. Give each input its own.")
     with Builder().open() as builder:
-        returned = function(*_inputs(builder, specs))
+        returned = function(*map(Tensor, _inputs(builder, specs)))
         if not isinstance(returned, Mapping):
             listed = returned if isinstance(returned, Sequence) else [returned]
             returned = {f"out{index}": value for index, value in enumerate(listed)}

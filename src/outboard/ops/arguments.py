@@ -12,8 +12,9 @@ import numpy.typing as npt
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, DType, Value, dims
+from outboard.ir.tensor import unwrap
 from outboard.ir.types import FLOAT32
-from outboard.ops.compounds import Complex, TensorArray
+from outboard.ops.compounds import Complex, TensorArray, map_parts
 from outboard.ops.schema import Context, Field, Record, Schema
 
 TensorLike: TypeAlias = Value | npt.ArrayLike
@@ -137,7 +138,7 @@ def make_record(schema: Schema, arguments: Mapping[str, Any], context: Context) 
     companion = next((x.dtype for x in arguments.values() if isinstance(x, Value)), None)
     fields = {}
     for field in schema.arguments:
-        given = arguments.get(field.name)
+        given = map_parts(unwrap, arguments.get(field.name))
         given = field.default if given is None else given
         if given is None and not field.optional:
             raise OperandError(f"`{field.name}` is missing.")

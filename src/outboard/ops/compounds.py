@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from outboard.ir import Value
 
@@ -30,3 +32,10 @@ class TensorArray:
 
     def __repr__(self) -> str:
         return "a tensor array"
+
+
+def map_parts(function: Callable[[Any], Any], item: Any) -> Any:
+    """Apply `function` to each field of a compound, or to anything else as a whole."""
+    if isinstance(item, Complex | TensorArray):
+        return type(item)(*map(function, vars(item).values()))
+    return function(item)

@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 
 from outboard import prims
 from outboard.errors import OperandError, OutboardError
-from outboard.ir import Origin, Value, current_builder
+from outboard.ir import Origin, Tensor, Value, current_builder
+from outboard.ir.tensor import wrap
 from outboard.ops.arguments import make_record
+from outboard.ops.compounds import map_parts
 from outboard.ops.schema import Context, Record, Schema
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -49,10 +51,10 @@ def lower(schema: Schema, arguments: Mapping[str, Any], context: Context, origin
 
 def call(schema: Schema, /, **arguments: Any) -> Any:
     """What the functions of `outboard.ops` do."""
-    return lower(schema, arguments, Context(), Origin(schema.name))
+    return map_parts(wrap, lower(schema, arguments, Context(), Origin(schema.name)))
 
 
-def activate(x: Value, act: str | None) -> Value:
+def activate(x: Tensor, act: str | None) -> Tensor:
     """Apply the operator named `act`, as an operator of its own."""
     from outboard.ops.records import SCHEMAS  # Those modules import this one.
 
@@ -60,6 +62,6 @@ def activate(x: Value, act: str | None) -> Value:
         return x
     for schema in SCHEMAS:
         if schema.name == act:
-            result: Value = call(schema, x=x)
+            result: Tensor = call(schema, x=x)
             return result
     raise OperandError(f"`act` is {act!r}, but must name an operator such as 'relu'.")

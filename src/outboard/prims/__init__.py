@@ -4,7 +4,7 @@ Primitives are strict: no implicit broadcasting or promotion. The functions inse
 broadcasts, reshapes and guards that this takes.
 """
 
-from outboard.ir import Operand, Value
+from outboard.ir import Operand, Tensor, Value
 from outboard.prims.calls import CustomCall, custom_call
 from outboard.prims.composites import (
     ArgExtreme,
@@ -95,6 +95,7 @@ from outboard.prims.movement import (
     transpose,
     unsqueeze,
 )
+from outboard.prims.promotion import operate
 from outboard.prims.random import Uniform, uniform
 from outboard.prims.reduction import (
     Accumulate,
@@ -229,3 +230,4 @@ def _arithmetic(name: str, *operands: Operand) -> Value:
 
 Value.arithmetic = staticmethod(_arithmetic)
 Value.subscript = staticmethod(subscript)
+Tensor._operate = staticmethod(operate)

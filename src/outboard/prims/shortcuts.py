@@ -94,7 +94,7 @@ class Shortcut(Primitive):
 
 def offer(value: Value, layer: Layer, *operands: Value) -> Value:
     """Note that `layer` on `operands` gives `value`, and return that."""
-    if value.operands and value not in operands:
+    if value.operands and all(value is not operand for operand in operands):
         graph, shortcut = builder(), Shortcut(layer, value.dtype, value.shape)
         value.shortcut = Node(shortcut, map(graph.local, operands), [value.type], graph.origin)
     return value

@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.records.common import Unary
@@ -27,9 +27,9 @@ _RELU = Schema(
 )
 
 
-def relu(x: TensorLike) -> Value:
+def relu(x: TensorLike) -> Tensor:
     """x where it is positive, otherwise 0. NaN gives 0."""
-    return typing.cast("Value", call(_RELU, x=x))
+    return typing.cast("Tensor", call(_RELU, x=x))
 
 
 class Relu6(Unary):
@@ -47,9 +47,9 @@ _RELU6 = Schema(
 )
 
 
-def relu6(x: TensorLike) -> Value:
+def relu6(x: TensorLike) -> Tensor:
     """x clipped to [0, 6]."""
-    return typing.cast("Value", call(_RELU6, x=x))
+    return typing.cast("Tensor", call(_RELU6, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -71,9 +71,9 @@ _LEAKY_RELU = Schema(
 )
 
 
-def leaky_relu(x: TensorLike, negative_slope: float = 0.01) -> Value:
+def leaky_relu(x: TensorLike, negative_slope: float = 0.01) -> Tensor:
     """x where it is positive, otherwise negative_slope * x."""
-    return typing.cast("Value", call(_LEAKY_RELU, x=x, negative_slope=negative_slope))
+    return typing.cast("Tensor", call(_LEAKY_RELU, x=x, negative_slope=negative_slope))
 
 
 @dataclass(eq=False, repr=False)
@@ -115,9 +115,9 @@ _PRELU = Schema(
 )
 
 
-def prelu(x: TensorLike, alpha: TensorLike, data_format: str = "NCHW", mode: str = "all") -> Value:
+def prelu(x: TensorLike, alpha: TensorLike, data_format: str = "NCHW", mode: str = "all") -> Tensor:
     """A leaky ReLU with one slope for all elements, for each channel or for each element."""
-    return typing.cast("Value", call(_PRELU, x=x, alpha=alpha, data_format=data_format, mode=mode))
+    return typing.cast("Tensor", call(_PRELU, x=x, alpha=alpha, data_format=data_format, mode=mode))
 
 
 @dataclass(eq=False, repr=False)
@@ -142,9 +142,9 @@ _RRELU = Schema(
 )
 
 
-def rrelu(x: TensorLike, lower: float = 0.125, upper: float = 0.3333333333333333) -> Value:
+def rrelu(x: TensorLike, lower: float = 0.125, upper: float = 0.3333333333333333) -> Tensor:
     """A leaky ReLU whose slope is the mean of lower and upper."""
-    return typing.cast("Value", call(_RRELU, x=x, lower=lower, upper=upper))
+    return typing.cast("Tensor", call(_RRELU, x=x, lower=lower, upper=upper))
 
 
 @dataclass(eq=False, repr=False)
@@ -172,9 +172,9 @@ _THRESHOLDED_RELU = Schema(
 )
 
 
-def thresholded_relu(x: TensorLike, threshold: float = 1.0, value: float = 0.0) -> Value:
+def thresholded_relu(x: TensorLike, threshold: float = 1.0, value: float = 0.0) -> Tensor:
     """x where it exceeds the threshold, otherwise value."""
-    return typing.cast("Value", call(_THRESHOLDED_RELU, x=x, threshold=threshold, value=value))
+    return typing.cast("Tensor", call(_THRESHOLDED_RELU, x=x, threshold=threshold, value=value))
 
 
 @dataclass(eq=False, repr=False)
@@ -192,9 +192,9 @@ _ELU = Schema(
 )
 
 
-def elu(x: TensorLike, alpha: float = 1.0) -> Value:
+def elu(x: TensorLike, alpha: float = 1.0) -> Tensor:
     """x where it is positive, otherwise alpha * (exp(x) - 1)."""
-    return typing.cast("Value", call(_ELU, x=x, alpha=alpha))
+    return typing.cast("Tensor", call(_ELU, x=x, alpha=alpha))
 
 
 @dataclass(eq=False, repr=False)
@@ -212,9 +212,9 @@ _CELU = Schema(
 )
 
 
-def celu(x: TensorLike, alpha: float = 1.0) -> Value:
+def celu(x: TensorLike, alpha: float = 1.0) -> Tensor:
     """x where it is positive, otherwise alpha * (exp(x / alpha) - 1)."""
-    return typing.cast("Value", call(_CELU, x=x, alpha=alpha))
+    return typing.cast("Tensor", call(_CELU, x=x, alpha=alpha))
 
 
 @dataclass(eq=False, repr=False)
@@ -241,9 +241,9 @@ _SELU = Schema(
 
 def selu(
     x: TensorLike, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772
-) -> Value:
+) -> Tensor:
     """scale * elu(x, alpha)."""
-    return typing.cast("Value", call(_SELU, x=x, scale=scale, alpha=alpha))
+    return typing.cast("Tensor", call(_SELU, x=x, scale=scale, alpha=alpha))
 
 
 @dataclass(eq=False, repr=False)
@@ -261,9 +261,9 @@ _GELU = Schema(
 )
 
 
-def gelu(x: TensorLike, approximate: bool = False) -> Value:
+def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
     """x times the normal distribution function of x, or its approximation by tanh."""
-    return typing.cast("Value", call(_GELU, x=x, approximate=approximate))
+    return typing.cast("Tensor", call(_GELU, x=x, approximate=approximate))
 
 
 class Sigmoid(Unary):
@@ -280,9 +280,9 @@ _SIGMOID = Schema(
 )
 
 
-def sigmoid(x: TensorLike) -> Value:
+def sigmoid(x: TensorLike) -> Tensor:
     """1 / (1 + exp(-x))."""
-    return typing.cast("Value", call(_SIGMOID, x=x))
+    return typing.cast("Tensor", call(_SIGMOID, x=x))
 
 
 class Logsigmoid(Unary):
@@ -299,9 +299,9 @@ _LOGSIGMOID = Schema(
 )
 
 
-def logsigmoid(x: TensorLike) -> Value:
+def logsigmoid(x: TensorLike) -> Tensor:
     """log(sigmoid(x))."""
-    return typing.cast("Value", call(_LOGSIGMOID, x=x))
+    return typing.cast("Tensor", call(_LOGSIGMOID, x=x))
 
 
 class Silu(Unary):
@@ -318,9 +318,9 @@ _SILU = Schema(
 )
 
 
-def silu(x: TensorLike) -> Value:
+def silu(x: TensorLike) -> Tensor:
     """x * sigmoid(x)."""
-    return typing.cast("Value", call(_SILU, x=x))
+    return typing.cast("Tensor", call(_SILU, x=x))
 
 
 class Swish(Unary):
@@ -338,9 +338,9 @@ _SWISH = Schema(
 )
 
 
-def swish(x: TensorLike) -> Value:
+def swish(x: TensorLike) -> Tensor:
     """x * sigmoid(x)."""
-    return typing.cast("Value", call(_SWISH, x=x))
+    return typing.cast("Tensor", call(_SWISH, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -366,9 +366,9 @@ _SOFTPLUS = Schema(
 )
 
 
-def softplus(x: TensorLike, beta: float = 1.0, threshold: float = 20.0) -> Value:
+def softplus(x: TensorLike, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """log(1 + exp(beta * x)) / beta, or x where beta * x exceeds the threshold."""
-    return typing.cast("Value", call(_SOFTPLUS, x=x, beta=beta, threshold=threshold))
+    return typing.cast("Tensor", call(_SOFTPLUS, x=x, beta=beta, threshold=threshold))
 
 
 @dataclass(eq=False, repr=False)
@@ -386,9 +386,9 @@ _SOFT_RELU = Schema(
 )
 
 
-def soft_relu(x: TensorLike, threshold: float = 40.0) -> Value:
+def soft_relu(x: TensorLike, threshold: float = 40.0) -> Tensor:
     """log(1 + exp(x)), after clipping x to [-threshold, threshold]."""
-    return typing.cast("Value", call(_SOFT_RELU, x=x, threshold=threshold))
+    return typing.cast("Tensor", call(_SOFT_RELU, x=x, threshold=threshold))
 
 
 @dataclass(eq=False, repr=False)
@@ -406,9 +406,9 @@ _MISH = Schema(
 )
 
 
-def mish(x: TensorLike, threshold: float = 20.0) -> Value:
+def mish(x: TensorLike, threshold: float = 20.0) -> Tensor:
     """x * tanh(softplus(x))."""
-    return typing.cast("Value", call(_MISH, x=x, threshold=threshold))
+    return typing.cast("Tensor", call(_MISH, x=x, threshold=threshold))
 
 
 class Softsign(Unary):
@@ -425,9 +425,9 @@ _SOFTSIGN = Schema(
 )
 
 
-def softsign(x: TensorLike) -> Value:
+def softsign(x: TensorLike) -> Tensor:
     """x / (1 + abs(x))."""
-    return typing.cast("Value", call(_SOFTSIGN, x=x))
+    return typing.cast("Tensor", call(_SOFTSIGN, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -452,9 +452,9 @@ _STANH = Schema(
 )
 
 
-def stanh(x: TensorLike, scale_a: float = 0.67, scale_b: float = 1.7159) -> Value:
+def stanh(x: TensorLike, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
     """scale_b * tanh(scale_a * x)."""
-    return typing.cast("Value", call(_STANH, x=x, scale_a=scale_a, scale_b=scale_b))
+    return typing.cast("Tensor", call(_STANH, x=x, scale_a=scale_a, scale_b=scale_b))
 
 
 class TanhShrink(Unary):
@@ -471,9 +471,9 @@ _TANH_SHRINK = Schema(
 )
 
 
-def tanh_shrink(x: TensorLike) -> Value:
+def tanh_shrink(x: TensorLike) -> Tensor:
     """x - tanh(x)."""
-    return typing.cast("Value", call(_TANH_SHRINK, x=x))
+    return typing.cast("Tensor", call(_TANH_SHRINK, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -491,9 +491,9 @@ _HARDSHRINK = Schema(
 )
 
 
-def hardshrink(x: TensorLike, threshold: float = 0.5) -> Value:
+def hardshrink(x: TensorLike, threshold: float = 0.5) -> Tensor:
     """0 where abs(x) is below the threshold, otherwise x."""
-    return typing.cast("Value", call(_HARDSHRINK, x=x, threshold=threshold))
+    return typing.cast("Tensor", call(_HARDSHRINK, x=x, threshold=threshold))
 
 
 @dataclass(eq=False, repr=False)
@@ -511,9 +511,9 @@ _SOFTSHRINK = Schema(
 )
 
 
-def softshrink(x: TensorLike, threshold: float = 0.5) -> Value:
+def softshrink(x: TensorLike, threshold: float = 0.5) -> Tensor:
     """x moved towards 0 by the threshold, stopping at 0."""
-    return typing.cast("Value", call(_SOFTSHRINK, x=x, threshold=threshold))
+    return typing.cast("Tensor", call(_SOFTSHRINK, x=x, threshold=threshold))
 
 
 @dataclass(eq=False, repr=False)
@@ -540,9 +540,9 @@ _HARDSIGMOID = Schema(
 )
 
 
-def hardsigmoid(x: TensorLike, slope: float = 0.1666667, offset: float = 0.5) -> Value:
+def hardsigmoid(x: TensorLike, slope: float = 0.1666667, offset: float = 0.5) -> Tensor:
     """slope * x + offset, clipped to [0, 1]."""
-    return typing.cast("Value", call(_HARDSIGMOID, x=x, slope=slope, offset=offset))
+    return typing.cast("Tensor", call(_HARDSIGMOID, x=x, slope=slope, offset=offset))
 
 
 class Hardswish(Unary):
@@ -560,9 +560,9 @@ _HARDSWISH = Schema(
 )
 
 
-def hardswish(x: TensorLike) -> Value:
+def hardswish(x: TensorLike) -> Tensor:
     """x * relu6(x + 3) / 6."""
-    return typing.cast("Value", call(_HARDSWISH, x=x))
+    return typing.cast("Tensor", call(_HARDSWISH, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -585,9 +585,9 @@ _HARDTANH = Schema(
 )
 
 
-def hardtanh(x: TensorLike, min: float = -1.0, max: float = 1.0) -> Value:
+def hardtanh(x: TensorLike, min: float = -1.0, max: float = 1.0) -> Tensor:
     """x clipped to [min, max]."""
-    return typing.cast("Value", call(_HARDTANH, x=x, min=min, max=max))
+    return typing.cast("Tensor", call(_HARDTANH, x=x, min=min, max=max))
 
 
 @dataclass(eq=False, repr=False)
@@ -608,9 +608,9 @@ _MAXOUT = Schema(
 )
 
 
-def maxout(x: TensorLike, groups: int, axis: int = 1) -> Value:
+def maxout(x: TensorLike, groups: int, axis: int = 1) -> Tensor:
     """The largest of each run of `groups` channels."""
-    return typing.cast("Value", call(_MAXOUT, x=x, groups=groups, axis=axis))
+    return typing.cast("Tensor", call(_MAXOUT, x=x, groups=groups, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -629,9 +629,9 @@ _SOFTMAX = Schema(
 )
 
 
-def softmax(x: TensorLike, axis: int = -1) -> Value:
+def softmax(x: TensorLike, axis: int = -1) -> Tensor:
     """exp(x) divided by its sum along an axis."""
-    return typing.cast("Value", call(_SOFTMAX, x=x, axis=axis))
+    return typing.cast("Tensor", call(_SOFTMAX, x=x, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -649,9 +649,9 @@ _LOG_SOFTMAX = Schema(
 )
 
 
-def log_softmax(x: TensorLike, axis: int = -1) -> Value:
+def log_softmax(x: TensorLike, axis: int = -1) -> Tensor:
     """log(softmax(x))."""
-    return typing.cast("Value", call(_LOG_SOFTMAX, x=x, axis=axis))
+    return typing.cast("Tensor", call(_LOG_SOFTMAX, x=x, axis=axis))
 
 
 SCHEMAS: tuple[Schema, ...] = (

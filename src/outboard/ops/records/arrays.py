@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Dim, Value
+from outboard.ir import Dim, Tensor, Value
 from outboard.ops.arguments import SizeLike, TensorLike
 from outboard.ops.compounds import TensorArray
 from outboard.ops.dispatch import call
@@ -74,9 +74,9 @@ _ARRAY_READ = Schema(
 )
 
 
-def array_read(array: TensorArray, i: TensorLike) -> Value:
+def array_read(array: TensorArray, i: TensorLike) -> Tensor:
     """The element at position i."""
-    return typing.cast("Value", call(_ARRAY_READ, array=array, i=i))
+    return typing.cast("Tensor", call(_ARRAY_READ, array=array, i=i))
 
 
 @dataclass(eq=False, repr=False)
@@ -94,9 +94,9 @@ _ARRAY_LENGTH = Schema(
 )
 
 
-def array_length(array: TensorArray) -> Value:
+def array_length(array: TensorArray) -> Tensor:
     """The number of elements, as int64 of shape [1]."""
-    return typing.cast("Value", call(_ARRAY_LENGTH, array=array))
+    return typing.cast("Tensor", call(_ARRAY_LENGTH, array=array))
 
 
 @dataclass(eq=False, repr=False)
@@ -133,10 +133,10 @@ _ARRAY_TO_TENSOR = Schema(
 
 def array_to_tensor(
     array: TensorArray, axis: int = 0, use_stack: bool = False
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """The elements concatenated or stacked along an axis, and the size of each on that axis."""
     return typing.cast(
-        "tuple[Value, Value]", call(_ARRAY_TO_TENSOR, array=array, axis=axis, use_stack=use_stack)
+        "tuple[Tensor, Tensor]", call(_ARRAY_TO_TENSOR, array=array, axis=axis, use_stack=use_stack)
     )
 
 
@@ -156,9 +156,9 @@ _ARRAY_POP = Schema(
 )
 
 
-def array_pop(array: TensorArray, index: int = -1) -> tuple[TensorArray, Value]:
+def array_pop(array: TensorArray, index: int = -1) -> tuple[TensorArray, Tensor]:
     """The array without the element at `index`, and that element."""
-    return typing.cast("tuple[TensorArray, Value]", call(_ARRAY_POP, array=array, index=index))
+    return typing.cast("tuple[TensorArray, Tensor]", call(_ARRAY_POP, array=array, index=index))
 
 
 @dataclass(eq=False, repr=False)
@@ -205,9 +205,9 @@ _ARRAY_SLICE_ONE = Schema(
 )
 
 
-def array_slice_one(array: TensorArray, start: SizeLike) -> Value:
+def array_slice_one(array: TensorArray, start: SizeLike) -> Tensor:
     """The element at `start`, which counts from the end if it is negative."""
-    return typing.cast("Value", call(_ARRAY_SLICE_ONE, array=array, start=start))
+    return typing.cast("Tensor", call(_ARRAY_SLICE_ONE, array=array, start=start))
 
 
 @dataclass(eq=False, repr=False)

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -88,10 +88,10 @@ def yolo_box(
     scale_x_y: float = 1.0,
     iou_aware: bool = False,
     iou_aware_factor: float = 0.5,
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """The boxes and class scores that a YOLO head predicts."""
     return typing.cast(
-        "tuple[Value, Value]",
+        "tuple[Tensor, Tensor]",
         call(
             _YOLO_BOX,
             x=x,
@@ -194,10 +194,10 @@ def prior_box(
     step_h: float = 0.0,
     offset: float = 0.5,
     min_max_aspect_ratios_order: bool = False,
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """SSD's prior boxes for each cell of a feature map, and their variances."""
     return typing.cast(
-        "tuple[Value, Value]",
+        "tuple[Tensor, Tensor]",
         call(
             _PRIOR_BOX,
             input=input,
@@ -280,10 +280,10 @@ def box_coder(
     box_normalized: bool = True,
     axis: int = 0,
     variance: float | Sequence[float] = (),
-) -> Value:
+) -> Tensor:
     """Boxes as offsets from prior boxes, or the reverse."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _BOX_CODER,
             prior_box=prior_box,

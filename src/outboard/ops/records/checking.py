@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -28,9 +28,9 @@ _ASSERTION = Schema(
 )
 
 
-def assertion(condition: TensorLike) -> Value:
+def assertion(condition: TensorLike) -> Tensor:
     """Stops the run unless the one element of `condition` is true. Gives `condition`."""
-    return typing.cast("Value", call(_ASSERTION, condition=condition))
+    return typing.cast("Tensor", call(_ASSERTION, condition=condition))
 
 
 SCHEMAS: tuple[Schema, ...] = (_ASSERTION,)

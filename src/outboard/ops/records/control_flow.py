@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -28,9 +28,9 @@ _INCREMENT = Schema(
 )
 
 
-def increment(x: TensorLike, value: float = 1.0) -> Value:
+def increment(x: TensorLike, value: float = 1.0) -> Tensor:
     """x + value, for a tensor of one element."""
-    return typing.cast("Value", call(_INCREMENT, x=x, value=value))
+    return typing.cast("Tensor", call(_INCREMENT, x=x, value=value))
 
 
 SCHEMAS: tuple[Schema, ...] = (_INCREMENT,)

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Shape, Value
+from outboard.ir import Shape, Tensor, Value
 from outboard.ops.arguments import SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -115,10 +115,10 @@ def conv2d(
     groups: int = 1,
     data_format: str = "NCHW",
     padding_algorithm: str = "EXPLICIT",
-) -> Value:
+) -> Tensor:
     """Two-dimensional convolution with filters [out, in / groups, height, width]."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _CONV2D,
             x=x,
@@ -208,10 +208,10 @@ def depthwise_conv2d(
     groups: int = 1,
     data_format: str = "NCHW",
     padding_algorithm: str = "EXPLICIT",
-) -> Value:
+) -> Tensor:
     """conv2d under the name that Paddle uses when each channel is a group."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _DEPTHWISE_CONV2D,
             x=x,
@@ -301,10 +301,10 @@ def conv3d(
     groups: int = 1,
     data_format: str = "NCDHW",
     padding_algorithm: str = "EXPLICIT",
-) -> Value:
+) -> Tensor:
     """Three-dimensional convolution with filters [out, in / groups, depth, height, width]."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _CONV3D,
             x=x,
@@ -402,10 +402,10 @@ def conv2d_transpose(
     output_size: SizesLike | None = None,
     data_format: str = "NCHW",
     padding_algorithm: str = "EXPLICIT",
-) -> Value:
+) -> Tensor:
     """The transpose of conv2d, with filters [in, out / groups, height, width]."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _CONV2D_TRANSPOSE,
             x=x,
@@ -505,10 +505,10 @@ def depthwise_conv2d_transpose(
     output_size: SizesLike | None = None,
     data_format: str = "NCHW",
     padding_algorithm: str = "EXPLICIT",
-) -> Value:
+) -> Tensor:
     """conv2d_transpose under the name that Paddle uses when each channel is a group."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _DEPTHWISE_CONV2D_TRANSPOSE,
             x=x,
@@ -608,10 +608,10 @@ def conv3d_transpose(
     output_size: SizesLike | None = None,
     data_format: str = "NCDHW",
     padding_algorithm: str = "EXPLICIT",
-) -> Value:
+) -> Tensor:
     """The transpose of conv3d, with filters [in, out / groups, depth, height, width]."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _CONV3D_TRANSPOSE,
             x=x,

@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -32,9 +32,9 @@ _ASSIGN = Schema(
 )
 
 
-def assign(x: TensorLike, output: TensorLike | None = None) -> Value:
+def assign(x: TensorLike, output: TensorLike | None = None) -> Tensor:
     """A copy of x, which replaces `output` if that is given."""
-    return typing.cast("Value", call(_ASSIGN, x=x, output=output))
+    return typing.cast("Tensor", call(_ASSIGN, x=x, output=output))
 
 
 class ShareData(Copy):
@@ -51,9 +51,9 @@ _SHARE_DATA = Schema(
 )
 
 
-def share_data(x: TensorLike) -> Value:
+def share_data(x: TensorLike) -> Tensor:
     """x under another name."""
-    return typing.cast("Value", call(_SHARE_DATA, x=x))
+    return typing.cast("Tensor", call(_SHARE_DATA, x=x))
 
 
 class Memcpy(Copy):
@@ -71,9 +71,9 @@ _MEMCPY = Schema(
 )
 
 
-def memcpy(x: TensorLike) -> Value:
+def memcpy(x: TensorLike) -> Tensor:
     """x, which Paddle would move to another device."""
-    return typing.cast("Value", call(_MEMCPY, x=x))
+    return typing.cast("Tensor", call(_MEMCPY, x=x))
 
 
 class Print(Copy):
@@ -102,9 +102,9 @@ _PRINT = Schema(
 )
 
 
-def print(x: TensorLike) -> Value:
+def print(x: TensorLike) -> Tensor:
     """x, which Paddle would also print."""
-    return typing.cast("Value", call(_PRINT, x=x))
+    return typing.cast("Tensor", call(_PRINT, x=x))
 
 
 SCHEMAS: tuple[Schema, ...] = (

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
-from outboard.ir import Dim, DType, Shape, Value
+from outboard.ir import Dim, DType, Shape, Tensor, Value
 from outboard.ops.arguments import SizeLike, SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Number, Record, Schema, Spelling
@@ -47,9 +47,9 @@ _FULL = Schema(
 )
 
 
-def full(shape: SizesLike, value: Number | Value = 0.0, dtype: DTypeLike = "float32") -> Value:
+def full(shape: SizesLike, value: Number | Value = 0.0, dtype: DTypeLike = "float32") -> Tensor:
     """A tensor of one repeated value."""
-    return typing.cast("Value", call(_FULL, shape=shape, value=value, dtype=dtype))
+    return typing.cast("Tensor", call(_FULL, shape=shape, value=value, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -77,9 +77,9 @@ _FULL_WITH_TENSOR = Schema(
 )
 
 
-def full_with_tensor(value: TensorLike, shape: SizesLike, dtype: DTypeLike = "float32") -> Value:
+def full_with_tensor(value: TensorLike, shape: SizesLike, dtype: DTypeLike = "float32") -> Tensor:
     """A tensor of one repeated value, which is computed."""
-    return typing.cast("Value", call(_FULL_WITH_TENSOR, value=value, shape=shape, dtype=dtype))
+    return typing.cast("Tensor", call(_FULL_WITH_TENSOR, value=value, shape=shape, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -98,9 +98,9 @@ _FULL_INT_ARRAY = Schema(
 )
 
 
-def full_int_array(value: int | Sequence[int], dtype: DTypeLike = "int64") -> Value:
+def full_int_array(value: int | Sequence[int], dtype: DTypeLike = "int64") -> Tensor:
     """A vector of the given integers."""
-    return typing.cast("Value", call(_FULL_INT_ARRAY, value=value, dtype=dtype))
+    return typing.cast("Tensor", call(_FULL_INT_ARRAY, value=value, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -129,9 +129,9 @@ _FULL_LIKE = Schema(
 )
 
 
-def full_like(x: TensorLike, value: Number | Value = 0.0, dtype: DTypeLike | None = None) -> Value:
+def full_like(x: TensorLike, value: Number | Value = 0.0, dtype: DTypeLike | None = None) -> Tensor:
     """One repeated value, in the shape of x and, unless `dtype` is given, in its dtype."""
-    return typing.cast("Value", call(_FULL_LIKE, x=x, value=value, dtype=dtype))
+    return typing.cast("Tensor", call(_FULL_LIKE, x=x, value=value, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -189,10 +189,10 @@ def full_batch_size_like(
     dtype: DTypeLike = "float32",
     input_dim_idx: int = 0,
     output_dim_idx: int = 0,
-) -> Value:
+) -> Tensor:
     """One repeated value, in a shape that takes one of its sizes from x."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _FULL_BATCH_SIZE_LIKE,
             x=x,
@@ -228,9 +228,9 @@ _EMPTY = Schema(
 )
 
 
-def empty(shape: SizesLike, dtype: DTypeLike = "float32") -> Value:
+def empty(shape: SizesLike, dtype: DTypeLike = "float32") -> Tensor:
     """A tensor whose elements are meant to be overwritten."""
-    return typing.cast("Value", call(_EMPTY, shape=shape, dtype=dtype))
+    return typing.cast("Tensor", call(_EMPTY, shape=shape, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -249,9 +249,9 @@ _EMPTY_LIKE = Schema(
 )
 
 
-def empty_like(x: TensorLike, dtype: DTypeLike | None = None) -> Value:
+def empty_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     """A tensor in the shape of x, whose elements are meant to be overwritten."""
-    return typing.cast("Value", call(_EMPTY_LIKE, x=x, dtype=dtype))
+    return typing.cast("Tensor", call(_EMPTY_LIKE, x=x, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -297,9 +297,9 @@ _ASSIGN_VALUE = Schema(
 
 def assign_value(
     shape: int | Sequence[int], values: Sequence[Number], dtype: DTypeLike = "float32"
-) -> Value:
+) -> Tensor:
     """A tensor of the given values, listed in row-major order."""
-    return typing.cast("Value", call(_ASSIGN_VALUE, shape=shape, values=values, dtype=dtype))
+    return typing.cast("Tensor", call(_ASSIGN_VALUE, shape=shape, values=values, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -339,11 +339,11 @@ def arange(
     end: TensorLike | None = None,
     step: TensorLike | None = None,
     dtype: DTypeLike | None = None,
-) -> Value:
+) -> Tensor:
     """Numbers from `start` up to but not including `end`, `step` apart; with no `end`, from 0
     to `start`.
     """
-    return typing.cast("Value", call(_ARANGE, start=start, end=end, step=step, dtype=dtype))
+    return typing.cast("Tensor", call(_ARANGE, start=start, end=end, step=step, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -382,9 +382,9 @@ _LINSPACE = Schema(
 
 def linspace(
     start: TensorLike, stop: TensorLike, num: SizeLike, dtype: DTypeLike = "float32"
-) -> Value:
+) -> Tensor:
     """`num` evenly spaced numbers from `start` to `stop`, both included."""
-    return typing.cast("Value", call(_LINSPACE, start=start, stop=stop, num=num, dtype=dtype))
+    return typing.cast("Tensor", call(_LINSPACE, start=start, stop=stop, num=num, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -420,9 +420,11 @@ _EYE = Schema(
 )
 
 
-def eye(num_rows: SizeLike, num_columns: SizeLike = -1, dtype: DTypeLike = "float32") -> Value:
+def eye(num_rows: SizeLike, num_columns: SizeLike = -1, dtype: DTypeLike = "float32") -> Tensor:
     """A matrix with ones on its diagonal. It is square if `num_columns` is -1."""
-    return typing.cast("Value", call(_EYE, num_rows=num_rows, num_columns=num_columns, dtype=dtype))
+    return typing.cast(
+        "Tensor", call(_EYE, num_rows=num_rows, num_columns=num_columns, dtype=dtype)
+    )
 
 
 @dataclass(eq=False, repr=False)
@@ -440,9 +442,9 @@ _MESHGRID = Schema(
 )
 
 
-def meshgrid(x: Sequence[TensorLike]) -> tuple[Value, ...]:
+def meshgrid(x: Sequence[TensorLike]) -> tuple[Tensor, ...]:
     """Each vector spread over the grid that all of them span, the first along axis 0."""
-    return typing.cast("tuple[Value, ...]", call(_MESHGRID, x=x))
+    return typing.cast("tuple[Tensor, ...]", call(_MESHGRID, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -490,10 +492,10 @@ def one_hot(
     num_classes: SizeLike,
     dtype: DTypeLike = "float32",
     allow_out_of_range: bool = False,
-) -> Value:
+) -> Tensor:
     """Adds a last axis that is 1 at the position x and 0 elsewhere."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _ONE_HOT,
             x=x,
@@ -532,11 +534,11 @@ _SEQUENCE_MASK = Schema(
 )
 
 
-def sequence_mask(x: TensorLike, maxlen: SizeLike = -1, dtype: DTypeLike = "int64") -> Value:
+def sequence_mask(x: TensorLike, maxlen: SizeLike = -1, dtype: DTypeLike = "int64") -> Tensor:
     """Adds a last axis of size `maxlen`, by default the largest of x, that is 1 at the first x
     positions.
     """
-    return typing.cast("Value", call(_SEQUENCE_MASK, x=x, maxlen=maxlen, dtype=dtype))
+    return typing.cast("Tensor", call(_SEQUENCE_MASK, x=x, maxlen=maxlen, dtype=dtype))
 
 
 SCHEMAS: tuple[Schema, ...] = (

@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -55,9 +55,9 @@ _NMS = Schema(
 )
 
 
-def nms(x: TensorLike, threshold: float = 1.0) -> Value:
+def nms(x: TensorLike, threshold: float = 1.0) -> Tensor:
     """The positions of the boxes that overlap no earlier chosen box by more than `threshold`."""
-    return typing.cast("Value", call(_NMS, x=x, threshold=threshold))
+    return typing.cast("Tensor", call(_NMS, x=x, threshold=threshold))
 
 
 @dataclass(eq=False, repr=False)
@@ -129,10 +129,10 @@ def multiclass_nms3(
     background_label: int = 0,
     nms_threshold: float = 0.3,
     nms_eta: float = 1.0,
-) -> tuple[Value, Value, Value]:
+) -> tuple[Tensor, Tensor, Tensor]:
     """Rows of (class, score, box) that survive NMS in each class, their positions and counts."""
     return typing.cast(
-        "tuple[Value, Value, Value]",
+        "tuple[Tensor, Tensor, Tensor]",
         call(
             _MULTICLASS_NMS3,
             bboxes=bboxes,
@@ -199,10 +199,10 @@ def multiclass_nms(
     background_label: int = 0,
     nms_threshold: float = 0.3,
     nms_eta: float = 1.0,
-) -> Value:
+) -> Tensor:
     """The rows of `multiclass_nms3`, or [[-1]] if there are none."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _MULTICLASS_NMS,
             bboxes=bboxes,
@@ -287,10 +287,10 @@ def matrix_nms(
     post_threshold: float = 0.0,
     use_gaussian: bool = False,
     gaussian_sigma: float = 2.0,
-) -> tuple[Value, Value, Value]:
+) -> tuple[Tensor, Tensor, Tensor]:
     """Rows of (class, score, box) with scores lowered by overlap, their positions and counts."""
     return typing.cast(
-        "tuple[Value, Value, Value]",
+        "tuple[Tensor, Tensor, Tensor]",
         call(
             _MATRIX_NMS,
             bboxes=bboxes,
@@ -380,10 +380,10 @@ def generate_proposals(
     min_size: float = 0.1,
     eta: float = 1.0,
     pixel_offset: bool = False,
-) -> tuple[Value, Value, Value]:
+) -> tuple[Tensor, Tensor, Tensor]:
     """Faster R-CNN's region proposals, their scores, and their count in each image."""
     return typing.cast(
-        "tuple[Value, Value, Value]",
+        "tuple[Tensor, Tensor, Tensor]",
         call(
             _GENERATE_PROPOSALS,
             scores=scores,
@@ -458,10 +458,10 @@ def generate_proposals_v1(
     nms_thresh: float = 0.5,
     min_size: float = 0.1,
     eta: float = 1.0,
-) -> tuple[Value, Value, Value]:
+) -> tuple[Tensor, Tensor, Tensor]:
     """The older `generate_proposals`, whose `im_shape` holds height, width and scale."""
     return typing.cast(
-        "tuple[Value, Value, Value]",
+        "tuple[Tensor, Tensor, Tensor]",
         call(
             _GENERATE_PROPOSALS_V1,
             scores=scores,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
-from outboard.ir import Dim, DType, Shape, Value
+from outboard.ir import Dim, DType, Shape, Tensor, Value
 from outboard.ops.arguments import SizeLike, SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -67,10 +67,10 @@ def uniform(
     min: float | Value = -1.0,
     max: float | Value = 1.0,
     seed: int = 0,
-) -> Value:
+) -> Tensor:
     """Numbers drawn evenly from [min, max)."""
     return typing.cast(
-        "Value", call(_UNIFORM, shape=shape, dtype=dtype, min=min, max=max, seed=seed)
+        "Tensor", call(_UNIFORM, shape=shape, dtype=dtype, min=min, max=max, seed=seed)
     )
 
 
@@ -125,10 +125,10 @@ def gaussian(
     std: float = 1.0,
     seed: int = 0,
     dtype: DTypeLike = "float32",
-) -> Value:
+) -> Tensor:
     """Numbers drawn from a normal distribution."""
     return typing.cast(
-        "Value", call(_GAUSSIAN, shape=shape, mean=mean, std=std, seed=seed, dtype=dtype)
+        "Tensor", call(_GAUSSIAN, shape=shape, mean=mean, std=std, seed=seed, dtype=dtype)
     )
 
 
@@ -169,9 +169,9 @@ _RANDINT = Schema(
 )
 
 
-def randint(low: int, high: int, shape: SizesLike, dtype: DTypeLike = "int64") -> Value:
+def randint(low: int, high: int, shape: SizesLike, dtype: DTypeLike = "int64") -> Tensor:
     """Integers drawn evenly from [low, high)."""
-    return typing.cast("Value", call(_RANDINT, low=low, high=high, shape=shape, dtype=dtype))
+    return typing.cast("Tensor", call(_RANDINT, low=low, high=high, shape=shape, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -191,9 +191,9 @@ _RANDPERM = Schema(
 )
 
 
-def randperm(n: int, dtype: DTypeLike = "int64") -> Value:
+def randperm(n: int, dtype: DTypeLike = "int64") -> Tensor:
     """The numbers from 0 to n - 1 in a random order."""
-    return typing.cast("Value", call(_RANDPERM, n=n, dtype=dtype))
+    return typing.cast("Tensor", call(_RANDPERM, n=n, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -211,9 +211,9 @@ _BERNOULLI = Schema(
 )
 
 
-def bernoulli(x: TensorLike) -> Value:
+def bernoulli(x: TensorLike) -> Tensor:
     """1 with probability x, and otherwise 0."""
-    return typing.cast("Value", call(_BERNOULLI, x=x))
+    return typing.cast("Tensor", call(_BERNOULLI, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -249,10 +249,10 @@ _MULTINOMIAL = Schema(
 )
 
 
-def multinomial(x: TensorLike, num_samples: SizeLike = 1, replacement: bool = False) -> Value:
+def multinomial(x: TensorLike, num_samples: SizeLike = 1, replacement: bool = False) -> Tensor:
     """Positions along the last axis, drawn in proportion to x."""
     return typing.cast(
-        "Value", call(_MULTINOMIAL, x=x, num_samples=num_samples, replacement=replacement)
+        "Tensor", call(_MULTINOMIAL, x=x, num_samples=num_samples, replacement=replacement)
     )
 
 

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -31,9 +31,9 @@ _EINSUM = Schema(
 )
 
 
-def einsum(operands: Sequence[TensorLike], equation: str) -> Value:
+def einsum(operands: Sequence[TensorLike], equation: str) -> Tensor:
     """Sums of products, as described by an equation such as 'bik,bjk->bij'."""
-    return typing.cast("Value", call(_EINSUM, operands=operands, equation=equation))
+    return typing.cast("Tensor", call(_EINSUM, operands=operands, equation=equation))
 
 
 SCHEMAS: tuple[Schema, ...] = (_EINSUM,)

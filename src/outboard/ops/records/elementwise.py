@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import activate, call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -38,9 +38,9 @@ _ADD = Schema(
 )
 
 
-def add(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def add(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """x + y."""
-    return typing.cast("Value", call(_ADD, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_ADD, x=x, y=y, axis=axis))
 
 
 class Subtract(Binary):
@@ -60,9 +60,9 @@ _SUBTRACT = Schema(
 )
 
 
-def subtract(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def subtract(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """x - y."""
-    return typing.cast("Value", call(_SUBTRACT, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_SUBTRACT, x=x, y=y, axis=axis))
 
 
 class Multiply(Binary):
@@ -82,9 +82,9 @@ _MULTIPLY = Schema(
 )
 
 
-def multiply(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def multiply(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """x * y."""
-    return typing.cast("Value", call(_MULTIPLY, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_MULTIPLY, x=x, y=y, axis=axis))
 
 
 class Divide(Binary):
@@ -104,9 +104,9 @@ _DIVIDE = Schema(
 )
 
 
-def divide(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def divide(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """x / y. Integers round towards 0."""
-    return typing.cast("Value", call(_DIVIDE, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_DIVIDE, x=x, y=y, axis=axis))
 
 
 class FloorDivide(Binary):
@@ -126,9 +126,9 @@ _FLOOR_DIVIDE = Schema(
 )
 
 
-def floor_divide(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def floor_divide(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """x / y, rounded down."""
-    return typing.cast("Value", call(_FLOOR_DIVIDE, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_FLOOR_DIVIDE, x=x, y=y, axis=axis))
 
 
 class Remainder(Binary):
@@ -148,9 +148,9 @@ _REMAINDER = Schema(
 )
 
 
-def remainder(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def remainder(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """What is left of x after rounding x / y down. It has the sign of y."""
-    return typing.cast("Value", call(_REMAINDER, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_REMAINDER, x=x, y=y, axis=axis))
 
 
 class ElementwisePow(Binary):
@@ -170,9 +170,9 @@ _ELEMENTWISE_POW = Schema(
 )
 
 
-def elementwise_pow(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def elementwise_pow(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """x to the power y."""
-    return typing.cast("Value", call(_ELEMENTWISE_POW, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_ELEMENTWISE_POW, x=x, y=y, axis=axis))
 
 
 class Maximum(Binary):
@@ -192,9 +192,9 @@ _MAXIMUM = Schema(
 )
 
 
-def maximum(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def maximum(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """The larger of x and y."""
-    return typing.cast("Value", call(_MAXIMUM, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_MAXIMUM, x=x, y=y, axis=axis))
 
 
 class Minimum(Binary):
@@ -214,9 +214,9 @@ _MINIMUM = Schema(
 )
 
 
-def minimum(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def minimum(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """The smaller of x and y."""
-    return typing.cast("Value", call(_MINIMUM, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_MINIMUM, x=x, y=y, axis=axis))
 
 
 class Fmax(Binary):
@@ -236,9 +236,9 @@ _FMAX = Schema(
 )
 
 
-def fmax(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def fmax(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """The larger of x and y, passing over NaN."""
-    return typing.cast("Value", call(_FMAX, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_FMAX, x=x, y=y, axis=axis))
 
 
 class Fmin(Binary):
@@ -258,9 +258,9 @@ _FMIN = Schema(
 )
 
 
-def fmin(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def fmin(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """The smaller of x and y, passing over NaN."""
-    return typing.cast("Value", call(_FMIN, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_FMIN, x=x, y=y, axis=axis))
 
 
 class Heaviside(Binary):
@@ -280,9 +280,9 @@ _HEAVISIDE = Schema(
 )
 
 
-def heaviside(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def heaviside(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """0 where x is negative, y where it is 0, and 1 where it is positive."""
-    return typing.cast("Value", call(_HEAVISIDE, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_HEAVISIDE, x=x, y=y, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -301,9 +301,9 @@ _ATAN2 = Schema(
 )
 
 
-def atan2(x: TensorLike, y: TensorLike) -> Value:
+def atan2(x: TensorLike, y: TensorLike) -> Tensor:
     """The angle whose tangent is x / y, in [-pi, pi]. Integers give float64."""
-    return typing.cast("Value", call(_ATAN2, x=x, y=y))
+    return typing.cast("Tensor", call(_ATAN2, x=x, y=y))
 
 
 @dataclass(eq=False, repr=False)
@@ -323,9 +323,9 @@ _LERP = Schema(
 )
 
 
-def lerp(x: TensorLike, y: TensorLike, weight: TensorLike) -> Value:
+def lerp(x: TensorLike, y: TensorLike, weight: TensorLike) -> Tensor:
     """x + weight * (y - x)."""
-    return typing.cast("Value", call(_LERP, x=x, y=y, weight=weight))
+    return typing.cast("Tensor", call(_LERP, x=x, y=y, weight=weight))
 
 
 @dataclass(eq=False, repr=False)
@@ -343,9 +343,9 @@ _ADD_N = Schema(
 )
 
 
-def add_n(inputs: Sequence[TensorLike]) -> Value:
+def add_n(inputs: Sequence[TensorLike]) -> Tensor:
     """The sum of several tensors of one shape."""
-    return typing.cast("Value", call(_ADD_N, inputs=inputs))
+    return typing.cast("Tensor", call(_ADD_N, inputs=inputs))
 
 
 @dataclass(eq=False, repr=False)
@@ -390,7 +390,7 @@ def scale(
     bias: float | Value = 0.0,
     bias_after_scale: bool = True,
     act: str | None = None,
-) -> Value:
+) -> Tensor:
     """x * scale + bias, or (x + bias) * scale."""
     return activate(
         call(_SCALE, x=x, scale=scale, bias=bias, bias_after_scale=bias_after_scale), act

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.compounds import Complex
 from outboard.ops.dispatch import call
@@ -94,9 +94,9 @@ _REAL = Schema(
 )
 
 
-def real(x: Complex) -> Value:
+def real(x: Complex) -> Tensor:
     """The real part of a complex tensor."""
-    return typing.cast("Value", call(_REAL, x=x))
+    return typing.cast("Tensor", call(_REAL, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -114,9 +114,9 @@ _IMAG = Schema(
 )
 
 
-def imag(x: Complex) -> Value:
+def imag(x: Complex) -> Tensor:
     """The imaginary part of a complex tensor."""
-    return typing.cast("Value", call(_IMAG, x=x))
+    return typing.cast("Tensor", call(_IMAG, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -134,9 +134,9 @@ _AS_REAL = Schema(
 )
 
 
-def as_real(x: Complex) -> Value:
+def as_real(x: Complex) -> Tensor:
     """The real and imaginary parts, side by side on a new last axis."""
-    return typing.cast("Value", call(_AS_REAL, x=x))
+    return typing.cast("Tensor", call(_AS_REAL, x=x))
 
 
 SCHEMAS: tuple[Schema, ...] = (

@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import SizeLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -47,9 +47,9 @@ _GATHER = Schema(
 )
 
 
-def gather(x: TensorLike, index: TensorLike, axis: SizeLike = 0) -> Value:
+def gather(x: TensorLike, index: TensorLike, axis: SizeLike = 0) -> Tensor:
     """The slices of x at `index` along an axis. An index of rank 0 removes the axis."""
-    return typing.cast("Value", call(_GATHER, x=x, index=index, axis=axis))
+    return typing.cast("Tensor", call(_GATHER, x=x, index=index, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -69,9 +69,9 @@ _INDEX_SELECT = Schema(
 )
 
 
-def index_select(x: TensorLike, index: TensorLike, axis: int = 0) -> Value:
+def index_select(x: TensorLike, index: TensorLike, axis: int = 0) -> Tensor:
     """The slices of x at the vector `index` along an axis."""
-    return typing.cast("Value", call(_INDEX_SELECT, x=x, index=index, axis=axis))
+    return typing.cast("Tensor", call(_INDEX_SELECT, x=x, index=index, axis=axis))
 
 
 class GatherNd(Lookup):
@@ -88,9 +88,9 @@ _GATHER_ND = Schema(
 )
 
 
-def gather_nd(x: TensorLike, index: TensorLike) -> Value:
+def gather_nd(x: TensorLike, index: TensorLike) -> Tensor:
     """The slices of x at the coordinates that the last axis of `index` holds."""
-    return typing.cast("Value", call(_GATHER_ND, x=x, index=index))
+    return typing.cast("Tensor", call(_GATHER_ND, x=x, index=index))
 
 
 class IndexSample(Lookup):
@@ -107,9 +107,9 @@ _INDEX_SAMPLE = Schema(
 )
 
 
-def index_sample(x: TensorLike, index: TensorLike) -> Value:
+def index_sample(x: TensorLike, index: TensorLike) -> Tensor:
     """From each row of x, the elements that the same row of `index` names."""
-    return typing.cast("Value", call(_INDEX_SAMPLE, x=x, index=index))
+    return typing.cast("Tensor", call(_INDEX_SAMPLE, x=x, index=index))
 
 
 @dataclass(eq=False, repr=False)
@@ -130,9 +130,9 @@ _TAKE_ALONG_AXIS = Schema(
 )
 
 
-def take_along_axis(x: TensorLike, index: TensorLike, axis: int) -> Value:
+def take_along_axis(x: TensorLike, index: TensorLike, axis: int) -> Tensor:
     """For each element of `index`, the element of x that it names along an axis."""
-    return typing.cast("Value", call(_TAKE_ALONG_AXIS, x=x, index=index, axis=axis))
+    return typing.cast("Tensor", call(_TAKE_ALONG_AXIS, x=x, index=index, axis=axis))
 
 
 class Embedding(Table):
@@ -167,9 +167,9 @@ _EMBEDDING = Schema(
 )
 
 
-def embedding(x: TensorLike, weight: TensorLike, padding_idx: int = -1) -> Value:
+def embedding(x: TensorLike, weight: TensorLike, padding_idx: int = -1) -> Tensor:
     """The rows of `weight` at the ids x."""
-    return typing.cast("Value", call(_EMBEDDING, x=x, weight=weight, padding_idx=padding_idx))
+    return typing.cast("Tensor", call(_EMBEDDING, x=x, weight=weight, padding_idx=padding_idx))
 
 
 class LookupTable(Table):
@@ -204,9 +204,9 @@ _LOOKUP_TABLE = Schema(
 )
 
 
-def lookup_table(x: TensorLike, weight: TensorLike, padding_idx: int = -1) -> Value:
+def lookup_table(x: TensorLike, weight: TensorLike, padding_idx: int = -1) -> Tensor:
     """The rows of `weight` at the ids x, which replace its last axis, of size 1."""
-    return typing.cast("Value", call(_LOOKUP_TABLE, x=x, weight=weight, padding_idx=padding_idx))
+    return typing.cast("Tensor", call(_LOOKUP_TABLE, x=x, weight=weight, padding_idx=padding_idx))
 
 
 @dataclass(eq=False, repr=False)
@@ -228,9 +228,9 @@ _WHERE = Schema(
 )
 
 
-def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Value:
+def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
     """x where `condition` holds, and y elsewhere."""
-    return typing.cast("Value", call(_WHERE, condition=condition, x=x, y=y))
+    return typing.cast("Tensor", call(_WHERE, condition=condition, x=x, y=y))
 
 
 SCHEMAS: tuple[Schema, ...] = (

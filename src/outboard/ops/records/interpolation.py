@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Shape, Value
+from outboard.ir import Shape, Tensor, Value
 from outboard.ops.arguments import SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -94,10 +94,10 @@ def nearest_interp(
     out_d: int = -1,
     out_h: int = -1,
     out_w: int = -1,
-) -> Value:
+) -> Tensor:
     """Resizes an image or a volume by repeating or dropping elements."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _NEAREST_INTERP,
             x=x,
@@ -181,10 +181,10 @@ def linear_interp(
     out_d: int = -1,
     out_h: int = -1,
     out_w: int = -1,
-) -> Value:
+) -> Tensor:
     """Resizes a sequence by linear interpolation."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _LINEAR_INTERP,
             x=x,
@@ -268,10 +268,10 @@ def bilinear_interp(
     out_d: int = -1,
     out_h: int = -1,
     out_w: int = -1,
-) -> Value:
+) -> Tensor:
     """Resizes an image by linear interpolation."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _BILINEAR_INTERP,
             x=x,
@@ -355,10 +355,10 @@ def trilinear_interp(
     out_d: int = -1,
     out_h: int = -1,
     out_w: int = -1,
-) -> Value:
+) -> Tensor:
     """Resizes a volume by linear interpolation."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _TRILINEAR_INTERP,
             x=x,
@@ -442,10 +442,10 @@ def bicubic_interp(
     out_d: int = -1,
     out_h: int = -1,
     out_w: int = -1,
-) -> Value:
+) -> Tensor:
     """Resizes an image by cubic convolution."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _BICUBIC_INTERP,
             x=x,
@@ -529,10 +529,10 @@ def interp_v1(
     out_h: int = -1,
     out_w: int = -1,
     mode: str = "bilinear",
-) -> Value:
+) -> Tensor:
     """Paddle 1's interpolation, in which a scale factor sets the size and nothing else."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _INTERP_V1,
             x=x,

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Shape, Value
+from outboard.ir import Shape, Tensor, Value
 from outboard.ops.arguments import SizeLike, SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -36,9 +36,9 @@ _CONCAT = Schema(
 )
 
 
-def concat(x: Sequence[TensorLike], axis: SizeLike = 0) -> Value:
+def concat(x: Sequence[TensorLike], axis: SizeLike = 0) -> Tensor:
     """Joins tensors along an existing axis."""
-    return typing.cast("Value", call(_CONCAT, x=x, axis=axis))
+    return typing.cast("Tensor", call(_CONCAT, x=x, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -57,9 +57,9 @@ _STACK = Schema(
 )
 
 
-def stack(x: Sequence[TensorLike], axis: int = 0) -> Value:
+def stack(x: Sequence[TensorLike], axis: int = 0) -> Tensor:
     """Joins tensors of one shape along a new axis."""
-    return typing.cast("Value", call(_STACK, x=x, axis=axis))
+    return typing.cast("Tensor", call(_STACK, x=x, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -100,10 +100,10 @@ _SPLIT = Schema(
 
 def split(
     x: TensorLike, sections: SizesLike = (), axis: SizeLike = 0, num: int = 0
-) -> tuple[Value, ...]:
+) -> tuple[Tensor, ...]:
     """Cuts x into `num` equal parts, or into `sections`, where -1 takes what is left."""
     return typing.cast(
-        "tuple[Value, ...]", call(_SPLIT, x=x, sections=sections, axis=axis, num=num)
+        "tuple[Tensor, ...]", call(_SPLIT, x=x, sections=sections, axis=axis, num=num)
     )
 
 
@@ -128,9 +128,9 @@ _SPLIT_WITH_NUM = Schema(
 )
 
 
-def split_with_num(x: TensorLike, num: int, axis: SizeLike = 0) -> tuple[Value, ...]:
+def split_with_num(x: TensorLike, num: int, axis: SizeLike = 0) -> tuple[Tensor, ...]:
     """Cuts x into `num` equal parts."""
-    return typing.cast("tuple[Value, ...]", call(_SPLIT_WITH_NUM, x=x, num=num, axis=axis))
+    return typing.cast("tuple[Tensor, ...]", call(_SPLIT_WITH_NUM, x=x, num=num, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -150,11 +150,11 @@ _UNSTACK = Schema(
 )
 
 
-def unstack(x: TensorLike, axis: int = 0, num: int = 0) -> tuple[Value, ...]:
+def unstack(x: TensorLike, axis: int = 0, num: int = 0) -> tuple[Tensor, ...]:
     """The slices of x along an axis, without that axis. `num`, unless it is 0, is their
     number.
     """
-    return typing.cast("tuple[Value, ...]", call(_UNSTACK, x=x, axis=axis, num=num))
+    return typing.cast("tuple[Tensor, ...]", call(_UNSTACK, x=x, axis=axis, num=num))
 
 
 @dataclass(eq=False, repr=False)
@@ -173,9 +173,9 @@ _UNBIND = Schema(
 )
 
 
-def unbind(x: TensorLike, axis: int = 0) -> tuple[Value, ...]:
+def unbind(x: TensorLike, axis: int = 0) -> tuple[Tensor, ...]:
     """The slices of x along an axis of fixed size, without that axis."""
-    return typing.cast("tuple[Value, ...]", call(_UNBIND, x=x, axis=axis))
+    return typing.cast("tuple[Tensor, ...]", call(_UNBIND, x=x, axis=axis))
 
 
 class PartialConcat(Partial):
@@ -203,9 +203,9 @@ _PARTIAL_CONCAT = Schema(
 )
 
 
-def partial_concat(x: Sequence[TensorLike], start_index: int = 0, length: int = -1) -> Value:
+def partial_concat(x: Sequence[TensorLike], start_index: int = 0, length: int = -1) -> Tensor:
     """Joins the same `length` columns of each matrix; -1 takes all from `start_index` on."""
-    return typing.cast("Value", call(_PARTIAL_CONCAT, x=x, start_index=start_index, length=length))
+    return typing.cast("Tensor", call(_PARTIAL_CONCAT, x=x, start_index=start_index, length=length))
 
 
 class PartialSum(Partial):
@@ -231,9 +231,9 @@ _PARTIAL_SUM = Schema(
 )
 
 
-def partial_sum(x: Sequence[TensorLike], start_index: int = 0, length: int = -1) -> Value:
+def partial_sum(x: Sequence[TensorLike], start_index: int = 0, length: int = -1) -> Tensor:
     """Adds the same `length` columns of each matrix; -1 takes all from `start_index` on."""
-    return typing.cast("Value", call(_PARTIAL_SUM, x=x, start_index=start_index, length=length))
+    return typing.cast("Tensor", call(_PARTIAL_SUM, x=x, start_index=start_index, length=length))
 
 
 SCHEMAS: tuple[Schema, ...] = (

@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -59,10 +59,10 @@ _MATMUL = Schema(
 
 def matmul(
     x: TensorLike, y: TensorLike, transpose_x: bool = False, transpose_y: bool = False
-) -> Value:
+) -> Tensor:
     """The matrix product as in NumPy, after swapping the last two axes of either operand."""
     return typing.cast(
-        "Value", call(_MATMUL, x=x, y=y, transpose_x=transpose_x, transpose_y=transpose_y)
+        "Tensor", call(_MATMUL, x=x, y=y, transpose_x=transpose_x, transpose_y=transpose_y)
     )
 
 
@@ -120,12 +120,12 @@ def legacy_matmul(
     transpose_x: bool = False,
     transpose_y: bool = False,
     alpha: float = 1.0,
-) -> Value:
+) -> Tensor:
     """alpha times a matrix product. A vector becomes a row or a column before it is
     transposed.
     """
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _LEGACY_MATMUL, x=x, y=y, transpose_x=transpose_x, transpose_y=transpose_y, alpha=alpha
         ),
@@ -171,10 +171,10 @@ _MATMUL_WITH_FLATTEN = Schema(
 
 def matmul_with_flatten(
     x: TensorLike, y: TensorLike, x_num_col_dims: int = 1, y_num_col_dims: int = 1
-) -> Value:
+) -> Tensor:
     """The product of two tensors seen as matrices, whose rows are their first few axes."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _MATMUL_WITH_FLATTEN,
             x=x,
@@ -201,9 +201,9 @@ _BMM = Schema(
 )
 
 
-def bmm(x: TensorLike, y: TensorLike) -> Value:
+def bmm(x: TensorLike, y: TensorLike) -> Tensor:
     """The products of two batches of matrices."""
-    return typing.cast("Value", call(_BMM, x=x, y=y))
+    return typing.cast("Tensor", call(_BMM, x=x, y=y))
 
 
 @dataclass(eq=False, repr=False)
@@ -222,9 +222,9 @@ _MV = Schema(
 )
 
 
-def mv(x: TensorLike, vec: TensorLike) -> Value:
+def mv(x: TensorLike, vec: TensorLike) -> Tensor:
     """A matrix times a vector."""
-    return typing.cast("Value", call(_MV, x=x, vec=vec))
+    return typing.cast("Tensor", call(_MV, x=x, vec=vec))
 
 
 @dataclass(eq=False, repr=False)
@@ -243,9 +243,9 @@ _DOT = Schema(
 )
 
 
-def dot(x: TensorLike, y: TensorLike) -> Value:
+def dot(x: TensorLike, y: TensorLike) -> Tensor:
     """The inner products of x and y along their last axis."""
-    return typing.cast("Value", call(_DOT, x=x, y=y))
+    return typing.cast("Tensor", call(_DOT, x=x, y=y))
 
 
 @dataclass(eq=False, repr=False)
@@ -287,9 +287,9 @@ _ADDMM = Schema(
 
 def addmm(
     input: TensorLike, x: TensorLike, y: TensorLike, beta: float = 1.0, alpha: float = 1.0
-) -> Value:
+) -> Tensor:
     """beta * input + alpha * (x @ y)."""
-    return typing.cast("Value", call(_ADDMM, input=input, x=x, y=y, beta=beta, alpha=alpha))
+    return typing.cast("Tensor", call(_ADDMM, input=input, x=x, y=y, beta=beta, alpha=alpha))
 
 
 @dataclass(eq=False, repr=False)
@@ -321,10 +321,10 @@ _LINEAR_V2 = Schema(
 
 def linear_v2(
     x: TensorLike, weight: TensorLike, bias: TensorLike, transpose_weight: bool = False
-) -> Value:
+) -> Tensor:
     """x @ weight + bias."""
     return typing.cast(
-        "Value", call(_LINEAR_V2, x=x, weight=weight, bias=bias, transpose_weight=transpose_weight)
+        "Tensor", call(_LINEAR_V2, x=x, weight=weight, bias=bias, transpose_weight=transpose_weight)
     )
 
 

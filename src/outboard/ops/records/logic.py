@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.records.common import Unary
@@ -49,9 +49,9 @@ _EQUAL = Schema(
 )
 
 
-def equal(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def equal(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """Whether x equals y."""
-    return typing.cast("Value", call(_EQUAL, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_EQUAL, x=x, y=y, axis=axis))
 
 
 class NotEqual(Comparison):
@@ -68,9 +68,9 @@ _NOT_EQUAL = Schema(
 )
 
 
-def not_equal(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def not_equal(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """The opposite of `equal`."""
-    return typing.cast("Value", call(_NOT_EQUAL, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_NOT_EQUAL, x=x, y=y, axis=axis))
 
 
 class LessThan(Comparison):
@@ -87,9 +87,9 @@ _LESS_THAN = Schema(
 )
 
 
-def less_than(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def less_than(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """x < y."""
-    return typing.cast("Value", call(_LESS_THAN, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_LESS_THAN, x=x, y=y, axis=axis))
 
 
 class LessEqual(Comparison):
@@ -108,9 +108,9 @@ _LESS_EQUAL = Schema(
 )
 
 
-def less_equal(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def less_equal(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """x <= y."""
-    return typing.cast("Value", call(_LESS_EQUAL, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_LESS_EQUAL, x=x, y=y, axis=axis))
 
 
 class GreaterThan(Comparison):
@@ -129,9 +129,9 @@ _GREATER_THAN = Schema(
 )
 
 
-def greater_than(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def greater_than(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """x > y."""
-    return typing.cast("Value", call(_GREATER_THAN, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_GREATER_THAN, x=x, y=y, axis=axis))
 
 
 class GreaterEqual(Comparison):
@@ -150,9 +150,9 @@ _GREATER_EQUAL = Schema(
 )
 
 
-def greater_equal(x: TensorLike, y: TensorLike, axis: int = -1) -> Value:
+def greater_equal(x: TensorLike, y: TensorLike, axis: int = -1) -> Tensor:
     """x >= y."""
-    return typing.cast("Value", call(_GREATER_EQUAL, x=x, y=y, axis=axis))
+    return typing.cast("Tensor", call(_GREATER_EQUAL, x=x, y=y, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -171,9 +171,9 @@ _EQUAL_ALL = Schema(
 )
 
 
-def equal_all(x: TensorLike, y: TensorLike) -> Value:
+def equal_all(x: TensorLike, y: TensorLike) -> Tensor:
     """Whether x and y have one shape and equal elements."""
-    return typing.cast("Value", call(_EQUAL_ALL, x=x, y=y))
+    return typing.cast("Tensor", call(_EQUAL_ALL, x=x, y=y))
 
 
 class Isclose(Closeness):
@@ -216,9 +216,11 @@ def isclose(
     rtol: float | Value = 1e-05,
     atol: float | Value = 1e-08,
     equal_nan: bool = False,
-) -> Value:
+) -> Tensor:
     """abs(x - y) <= atol + rtol * abs(y)."""
-    return typing.cast("Value", call(_ISCLOSE, x=x, y=y, rtol=rtol, atol=atol, equal_nan=equal_nan))
+    return typing.cast(
+        "Tensor", call(_ISCLOSE, x=x, y=y, rtol=rtol, atol=atol, equal_nan=equal_nan)
+    )
 
 
 class Allclose(Closeness):
@@ -261,10 +263,10 @@ def allclose(
     rtol: float | Value = 1e-05,
     atol: float | Value = 1e-08,
     equal_nan: bool = False,
-) -> Value:
+) -> Tensor:
     """Whether `isclose` holds everywhere."""
     return typing.cast(
-        "Value", call(_ALLCLOSE, x=x, y=y, rtol=rtol, atol=atol, equal_nan=equal_nan)
+        "Tensor", call(_ALLCLOSE, x=x, y=y, rtol=rtol, atol=atol, equal_nan=equal_nan)
     )
 
 
@@ -282,9 +284,9 @@ _LOGICAL_AND = Schema(
 )
 
 
-def logical_and(x: TensorLike, y: TensorLike) -> Value:
+def logical_and(x: TensorLike, y: TensorLike) -> Tensor:
     """Whether neither x nor y is 0."""
-    return typing.cast("Value", call(_LOGICAL_AND, x=x, y=y))
+    return typing.cast("Tensor", call(_LOGICAL_AND, x=x, y=y))
 
 
 class LogicalOr(Connective):
@@ -301,9 +303,9 @@ _LOGICAL_OR = Schema(
 )
 
 
-def logical_or(x: TensorLike, y: TensorLike) -> Value:
+def logical_or(x: TensorLike, y: TensorLike) -> Tensor:
     """Whether x or y is not 0."""
-    return typing.cast("Value", call(_LOGICAL_OR, x=x, y=y))
+    return typing.cast("Tensor", call(_LOGICAL_OR, x=x, y=y))
 
 
 class LogicalXor(Connective):
@@ -320,9 +322,9 @@ _LOGICAL_XOR = Schema(
 )
 
 
-def logical_xor(x: TensorLike, y: TensorLike) -> Value:
+def logical_xor(x: TensorLike, y: TensorLike) -> Tensor:
     """Whether just one of x and y is 0."""
-    return typing.cast("Value", call(_LOGICAL_XOR, x=x, y=y))
+    return typing.cast("Tensor", call(_LOGICAL_XOR, x=x, y=y))
 
 
 class LogicalNot(Unary):
@@ -339,9 +341,9 @@ _LOGICAL_NOT = Schema(
 )
 
 
-def logical_not(x: TensorLike) -> Value:
+def logical_not(x: TensorLike) -> Tensor:
     """Whether x is 0."""
-    return typing.cast("Value", call(_LOGICAL_NOT, x=x))
+    return typing.cast("Tensor", call(_LOGICAL_NOT, x=x))
 
 
 class BitwiseAnd(Connective):
@@ -358,9 +360,9 @@ _BITWISE_AND = Schema(
 )
 
 
-def bitwise_and(x: TensorLike, y: TensorLike) -> Value:
+def bitwise_and(x: TensorLike, y: TensorLike) -> Tensor:
     """The bits that are set in both x and y."""
-    return typing.cast("Value", call(_BITWISE_AND, x=x, y=y))
+    return typing.cast("Tensor", call(_BITWISE_AND, x=x, y=y))
 
 
 class BitwiseOr(Connective):
@@ -377,9 +379,9 @@ _BITWISE_OR = Schema(
 )
 
 
-def bitwise_or(x: TensorLike, y: TensorLike) -> Value:
+def bitwise_or(x: TensorLike, y: TensorLike) -> Tensor:
     """The bits that are set in x or y."""
-    return typing.cast("Value", call(_BITWISE_OR, x=x, y=y))
+    return typing.cast("Tensor", call(_BITWISE_OR, x=x, y=y))
 
 
 class BitwiseXor(Connective):
@@ -396,9 +398,9 @@ _BITWISE_XOR = Schema(
 )
 
 
-def bitwise_xor(x: TensorLike, y: TensorLike) -> Value:
+def bitwise_xor(x: TensorLike, y: TensorLike) -> Tensor:
     """The bits in which x and y differ."""
-    return typing.cast("Value", call(_BITWISE_XOR, x=x, y=y))
+    return typing.cast("Tensor", call(_BITWISE_XOR, x=x, y=y))
 
 
 class BitwiseNot(Unary):
@@ -415,9 +417,9 @@ _BITWISE_NOT = Schema(
 )
 
 
-def bitwise_not(x: TensorLike) -> Value:
+def bitwise_not(x: TensorLike) -> Tensor:
     """x with each bit flipped."""
-    return typing.cast("Value", call(_BITWISE_NOT, x=x))
+    return typing.cast("Tensor", call(_BITWISE_NOT, x=x))
 
 
 SCHEMAS: tuple[Schema, ...] = (

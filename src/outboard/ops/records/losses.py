@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -68,10 +68,10 @@ def cross_entropy_with_softmax(
     use_softmax: bool = True,
     ignore_index: int = -100,
     axis: int = -1,
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """The softmax along an axis, and its cross entropy with class numbers or soft labels."""
     return typing.cast(
-        "tuple[Value, Value]",
+        "tuple[Tensor, Tensor]",
         call(
             _CROSS_ENTROPY_WITH_SOFTMAX,
             logits=logits,

@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -86,10 +86,10 @@ def batch_norm(
     data_format: str = "NCHW",
     use_global_stats: bool = False,
     trainable_statistics: bool = False,
-) -> Value:
+) -> Tensor:
     """Normalises each channel by its running mean and variance, then scales and shifts it."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _BATCH_NORM,
             x=x,
@@ -151,10 +151,10 @@ def layer_norm(
     bias: TensorLike | None = None,
     epsilon: float = 1e-05,
     begin_norm_axis: int = -1,
-) -> Value:
+) -> Tensor:
     """Normalises over the axes from begin_norm_axis on, then scales and shifts each element."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _LAYER_NORM,
             x=x,
@@ -225,10 +225,10 @@ def group_norm(
     num_groups: int,
     epsilon: float = 1e-05,
     data_format: str = "NCHW",
-) -> Value:
+) -> Tensor:
     """Normalises each sample's groups of channels, then scales and shifts each channel."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _GROUP_NORM,
             x=x,
@@ -278,10 +278,10 @@ def instance_norm(
     weight: TensorLike | None = None,
     bias: TensorLike | None = None,
     epsilon: float = 1e-05,
-) -> Value:
+) -> Tensor:
     """Normalises each channel of each sample, then scales and shifts it."""
     return typing.cast(
-        "Value", call(_INSTANCE_NORM, x=x, weight=weight, bias=bias, epsilon=epsilon)
+        "Tensor", call(_INSTANCE_NORM, x=x, weight=weight, bias=bias, epsilon=epsilon)
     )
 
 
@@ -339,10 +339,10 @@ def data_norm(
     bias: TensorLike | None = None,
     slot_dim: int = -1,
     enable_scale_and_shift: bool = False,
-) -> Value:
+) -> Tensor:
     """Normalises the columns of a matrix by accumulated counts, sums and sums of squares."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _DATA_NORM,
             x=x,
@@ -399,10 +399,10 @@ _AFFINE_CHANNEL = Schema(
 
 def affine_channel(
     x: TensorLike, scale: TensorLike, bias: TensorLike, data_format: str = "NCHW"
-) -> Value:
+) -> Tensor:
     """Scales and shifts each channel."""
     return typing.cast(
-        "Value", call(_AFFINE_CHANNEL, x=x, scale=scale, bias=bias, data_format=data_format)
+        "Tensor", call(_AFFINE_CHANNEL, x=x, scale=scale, bias=bias, data_format=data_format)
     )
 
 
@@ -457,10 +457,10 @@ def local_response_norm(
     beta: float = 0.75,
     k: float = 1.0,
     data_format: str = "NCHW",
-) -> Value:
+) -> Tensor:
     """x / (k + alpha * s) ** beta, where s sums the squares of `size` neighbouring channels."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _LOCAL_RESPONSE_NORM,
             x=x,
@@ -504,9 +504,9 @@ _DROPOUT = Schema(
 )
 
 
-def dropout(x: TensorLike, p: float | Value = 0.5, mode: str = "upscale_in_train") -> Value:
+def dropout(x: TensorLike, p: float | Value = 0.5, mode: str = "upscale_in_train") -> Tensor:
     """Dropout at inference: x itself, or x * (1 - p) unless the mode is upscale_in_train."""
-    return typing.cast("Value", call(_DROPOUT, x=x, p=p, mode=mode))
+    return typing.cast("Tensor", call(_DROPOUT, x=x, p=p, mode=mode))
 
 
 SCHEMAS: tuple[Schema, ...] = (

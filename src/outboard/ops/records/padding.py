@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Shape, Value
+from outboard.ir import Shape, Tensor, Value
 from outboard.ops.arguments import SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Number, Record, Schema, Spelling
@@ -41,11 +41,11 @@ _PAD = Schema(
 )
 
 
-def pad(x: TensorLike, paddings: int | Sequence[int], pad_value: Number | Value = 0.0) -> Value:
+def pad(x: TensorLike, paddings: int | Sequence[int], pad_value: Number | Value = 0.0) -> Tensor:
     """Surrounds a tensor with a value. `paddings` holds before and after for each axis in
     turn.
     """
-    return typing.cast("Value", call(_PAD, x=x, paddings=paddings, pad_value=pad_value))
+    return typing.cast("Tensor", call(_PAD, x=x, paddings=paddings, pad_value=pad_value))
 
 
 @dataclass(eq=False, repr=False)
@@ -89,10 +89,10 @@ def pad2d(
     mode: str = "constant",
     pad_value: float = 0.0,
     data_format: str = "NCHW",
-) -> Value:
+) -> Tensor:
     """Pads an image by [top, bottom, left, right]."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _PAD2D, x=x, paddings=paddings, mode=mode, pad_value=pad_value, data_format=data_format
         ),
@@ -154,10 +154,10 @@ def pad3d(
     mode: str = "constant",
     pad_value: float = 0.0,
     data_format: str = "NCDHW",
-) -> Value:
+) -> Tensor:
     """Pads a volume by [left, right, top, bottom, front, back]."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _PAD3D, x=x, paddings=paddings, mode=mode, pad_value=pad_value, data_format=data_format
         ),

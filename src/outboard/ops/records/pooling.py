@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Shape, Value
+from outboard.ir import Shape, Tensor, Value
 from outboard.ops.arguments import SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -116,10 +116,10 @@ def pool2d(
     adaptive: bool = False,
     data_format: str = "NCHW",
     padding_algorithm: str = "EXPLICIT",
-) -> Value:
+) -> Tensor:
     """The maximum or mean of each window. With `adaptive`, kernel_size is the result's size."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _POOL2D,
             x=x,
@@ -214,10 +214,10 @@ def pool3d(
     adaptive: bool = False,
     data_format: str = "NCDHW",
     padding_algorithm: str = "EXPLICIT",
-) -> Value:
+) -> Tensor:
     """pool2d in three dimensions."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _POOL3D,
             x=x,
@@ -290,10 +290,10 @@ def max_pool2d_with_index(
     ceil_mode: bool = False,
     global_pooling: bool = False,
     adaptive: bool = False,
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """The maximum of each window, and its int32 position in the flattened image."""
     return typing.cast(
-        "tuple[Value, Value]",
+        "tuple[Tensor, Tensor]",
         call(
             _MAX_POOL2D_WITH_INDEX,
             x=x,
@@ -362,10 +362,10 @@ def max_pool3d_with_index(
     ceil_mode: bool = False,
     global_pooling: bool = False,
     adaptive: bool = False,
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """max_pool2d_with_index in three dimensions."""
     return typing.cast(
-        "tuple[Value, Value]",
+        "tuple[Tensor, Tensor]",
         call(
             _MAX_POOL3D_WITH_INDEX,
             x=x,

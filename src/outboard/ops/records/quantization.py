@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.records.common import Unary
@@ -94,10 +94,10 @@ def quantize_linear(
     qmax: int | None = None,
     round_type: int = 0,
     only_observer: bool = False,
-) -> Value:
+) -> Tensor:
     """x * qmax / scale, rounded and clipped. The result is still a float tensor."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _QUANTIZE_LINEAR,
             x=x,
@@ -165,10 +165,10 @@ def dequantize_linear(
     qmax: int | None = None,
     round_type: int = 0,
     only_observer: bool = False,
-) -> Value:
+) -> Tensor:
     """x * scale / qmax, in the dtype of scale."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _DEQUANTIZE_LINEAR,
             x=x,
@@ -215,10 +215,10 @@ _FAKE_QUANTIZE_ABS_MAX = Schema(
 
 def fake_quantize_abs_max(
     x: TensorLike, bit_length: int = 8, round_type: int = 1
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """Quantises as `quantize_linear` does, with max(abs(x)) as the scale, and gives that too."""
     return typing.cast(
-        "tuple[Value, Value]",
+        "tuple[Tensor, Tensor]",
         call(_FAKE_QUANTIZE_ABS_MAX, x=x, bit_length=bit_length, round_type=round_type),
     )
 
@@ -256,10 +256,10 @@ _FAKE_QUANTIZE_DEQUANTIZE_ABS_MAX = Schema(
 
 def fake_quantize_dequantize_abs_max(
     x: TensorLike, bit_length: int = 8, round_type: int = 1
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """The values that survive `fake_quantize_abs_max`, and the scale."""
     return typing.cast(
-        "tuple[Value, Value]",
+        "tuple[Tensor, Tensor]",
         call(_FAKE_QUANTIZE_DEQUANTIZE_ABS_MAX, x=x, bit_length=bit_length, round_type=round_type),
     )
 
@@ -304,10 +304,10 @@ _FAKE_CHANNEL_WISE_QUANTIZE_ABS_MAX = Schema(
 
 def fake_channel_wise_quantize_abs_max(
     x: TensorLike, bit_length: int = 8, round_type: int = 1, quant_axis: int = 0
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """Like `fake_quantize_abs_max`, with a scale for each position on quant_axis."""
     return typing.cast(
-        "tuple[Value, Value]",
+        "tuple[Tensor, Tensor]",
         call(
             _FAKE_CHANNEL_WISE_QUANTIZE_ABS_MAX,
             x=x,
@@ -358,10 +358,10 @@ _FAKE_CHANNEL_WISE_QUANTIZE_DEQUANTIZE_ABS_MAX = Schema(
 
 def fake_channel_wise_quantize_dequantize_abs_max(
     x: TensorLike, bit_length: int = 8, round_type: int = 1, quant_axis: int = 0
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """The values that survive `fake_channel_wise_quantize_abs_max`, and the scales."""
     return typing.cast(
-        "tuple[Value, Value]",
+        "tuple[Tensor, Tensor]",
         call(
             _FAKE_CHANNEL_WISE_QUANTIZE_DEQUANTIZE_ABS_MAX,
             x=x,
@@ -407,10 +407,10 @@ _FAKE_QUANTIZE_RANGE_ABS_MAX = Schema(
 
 def fake_quantize_range_abs_max(
     x: TensorLike, in_scale: TensorLike, bit_length: int = 8, round_type: int = 1
-) -> Value:
+) -> Tensor:
     """Quantises as `quantize_linear` does, with a scale found in training."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _FAKE_QUANTIZE_RANGE_ABS_MAX,
             x=x,
@@ -456,10 +456,10 @@ _FAKE_QUANTIZE_MOVING_AVERAGE_ABS_MAX = Schema(
 
 def fake_quantize_moving_average_abs_max(
     x: TensorLike, in_scale: TensorLike, bit_length: int = 8, round_type: int = 1
-) -> Value:
+) -> Tensor:
     """Quantises as `quantize_linear` does, with a scale found in training."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _FAKE_QUANTIZE_MOVING_AVERAGE_ABS_MAX,
             x=x,
@@ -505,10 +505,10 @@ _FAKE_QUANTIZE_DEQUANTIZE_MOVING_AVERAGE_ABS_MAX = Schema(
 
 def fake_quantize_dequantize_moving_average_abs_max(
     x: TensorLike, in_scale: TensorLike, bit_length: int = 8, round_type: int = 1
-) -> Value:
+) -> Tensor:
     """The values that survive `fake_quantize_moving_average_abs_max`."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _FAKE_QUANTIZE_DEQUANTIZE_MOVING_AVERAGE_ABS_MAX,
             x=x,
@@ -534,9 +534,9 @@ _MOVING_AVERAGE_ABS_MAX_SCALE = Schema(
 )
 
 
-def moving_average_abs_max_scale(x: TensorLike) -> Value:
+def moving_average_abs_max_scale(x: TensorLike) -> Tensor:
     """x itself. In training it records the range of x."""
-    return typing.cast("Value", call(_MOVING_AVERAGE_ABS_MAX_SCALE, x=x))
+    return typing.cast("Tensor", call(_MOVING_AVERAGE_ABS_MAX_SCALE, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -561,10 +561,10 @@ _FAKE_DEQUANTIZE_MAX_ABS = Schema(
 )
 
 
-def fake_dequantize_max_abs(x: TensorLike, scale: TensorLike, max_range: float) -> Value:
+def fake_dequantize_max_abs(x: TensorLike, scale: TensorLike, max_range: float) -> Tensor:
     """x * scale / max_range."""
     return typing.cast(
-        "Value", call(_FAKE_DEQUANTIZE_MAX_ABS, x=x, scale=scale, max_range=max_range)
+        "Tensor", call(_FAKE_DEQUANTIZE_MAX_ABS, x=x, scale=scale, max_range=max_range)
     )
 
 
@@ -617,10 +617,10 @@ def fake_channel_wise_dequantize_max_abs(
     quant_bits: int | Sequence[int] = (8,),
     quant_axis: int = 0,
     x_num_col_dims: int = 1,
-) -> Value:
+) -> Tensor:
     """Undoes a quantisation by channel and, given a second scale, one of the whole tensor."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _FAKE_CHANNEL_WISE_DEQUANTIZE_MAX_ABS,
             x=x,

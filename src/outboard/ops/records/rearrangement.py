@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -47,10 +47,10 @@ _PIXEL_SHUFFLE = Schema(
 )
 
 
-def pixel_shuffle(x: TensorLike, upscale_factor: int, data_format: str = "NCHW") -> Value:
+def pixel_shuffle(x: TensorLike, upscale_factor: int, data_format: str = "NCHW") -> Tensor:
     """Moves channels into square blocks of pixels."""
     return typing.cast(
-        "Value", call(_PIXEL_SHUFFLE, x=x, upscale_factor=upscale_factor, data_format=data_format)
+        "Tensor", call(_PIXEL_SHUFFLE, x=x, upscale_factor=upscale_factor, data_format=data_format)
     )
 
 
@@ -88,10 +88,10 @@ _PIXEL_UNSHUFFLE = Schema(
 )
 
 
-def pixel_unshuffle(x: TensorLike, downscale_factor: int, data_format: str = "NCHW") -> Value:
+def pixel_unshuffle(x: TensorLike, downscale_factor: int, data_format: str = "NCHW") -> Tensor:
     """Moves square blocks of pixels into channels."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(_PIXEL_UNSHUFFLE, x=x, downscale_factor=downscale_factor, data_format=data_format),
     )
 
@@ -130,9 +130,11 @@ _CHANNEL_SHUFFLE = Schema(
 )
 
 
-def channel_shuffle(x: TensorLike, groups: int, data_format: str = "NCHW") -> Value:
+def channel_shuffle(x: TensorLike, groups: int, data_format: str = "NCHW") -> Tensor:
     """Interleaves groups of channels."""
-    return typing.cast("Value", call(_CHANNEL_SHUFFLE, x=x, groups=groups, data_format=data_format))
+    return typing.cast(
+        "Tensor", call(_CHANNEL_SHUFFLE, x=x, groups=groups, data_format=data_format)
+    )
 
 
 @dataclass(eq=False, repr=False)
@@ -185,10 +187,10 @@ def unfold(
     strides: int | Sequence[int] = (1,),
     paddings: int | Sequence[int] = (0,),
     dilations: int | Sequence[int] = (1,),
-) -> Value:
+) -> Tensor:
     """The sliding windows of an image, as [batch, channels * window, positions]."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _UNFOLD,
             x=x,
@@ -238,10 +240,10 @@ _TEMPORAL_SHIFT = Schema(
 
 def temporal_shift(
     x: TensorLike, seg_num: int, shift_ratio: float = 0.25, data_format: str = "NCHW"
-) -> Value:
+) -> Tensor:
     """Delays a share of the channels by one frame, and advances an equal share."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _TEMPORAL_SHIFT, x=x, seg_num=seg_num, shift_ratio=shift_ratio, data_format=data_format
         ),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
-from outboard.ir import Dim, DType, Shape, Value
+from outboard.ir import Dim, DType, Shape, Tensor, Value
 from outboard.ops.arguments import SizeLike, SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.records.common import Unary
@@ -80,10 +80,10 @@ def sum(
     keepdim: bool = False,
     reduce_all: bool = False,
     dtype: DTypeLike | None = None,
-) -> Value:
+) -> Tensor:
     """The sum over some axes, or over all."""
     return typing.cast(
-        "Value", call(_SUM, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all, dtype=dtype)
+        "Tensor", call(_SUM, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all, dtype=dtype)
     )
 
 
@@ -123,9 +123,11 @@ _MEAN = Schema(
 
 def mean(
     x: TensorLike, axis: SizesLike = (), keepdim: bool = False, reduce_all: bool = False
-) -> Value:
+) -> Tensor:
     """The mean over some axes, or over all."""
-    return typing.cast("Value", call(_MEAN, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all))
+    return typing.cast(
+        "Tensor", call(_MEAN, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all)
+    )
 
 
 class Prod(Reduction):
@@ -164,9 +166,11 @@ _PROD = Schema(
 
 def prod(
     x: TensorLike, axis: SizesLike = (), keepdim: bool = False, reduce_all: bool = False
-) -> Value:
+) -> Tensor:
     """The product over some axes, or over all."""
-    return typing.cast("Value", call(_PROD, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all))
+    return typing.cast(
+        "Tensor", call(_PROD, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all)
+    )
 
 
 class Max(Reduction):
@@ -205,9 +209,9 @@ _MAX = Schema(
 
 def max(
     x: TensorLike, axis: SizesLike = (), keepdim: bool = False, reduce_all: bool = False
-) -> Value:
+) -> Tensor:
     """The largest element over some axes, or over all."""
-    return typing.cast("Value", call(_MAX, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all))
+    return typing.cast("Tensor", call(_MAX, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all))
 
 
 class Min(Reduction):
@@ -246,9 +250,9 @@ _MIN = Schema(
 
 def min(
     x: TensorLike, axis: SizesLike = (), keepdim: bool = False, reduce_all: bool = False
-) -> Value:
+) -> Tensor:
     """The smallest element over some axes, or over all."""
-    return typing.cast("Value", call(_MIN, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all))
+    return typing.cast("Tensor", call(_MIN, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all))
 
 
 class All(Reduction):
@@ -287,9 +291,9 @@ _ALL = Schema(
 
 def all(
     x: TensorLike, axis: SizesLike = (), keepdim: bool = False, reduce_all: bool = False
-) -> Value:
+) -> Tensor:
     """Whether no element is 0, over some axes or over all."""
-    return typing.cast("Value", call(_ALL, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all))
+    return typing.cast("Tensor", call(_ALL, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all))
 
 
 class Any(Reduction):
@@ -328,9 +332,9 @@ _ANY = Schema(
 
 def any(
     x: TensorLike, axis: SizesLike = (), keepdim: bool = False, reduce_all: bool = False
-) -> Value:
+) -> Tensor:
     """Whether some element is not 0, over some axes or over all."""
-    return typing.cast("Value", call(_ANY, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all))
+    return typing.cast("Tensor", call(_ANY, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all))
 
 
 class Logsumexp(Reduction):
@@ -369,10 +373,10 @@ _LOGSUMEXP = Schema(
 
 def logsumexp(
     x: TensorLike, axis: SizesLike = (), keepdim: bool = False, reduce_all: bool = False
-) -> Value:
+) -> Tensor:
     """log(sum(exp(x))) over some axes, or over all, without overflow."""
     return typing.cast(
-        "Value", call(_LOGSUMEXP, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all)
+        "Tensor", call(_LOGSUMEXP, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all)
     )
 
 
@@ -412,10 +416,10 @@ _FROBENIUS_NORM = Schema(
 
 def frobenius_norm(
     x: TensorLike, axis: SizesLike = (), keepdim: bool = False, reduce_all: bool = False
-) -> Value:
+) -> Tensor:
     """The square root of the sum of squares over some axes, or over all."""
     return typing.cast(
-        "Value", call(_FROBENIUS_NORM, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all)
+        "Tensor", call(_FROBENIUS_NORM, x=x, axis=axis, keepdim=keepdim, reduce_all=reduce_all)
     )
 
 
@@ -433,9 +437,9 @@ _MEAN_ALL = Schema(
 )
 
 
-def mean_all(x: TensorLike) -> Value:
+def mean_all(x: TensorLike) -> Tensor:
     """The mean of all elements."""
-    return typing.cast("Value", call(_MEAN_ALL, x=x))
+    return typing.cast("Tensor", call(_MEAN_ALL, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -488,10 +492,10 @@ def p_norm(
     axis: int = -1,
     keepdim: bool = False,
     asvector: bool = False,
-) -> Value:
+) -> Tensor:
     """The p-norm along an axis or, with asvector, of all elements."""
     return typing.cast(
-        "Value", call(_P_NORM, x=x, porder=porder, axis=axis, keepdim=keepdim, asvector=asvector)
+        "Tensor", call(_P_NORM, x=x, porder=porder, axis=axis, keepdim=keepdim, asvector=asvector)
     )
 
 
@@ -512,9 +516,9 @@ _DIST = Schema(
 )
 
 
-def dist(x: TensorLike, y: TensorLike, p: float = 2.0) -> Value:
+def dist(x: TensorLike, y: TensorLike, p: float = 2.0) -> Tensor:
     """The p-norm of all elements of x - y."""
-    return typing.cast("Value", call(_DIST, x=x, y=y, p=p))
+    return typing.cast("Tensor", call(_DIST, x=x, y=y, p=p))
 
 
 @dataclass(eq=False, repr=False)
@@ -535,9 +539,9 @@ _NORM = Schema(
 )
 
 
-def norm(x: TensorLike, axis: int, epsilon: float = 1e-10) -> Value:
+def norm(x: TensorLike, axis: int, epsilon: float = 1e-10) -> Tensor:
     """x / sqrt(sum(x * x) + epsilon) along an axis."""
-    return typing.cast("Value", call(_NORM, x=x, axis=axis, epsilon=epsilon))
+    return typing.cast("Tensor", call(_NORM, x=x, axis=axis, epsilon=epsilon))
 
 
 class Cumsum(Running):
@@ -585,10 +589,10 @@ def cumsum(
     flatten: bool = False,
     exclusive: bool = False,
     reverse: bool = False,
-) -> Value:
+) -> Tensor:
     """Running sums along an axis."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(_CUMSUM, x=x, axis=axis, flatten=flatten, exclusive=exclusive, reverse=reverse),
     )
 
@@ -638,10 +642,10 @@ def cumprod(
     flatten: bool = False,
     exclusive: bool = False,
     reverse: bool = False,
-) -> Value:
+) -> Tensor:
     """Running products along an axis."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(_CUMPROD, x=x, axis=axis, flatten=flatten, exclusive=exclusive, reverse=reverse),
     )
 

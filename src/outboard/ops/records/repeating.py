@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Shape, Value
+from outboard.ir import Shape, Tensor, Value
 from outboard.ops.arguments import SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -39,9 +39,9 @@ _EXPAND = Schema(
 )
 
 
-def expand(x: TensorLike, shape: SizesLike) -> Value:
+def expand(x: TensorLike, shape: SizesLike) -> Tensor:
     """x broadcast to `shape`, where -1 keeps a size of x."""
-    return typing.cast("Value", call(_EXPAND, x=x, shape=shape))
+    return typing.cast("Tensor", call(_EXPAND, x=x, shape=shape))
 
 
 @dataclass(eq=False, repr=False)
@@ -75,9 +75,9 @@ _EXPAND_AS = Schema(
 
 def expand_as(
     x: TensorLike, y: TensorLike | None = None, target_shape: int | Sequence[int] = ()
-) -> Value:
+) -> Tensor:
     """x broadcast to the shape of y, or to `target_shape` if there is no y."""
-    return typing.cast("Value", call(_EXPAND_AS, x=x, y=y, target_shape=target_shape))
+    return typing.cast("Tensor", call(_EXPAND_AS, x=x, y=y, target_shape=target_shape))
 
 
 @dataclass(eq=False, repr=False)
@@ -95,9 +95,9 @@ _BROADCAST_TENSORS = Schema(
 )
 
 
-def broadcast_tensors(x: Sequence[TensorLike]) -> tuple[Value, ...]:
+def broadcast_tensors(x: Sequence[TensorLike]) -> tuple[Tensor, ...]:
     """The tensors, broadcast to one shape."""
-    return typing.cast("tuple[Value, ...]", call(_BROADCAST_TENSORS, x=x))
+    return typing.cast("tuple[Tensor, ...]", call(_BROADCAST_TENSORS, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -130,9 +130,9 @@ _TILE = Schema(
 )
 
 
-def tile(x: TensorLike, repeat_times: SizesLike) -> Value:
+def tile(x: TensorLike, repeat_times: SizesLike) -> Tensor:
     """x repeated as a whole along each axis. Counts and axes are matched from the last."""
-    return typing.cast("Value", call(_TILE, x=x, repeat_times=repeat_times))
+    return typing.cast("Tensor", call(_TILE, x=x, repeat_times=repeat_times))
 
 
 @dataclass(eq=False, repr=False)
@@ -175,12 +175,12 @@ _REPEAT_INTERLEAVE = Schema(
 
 def repeat_interleave(
     x: TensorLike, repeats: TensorLike | None = None, axis: int | None = None, times: int = 1
-) -> Value:
+) -> Tensor:
     """Repeats each slice along `axis` (by default, each element) as often as `repeats` says,
     or else `times` times.
     """
     return typing.cast(
-        "Value", call(_REPEAT_INTERLEAVE, x=x, repeats=repeats, axis=axis, times=times)
+        "Tensor", call(_REPEAT_INTERLEAVE, x=x, repeats=repeats, axis=axis, times=times)
     )
 
 
@@ -200,9 +200,9 @@ _FLIP = Schema(
 )
 
 
-def flip(x: TensorLike, axis: SizesLike) -> Value:
+def flip(x: TensorLike, axis: SizesLike) -> Tensor:
     """x in reverse order along the given axes."""
-    return typing.cast("Value", call(_FLIP, x=x, axis=axis))
+    return typing.cast("Tensor", call(_FLIP, x=x, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -234,11 +234,11 @@ _ROLL = Schema(
 )
 
 
-def roll(x: TensorLike, shifts: SizesLike, axis: int | Sequence[int] = ()) -> Value:
+def roll(x: TensorLike, shifts: SizesLike, axis: int | Sequence[int] = ()) -> Tensor:
     """Moves elements forward along axes, and those that fall off to the front. With no axis, x
     counts as flat.
     """
-    return typing.cast("Value", call(_ROLL, x=x, shifts=shifts, axis=axis))
+    return typing.cast("Tensor", call(_ROLL, x=x, shifts=shifts, axis=axis))
 
 
 class Tril(Triangle):
@@ -255,9 +255,9 @@ _TRIL = Schema(
 )
 
 
-def tril(x: TensorLike, diagonal: int = 0) -> Value:
+def tril(x: TensorLike, diagonal: int = 0) -> Tensor:
     """Zeroes what lies above a diagonal of the last two axes."""
-    return typing.cast("Value", call(_TRIL, x=x, diagonal=diagonal))
+    return typing.cast("Tensor", call(_TRIL, x=x, diagonal=diagonal))
 
 
 class Triu(Triangle):
@@ -274,9 +274,9 @@ _TRIU = Schema(
 )
 
 
-def triu(x: TensorLike, diagonal: int = 0) -> Value:
+def triu(x: TensorLike, diagonal: int = 0) -> Tensor:
     """Zeroes what lies below a diagonal of the last two axes."""
-    return typing.cast("Value", call(_TRIU, x=x, diagonal=diagonal))
+    return typing.cast("Tensor", call(_TRIU, x=x, diagonal=diagonal))
 
 
 @dataclass(eq=False, repr=False)
@@ -301,9 +301,9 @@ _TRIL_TRIU = Schema(
 )
 
 
-def tril_triu(x: TensorLike, diagonal: int = 0, lower: bool = False) -> Value:
+def tril_triu(x: TensorLike, diagonal: int = 0, lower: bool = False) -> Tensor:
     """tril if `lower`, otherwise triu."""
-    return typing.cast("Value", call(_TRIL_TRIU, x=x, diagonal=diagonal, lower=lower))
+    return typing.cast("Tensor", call(_TRIL_TRIU, x=x, diagonal=diagonal, lower=lower))
 
 
 @dataclass(eq=False, repr=False)
@@ -342,9 +342,9 @@ _DIAGONAL = Schema(
 )
 
 
-def diagonal(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
+def diagonal(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """The elements on a diagonal of two axes, along a new last axis."""
-    return typing.cast("Value", call(_DIAGONAL, x=x, offset=offset, axis1=axis1, axis2=axis2))
+    return typing.cast("Tensor", call(_DIAGONAL, x=x, offset=offset, axis1=axis1, axis2=axis2))
 
 
 @dataclass(eq=False, repr=False)
@@ -373,9 +373,9 @@ _DIAG = Schema(
 )
 
 
-def diag(x: TensorLike, offset: int = 0, padding_value: float = 0.0) -> Value:
+def diag(x: TensorLike, offset: int = 0, padding_value: float = 0.0) -> Tensor:
     """A diagonal of a matrix, or a square matrix with a vector on that diagonal."""
-    return typing.cast("Value", call(_DIAG, x=x, offset=offset, padding_value=padding_value))
+    return typing.cast("Tensor", call(_DIAG, x=x, offset=offset, padding_value=padding_value))
 
 
 SCHEMAS: tuple[Schema, ...] = (

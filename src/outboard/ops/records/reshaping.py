@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Shape, Value
+from outboard.ir import Shape, Tensor, Value
 from outboard.ops.arguments import SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -34,9 +34,9 @@ _RESHAPE = Schema(
 )
 
 
-def reshape(x: TensorLike, shape: SizesLike) -> Value:
+def reshape(x: TensorLike, shape: SizesLike) -> Tensor:
     """The same elements in another shape, where 0 keeps a size of x and -1 takes what is left."""
-    return typing.cast("Value", call(_RESHAPE, x=x, shape=shape))
+    return typing.cast("Tensor", call(_RESHAPE, x=x, shape=shape))
 
 
 @dataclass(eq=False, repr=False)
@@ -56,9 +56,9 @@ _TRANSPOSE = Schema(
 )
 
 
-def transpose(x: TensorLike, perm: int | Sequence[int]) -> Value:
+def transpose(x: TensorLike, perm: int | Sequence[int]) -> Tensor:
     """x with its axes in the order `perm`."""
-    return typing.cast("Value", call(_TRANSPOSE, x=x, perm=perm))
+    return typing.cast("Tensor", call(_TRANSPOSE, x=x, perm=perm))
 
 
 @dataclass(eq=False, repr=False)
@@ -77,9 +77,9 @@ _SQUEEZE = Schema(
 )
 
 
-def squeeze(x: TensorLike, axis: SizesLike = ()) -> Value:
+def squeeze(x: TensorLike, axis: SizesLike = ()) -> Tensor:
     """Removes those of the given axes whose size is 1; by default, all such axes."""
-    return typing.cast("Value", call(_SQUEEZE, x=x, axis=axis))
+    return typing.cast("Tensor", call(_SQUEEZE, x=x, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -101,9 +101,9 @@ _UNSQUEEZE = Schema(
 )
 
 
-def unsqueeze(x: TensorLike, axis: SizesLike) -> Value:
+def unsqueeze(x: TensorLike, axis: SizesLike) -> Tensor:
     """Inserts axes of size 1, one after another."""
-    return typing.cast("Value", call(_UNSQUEEZE, x=x, axis=axis))
+    return typing.cast("Tensor", call(_UNSQUEEZE, x=x, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -133,9 +133,9 @@ _FLATTEN = Schema(
 )
 
 
-def flatten(x: TensorLike, start_axis: int = 0, stop_axis: int = -1) -> Value:
+def flatten(x: TensorLike, start_axis: int = 0, stop_axis: int = -1) -> Tensor:
     """Merges the axes from `start_axis` to `stop_axis`, both included."""
-    return typing.cast("Value", call(_FLATTEN, x=x, start_axis=start_axis, stop_axis=stop_axis))
+    return typing.cast("Tensor", call(_FLATTEN, x=x, start_axis=start_axis, stop_axis=stop_axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -154,9 +154,9 @@ _FLATTEN2 = Schema(
 )
 
 
-def flatten2(x: TensorLike, axis: int = 1) -> Value:
+def flatten2(x: TensorLike, axis: int = 1) -> Tensor:
     """x as a matrix, whose rows are the axes before `axis`."""
-    return typing.cast("Value", call(_FLATTEN2, x=x, axis=axis))
+    return typing.cast("Tensor", call(_FLATTEN2, x=x, axis=axis))
 
 
 SCHEMAS: tuple[Schema, ...] = (

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Shape, Value
+from outboard.ir import Shape, Tensor, Value
 from outboard.ops.arguments import SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -58,12 +58,12 @@ def grid_sample(
     mode: str = "bilinear",
     padding_mode: str = "zeros",
     align_corners: bool = True,
-) -> Value:
+) -> Tensor:
     """Samples an image or a volume at the (x, y) or (x, y, z) of a grid, where -1 to 1 spans
     it.
     """
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _GRID_SAMPLE,
             x=x,
@@ -108,10 +108,10 @@ _AFFINE_GRID = Schema(
 )
 
 
-def affine_grid(theta: TensorLike, out_shape: SizesLike, align_corners: bool = True) -> Value:
+def affine_grid(theta: TensorLike, out_shape: SizesLike, align_corners: bool = True) -> Tensor:
     """The grid for grid_sample that applies a batch of affine maps."""
     return typing.cast(
-        "Value", call(_AFFINE_GRID, theta=theta, out_shape=out_shape, align_corners=align_corners)
+        "Tensor", call(_AFFINE_GRID, theta=theta, out_shape=out_shape, align_corners=align_corners)
     )
 
 
@@ -183,12 +183,12 @@ def deformable_conv(
     dilation: int | Sequence[int] = (1,),
     deformable_groups: int = 1,
     groups: int = 1,
-) -> Value:
+) -> Tensor:
     """A convolution whose taps move by (y, x) offsets, and are weighted by a mask if there is
     one.
     """
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _DEFORMABLE_CONV,
             x=x,
@@ -268,10 +268,10 @@ def roi_align(
     spatial_scale: float = 1.0,
     sampling_ratio: int = -1,
     aligned: bool = True,
-) -> Value:
+) -> Tensor:
     """Divides each box (x1, y1, x2, y2) into bins, and averages bilinear samples in each bin."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _ROI_ALIGN,
             x=x,

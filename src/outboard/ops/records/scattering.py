@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -45,12 +45,14 @@ _SCATTER = Schema(
 )
 
 
-def scatter(x: TensorLike, index: TensorLike, updates: TensorLike, overwrite: bool = True) -> Value:
+def scatter(
+    x: TensorLike, index: TensorLike, updates: TensorLike, overwrite: bool = True
+) -> Tensor:
     """x with the rows at `index` replaced by `updates`. Of repeated rows the last wins, or
     without `overwrite` they add up.
     """
     return typing.cast(
-        "Value", call(_SCATTER, x=x, index=index, updates=updates, overwrite=overwrite)
+        "Tensor", call(_SCATTER, x=x, index=index, updates=updates, overwrite=overwrite)
     )
 
 
@@ -74,9 +76,9 @@ _SCATTER_ND_ADD = Schema(
 )
 
 
-def scatter_nd_add(x: TensorLike, index: TensorLike, updates: TensorLike) -> Value:
+def scatter_nd_add(x: TensorLike, index: TensorLike, updates: TensorLike) -> Tensor:
     """x with `updates` added at the coordinates that the last axis of `index` holds."""
-    return typing.cast("Value", call(_SCATTER_ND_ADD, x=x, index=index, updates=updates))
+    return typing.cast("Tensor", call(_SCATTER_ND_ADD, x=x, index=index, updates=updates))
 
 
 @dataclass(eq=False, repr=False)
@@ -111,9 +113,9 @@ _INDEX_ADD = Schema(
 )
 
 
-def index_add(x: TensorLike, index: TensorLike, value: TensorLike, axis: int = 0) -> Value:
+def index_add(x: TensorLike, index: TensorLike, value: TensorLike, axis: int = 0) -> Tensor:
     """x with the slices of `value` added at `index` along an axis."""
-    return typing.cast("Value", call(_INDEX_ADD, x=x, index=index, value=value, axis=axis))
+    return typing.cast("Tensor", call(_INDEX_ADD, x=x, index=index, value=value, axis=axis))
 
 
 @dataclass(eq=False, repr=False)
@@ -152,12 +154,12 @@ _INDEX_PUT = Schema(
 
 def index_put(
     x: TensorLike, indices: Sequence[TensorLike], value: TensorLike, accumulate: bool = False
-) -> Value:
+) -> Tensor:
     """x after x[indices] = value, or after x[indices] += value. An index holds integers or is
     a mask.
     """
     return typing.cast(
-        "Value", call(_INDEX_PUT, x=x, indices=indices, value=value, accumulate=accumulate)
+        "Tensor", call(_INDEX_PUT, x=x, indices=indices, value=value, accumulate=accumulate)
     )
 
 
@@ -215,10 +217,10 @@ def put_along_axis(
     axis: int,
     reduce: str = "assign",
     include_self: bool = True,
-) -> Value:
+) -> Tensor:
     """x with each of `values` combined into the element that `index` names along an axis."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _PUT_ALONG_AXIS,
             x=x,
@@ -248,9 +250,9 @@ _MASKED_FILL = Schema(
 )
 
 
-def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Value:
+def masked_fill(x: TensorLike, mask: TensorLike, value: TensorLike) -> Tensor:
     """`value` where `mask` holds, and x elsewhere."""
-    return typing.cast("Value", call(_MASKED_FILL, x=x, mask=mask, value=value))
+    return typing.cast("Tensor", call(_MASKED_FILL, x=x, mask=mask, value=value))
 
 
 SCHEMAS: tuple[Schema, ...] = (

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
-from outboard.ir import Dim, DType, Value
+from outboard.ir import Dim, DType, Tensor, Value
 from outboard.ops.arguments import SizeLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -64,10 +64,10 @@ def argmax(
     keepdim: bool = False,
     dtype: DTypeLike = "int64",
     flatten: bool = False,
-) -> Value:
+) -> Tensor:
     """The position of the largest element along an axis, or in all of x."""
     return typing.cast(
-        "Value", call(_ARGMAX, x=x, axis=axis, keepdim=keepdim, dtype=dtype, flatten=flatten)
+        "Tensor", call(_ARGMAX, x=x, axis=axis, keepdim=keepdim, dtype=dtype, flatten=flatten)
     )
 
 
@@ -111,10 +111,10 @@ def argmin(
     keepdim: bool = False,
     dtype: DTypeLike = "int64",
     flatten: bool = False,
-) -> Value:
+) -> Tensor:
     """The position of the smallest element along an axis, or in all of x."""
     return typing.cast(
-        "Value", call(_ARGMIN, x=x, axis=axis, keepdim=keepdim, dtype=dtype, flatten=flatten)
+        "Tensor", call(_ARGMIN, x=x, axis=axis, keepdim=keepdim, dtype=dtype, flatten=flatten)
     )
 
 
@@ -149,9 +149,11 @@ _ARGSORT = Schema(
 )
 
 
-def argsort(x: TensorLike, axis: int = -1, descending: bool = False) -> tuple[Value, Value]:
+def argsort(x: TensorLike, axis: int = -1, descending: bool = False) -> tuple[Tensor, Tensor]:
     """x sorted along an axis, and the positions that its elements came from."""
-    return typing.cast("tuple[Value, Value]", call(_ARGSORT, x=x, axis=axis, descending=descending))
+    return typing.cast(
+        "tuple[Tensor, Tensor]", call(_ARGSORT, x=x, axis=axis, descending=descending)
+    )
 
 
 @dataclass(eq=False, repr=False)
@@ -191,9 +193,9 @@ _TOPK = Schema(
 )
 
 
-def topk(x: TensorLike, k: SizeLike, axis: int = -1, largest: bool = True) -> tuple[Value, Value]:
+def topk(x: TensorLike, k: SizeLike, axis: int = -1, largest: bool = True) -> tuple[Tensor, Tensor]:
     """The k largest or smallest elements along an axis, and their positions."""
-    return typing.cast("tuple[Value, Value]", call(_TOPK, x=x, k=k, axis=axis, largest=largest))
+    return typing.cast("tuple[Tensor, Tensor]", call(_TOPK, x=x, k=k, axis=axis, largest=largest))
 
 
 @dataclass(eq=False, repr=False)
@@ -231,9 +233,11 @@ _KTHVALUE = Schema(
 )
 
 
-def kthvalue(x: TensorLike, k: int, axis: int = -1, keepdim: bool = False) -> tuple[Value, Value]:
+def kthvalue(x: TensorLike, k: int, axis: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """The k-th smallest element along an axis, counting from 1, and its position."""
-    return typing.cast("tuple[Value, Value]", call(_KTHVALUE, x=x, k=k, axis=axis, keepdim=keepdim))
+    return typing.cast(
+        "tuple[Tensor, Tensor]", call(_KTHVALUE, x=x, k=k, axis=axis, keepdim=keepdim)
+    )
 
 
 @dataclass(eq=False, repr=False)
@@ -274,12 +278,12 @@ _SEARCHSORTED = Schema(
 
 def searchsorted(
     sorted_sequence: TensorLike, values: TensorLike, out_int32: bool = False, right: bool = False
-) -> Value:
+) -> Tensor:
     """Where each of `values` belongs on the last axis of a sorted tensor; with `right`, after
     its equals.
     """
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _SEARCHSORTED,
             sorted_sequence=sorted_sequence,
@@ -305,9 +309,9 @@ _NONZERO = Schema(
 )
 
 
-def nonzero(x: TensorLike) -> Value:
+def nonzero(x: TensorLike) -> Tensor:
     """The coordinates of the elements that are not zero, one row for each."""
-    return typing.cast("Value", call(_NONZERO, x=x))
+    return typing.cast("Tensor", call(_NONZERO, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -326,9 +330,9 @@ _MASKED_SELECT = Schema(
 )
 
 
-def masked_select(x: TensorLike, mask: TensorLike) -> Value:
+def masked_select(x: TensorLike, mask: TensorLike) -> Tensor:
     """The elements of x where `mask` holds, as a vector."""
-    return typing.cast("Value", call(_MASKED_SELECT, x=x, mask=mask))
+    return typing.cast("Tensor", call(_MASKED_SELECT, x=x, mask=mask))
 
 
 @dataclass(eq=False, repr=False)
@@ -400,12 +404,12 @@ def unique(
     axis: int | Sequence[int] = (),
     dtype: DTypeLike = "int64",
     is_sorted: bool = True,
-) -> tuple[Value, Value | None, Value | None, Value | None]:
+) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
     """The distinct elements, or slices along `axis`; where each first occurs; which each one
     of x is; how often each occurs.
     """
     return typing.cast(
-        "tuple[Value, Value | None, Value | None, Value | None]",
+        "tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]",
         call(
             _UNIQUE,
             x=x,

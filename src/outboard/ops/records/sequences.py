@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -69,10 +69,10 @@ def rnn(
     mode: str = "RNN_TANH",
     num_layers: int = 1,
     is_bidirec: bool = False,
-) -> tuple[Value, tuple[Value, ...]]:
+) -> tuple[Tensor, tuple[Tensor, ...]]:
     """Layers of LSTM, GRU or simple recurrence over x, which is [time, batch, features]."""
     return typing.cast(
-        "tuple[Value, tuple[Value, ...]]",
+        "tuple[Tensor, tuple[Tensor, ...]]",
         call(
             _RNN,
             x=x,
@@ -128,10 +128,10 @@ def viterbi_decode(
     transition_params: TensorLike,
     lengths: TensorLike,
     include_bos_eos_tag: bool = True,
-) -> tuple[Value, Value]:
+) -> tuple[Tensor, Tensor]:
     """The score and the tags of the best path through each sequence."""
     return typing.cast(
-        "tuple[Value, Value]",
+        "tuple[Tensor, Tensor]",
         call(
             _VITERBI_DECODE,
             potentials=potentials,

@@ -6,7 +6,7 @@ from __future__ import annotations
 import typing
 from dataclasses import dataclass
 
-from outboard.ir import Value
+from outboard.ir import Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
@@ -27,9 +27,9 @@ _SHAPE = Schema(
 )
 
 
-def shape(x: TensorLike) -> Value:
+def shape(x: TensorLike) -> Tensor:
     """The sizes of x, as int32."""
-    return typing.cast("Value", call(_SHAPE, x=x))
+    return typing.cast("Tensor", call(_SHAPE, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -47,9 +47,9 @@ _SHAPE64 = Schema(
 )
 
 
-def shape64(x: TensorLike) -> Value:
+def shape64(x: TensorLike) -> Tensor:
     """The sizes of x, as int64."""
-    return typing.cast("Value", call(_SHAPE64, x=x))
+    return typing.cast("Tensor", call(_SHAPE64, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -67,9 +67,9 @@ _NUMEL = Schema(
 )
 
 
-def numel(x: TensorLike) -> Value:
+def numel(x: TensorLike) -> Tensor:
     """The number of elements of x, as int64."""
-    return typing.cast("Value", call(_NUMEL, x=x))
+    return typing.cast("Tensor", call(_NUMEL, x=x))
 
 
 SCHEMAS: tuple[Schema, ...] = (

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Shape, Value
+from outboard.ir import Shape, Tensor, Value
 from outboard.ops.arguments import SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Number, Record, Schema, Spelling
@@ -75,10 +75,11 @@ def slice(
     starts: SizesLike,
     ends: SizesLike,
     decrease_axis: int | Sequence[int] = (),
-) -> Value:
+) -> Tensor:
     """x[start:end] along each of `axes`, without the axes in `decrease_axis`."""
     return typing.cast(
-        "Value", call(_SLICE, x=x, axes=axes, starts=starts, ends=ends, decrease_axis=decrease_axis)
+        "Tensor",
+        call(_SLICE, x=x, axes=axes, starts=starts, ends=ends, decrease_axis=decrease_axis),
     )
 
 
@@ -138,10 +139,10 @@ def strided_slice(
     ends: SizesLike,
     strides: SizesLike,
     decrease_axis: int | Sequence[int] = (),
-) -> Value:
+) -> Tensor:
     """x[start:end:stride] along each of `axes`, without the axes in `decrease_axis`."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _STRIDED_SLICE,
             x=x,
@@ -232,10 +233,10 @@ def set_value(
     none_axes: int | Sequence[int] = (),
     shape: int | Sequence[int] = (),
     values: Sequence[Number] = (),
-) -> Value:
+) -> Tensor:
     """x with a slice replaced by the tensor `value`, or by `values` in the given `shape`."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _SET_VALUE,
             x=x,
@@ -296,10 +297,10 @@ def set_value_with_tensor(
     axes: int | Sequence[int],
     decrease_axes: int | Sequence[int] = (),
     none_axes: int | Sequence[int] = (),
-) -> Value:
+) -> Tensor:
     """x with a slice replaced by `value`, which is broadcast to it."""
     return typing.cast(
-        "Value",
+        "Tensor",
         call(
             _SET_VALUE_WITH_TENSOR,
             x=x,

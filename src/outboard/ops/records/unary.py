@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
-from outboard.ir import DType, Value
+from outboard.ir import DType, Tensor, Value
 from outboard.ops.arguments import TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.records.common import Unary
@@ -29,9 +29,9 @@ _ABS = Schema(
 )
 
 
-def abs(x: TensorLike) -> Value:
+def abs(x: TensorLike) -> Tensor:
     """The absolute value."""
-    return typing.cast("Value", call(_ABS, x=x))
+    return typing.cast("Tensor", call(_ABS, x=x))
 
 
 class Sign(Unary):
@@ -48,9 +48,9 @@ _SIGN = Schema(
 )
 
 
-def sign(x: TensorLike) -> Value:
+def sign(x: TensorLike) -> Tensor:
     """-1, 0, 1 or NaN."""
-    return typing.cast("Value", call(_SIGN, x=x))
+    return typing.cast("Tensor", call(_SIGN, x=x))
 
 
 class Square(Unary):
@@ -67,9 +67,9 @@ _SQUARE = Schema(
 )
 
 
-def square(x: TensorLike) -> Value:
+def square(x: TensorLike) -> Tensor:
     """x * x."""
-    return typing.cast("Value", call(_SQUARE, x=x))
+    return typing.cast("Tensor", call(_SQUARE, x=x))
 
 
 class Sqrt(Unary):
@@ -86,9 +86,9 @@ _SQRT = Schema(
 )
 
 
-def sqrt(x: TensorLike) -> Value:
+def sqrt(x: TensorLike) -> Tensor:
     """The square root."""
-    return typing.cast("Value", call(_SQRT, x=x))
+    return typing.cast("Tensor", call(_SQRT, x=x))
 
 
 class Rsqrt(Unary):
@@ -105,9 +105,9 @@ _RSQRT = Schema(
 )
 
 
-def rsqrt(x: TensorLike) -> Value:
+def rsqrt(x: TensorLike) -> Tensor:
     """1 / sqrt(x)."""
-    return typing.cast("Value", call(_RSQRT, x=x))
+    return typing.cast("Tensor", call(_RSQRT, x=x))
 
 
 class Reciprocal(Unary):
@@ -124,9 +124,9 @@ _RECIPROCAL = Schema(
 )
 
 
-def reciprocal(x: TensorLike) -> Value:
+def reciprocal(x: TensorLike) -> Tensor:
     """1 / x."""
-    return typing.cast("Value", call(_RECIPROCAL, x=x))
+    return typing.cast("Tensor", call(_RECIPROCAL, x=x))
 
 
 class Exp(Unary):
@@ -143,9 +143,9 @@ _EXP = Schema(
 )
 
 
-def exp(x: TensorLike) -> Value:
+def exp(x: TensorLike) -> Tensor:
     """e to the power x."""
-    return typing.cast("Value", call(_EXP, x=x))
+    return typing.cast("Tensor", call(_EXP, x=x))
 
 
 class Expm1(Unary):
@@ -162,9 +162,9 @@ _EXPM1 = Schema(
 )
 
 
-def expm1(x: TensorLike) -> Value:
+def expm1(x: TensorLike) -> Tensor:
     """exp(x) - 1, accurate near 0."""
-    return typing.cast("Value", call(_EXPM1, x=x))
+    return typing.cast("Tensor", call(_EXPM1, x=x))
 
 
 class Log(Unary):
@@ -181,9 +181,9 @@ _LOG = Schema(
 )
 
 
-def log(x: TensorLike) -> Value:
+def log(x: TensorLike) -> Tensor:
     """The natural logarithm."""
-    return typing.cast("Value", call(_LOG, x=x))
+    return typing.cast("Tensor", call(_LOG, x=x))
 
 
 class Log1p(Unary):
@@ -200,9 +200,9 @@ _LOG1P = Schema(
 )
 
 
-def log1p(x: TensorLike) -> Value:
+def log1p(x: TensorLike) -> Tensor:
     """log(1 + x), accurate near 0."""
-    return typing.cast("Value", call(_LOG1P, x=x))
+    return typing.cast("Tensor", call(_LOG1P, x=x))
 
 
 class Log2(Unary):
@@ -219,9 +219,9 @@ _LOG2 = Schema(
 )
 
 
-def log2(x: TensorLike) -> Value:
+def log2(x: TensorLike) -> Tensor:
     """The logarithm to base 2."""
-    return typing.cast("Value", call(_LOG2, x=x))
+    return typing.cast("Tensor", call(_LOG2, x=x))
 
 
 class Log10(Unary):
@@ -238,9 +238,9 @@ _LOG10 = Schema(
 )
 
 
-def log10(x: TensorLike) -> Value:
+def log10(x: TensorLike) -> Tensor:
     """The logarithm to base 10."""
-    return typing.cast("Value", call(_LOG10, x=x))
+    return typing.cast("Tensor", call(_LOG10, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -260,9 +260,9 @@ _LOGIT = Schema(
 )
 
 
-def logit(x: TensorLike, eps: float = 0.0) -> Value:
+def logit(x: TensorLike, eps: float = 0.0) -> Tensor:
     """log(x / (1 - x)), after clipping x to [eps, 1 - eps]."""
-    return typing.cast("Value", call(_LOGIT, x=x, eps=eps))
+    return typing.cast("Tensor", call(_LOGIT, x=x, eps=eps))
 
 
 class Sin(Unary):
@@ -279,9 +279,9 @@ _SIN = Schema(
 )
 
 
-def sin(x: TensorLike) -> Value:
+def sin(x: TensorLike) -> Tensor:
     """The sine."""
-    return typing.cast("Value", call(_SIN, x=x))
+    return typing.cast("Tensor", call(_SIN, x=x))
 
 
 class Asin(Unary):
@@ -298,9 +298,9 @@ _ASIN = Schema(
 )
 
 
-def asin(x: TensorLike) -> Value:
+def asin(x: TensorLike) -> Tensor:
     """The inverse sine."""
-    return typing.cast("Value", call(_ASIN, x=x))
+    return typing.cast("Tensor", call(_ASIN, x=x))
 
 
 class Sinh(Unary):
@@ -317,9 +317,9 @@ _SINH = Schema(
 )
 
 
-def sinh(x: TensorLike) -> Value:
+def sinh(x: TensorLike) -> Tensor:
     """The hyperbolic sine."""
-    return typing.cast("Value", call(_SINH, x=x))
+    return typing.cast("Tensor", call(_SINH, x=x))
 
 
 class Asinh(Unary):
@@ -336,9 +336,9 @@ _ASINH = Schema(
 )
 
 
-def asinh(x: TensorLike) -> Value:
+def asinh(x: TensorLike) -> Tensor:
     """The inverse hyperbolic sine."""
-    return typing.cast("Value", call(_ASINH, x=x))
+    return typing.cast("Tensor", call(_ASINH, x=x))
 
 
 class Cos(Unary):
@@ -355,9 +355,9 @@ _COS = Schema(
 )
 
 
-def cos(x: TensorLike) -> Value:
+def cos(x: TensorLike) -> Tensor:
     """The cosine."""
-    return typing.cast("Value", call(_COS, x=x))
+    return typing.cast("Tensor", call(_COS, x=x))
 
 
 class Acos(Unary):
@@ -374,9 +374,9 @@ _ACOS = Schema(
 )
 
 
-def acos(x: TensorLike) -> Value:
+def acos(x: TensorLike) -> Tensor:
     """The inverse cosine."""
-    return typing.cast("Value", call(_ACOS, x=x))
+    return typing.cast("Tensor", call(_ACOS, x=x))
 
 
 class Cosh(Unary):
@@ -393,9 +393,9 @@ _COSH = Schema(
 )
 
 
-def cosh(x: TensorLike) -> Value:
+def cosh(x: TensorLike) -> Tensor:
     """The hyperbolic cosine."""
-    return typing.cast("Value", call(_COSH, x=x))
+    return typing.cast("Tensor", call(_COSH, x=x))
 
 
 class Acosh(Unary):
@@ -412,9 +412,9 @@ _ACOSH = Schema(
 )
 
 
-def acosh(x: TensorLike) -> Value:
+def acosh(x: TensorLike) -> Tensor:
     """The inverse hyperbolic cosine."""
-    return typing.cast("Value", call(_ACOSH, x=x))
+    return typing.cast("Tensor", call(_ACOSH, x=x))
 
 
 class Tan(Unary):
@@ -431,9 +431,9 @@ _TAN = Schema(
 )
 
 
-def tan(x: TensorLike) -> Value:
+def tan(x: TensorLike) -> Tensor:
     """The tangent."""
-    return typing.cast("Value", call(_TAN, x=x))
+    return typing.cast("Tensor", call(_TAN, x=x))
 
 
 class Atan(Unary):
@@ -450,9 +450,9 @@ _ATAN = Schema(
 )
 
 
-def atan(x: TensorLike) -> Value:
+def atan(x: TensorLike) -> Tensor:
     """The inverse tangent."""
-    return typing.cast("Value", call(_ATAN, x=x))
+    return typing.cast("Tensor", call(_ATAN, x=x))
 
 
 class Tanh(Unary):
@@ -469,9 +469,9 @@ _TANH = Schema(
 )
 
 
-def tanh(x: TensorLike) -> Value:
+def tanh(x: TensorLike) -> Tensor:
     """The hyperbolic tangent."""
-    return typing.cast("Value", call(_TANH, x=x))
+    return typing.cast("Tensor", call(_TANH, x=x))
 
 
 class Atanh(Unary):
@@ -488,9 +488,9 @@ _ATANH = Schema(
 )
 
 
-def atanh(x: TensorLike) -> Value:
+def atanh(x: TensorLike) -> Tensor:
     """The inverse hyperbolic tangent."""
-    return typing.cast("Value", call(_ATANH, x=x))
+    return typing.cast("Tensor", call(_ATANH, x=x))
 
 
 class Erf(Unary):
@@ -507,9 +507,9 @@ _ERF = Schema(
 )
 
 
-def erf(x: TensorLike) -> Value:
+def erf(x: TensorLike) -> Tensor:
     """The error function."""
-    return typing.cast("Value", call(_ERF, x=x))
+    return typing.cast("Tensor", call(_ERF, x=x))
 
 
 class Floor(Unary):
@@ -526,9 +526,9 @@ _FLOOR = Schema(
 )
 
 
-def floor(x: TensorLike) -> Value:
+def floor(x: TensorLike) -> Tensor:
     """x rounded down."""
-    return typing.cast("Value", call(_FLOOR, x=x))
+    return typing.cast("Tensor", call(_FLOOR, x=x))
 
 
 class Ceil(Unary):
@@ -545,9 +545,9 @@ _CEIL = Schema(
 )
 
 
-def ceil(x: TensorLike) -> Value:
+def ceil(x: TensorLike) -> Tensor:
     """x rounded up."""
-    return typing.cast("Value", call(_CEIL, x=x))
+    return typing.cast("Tensor", call(_CEIL, x=x))
 
 
 class Trunc(Unary):
@@ -564,9 +564,9 @@ _TRUNC = Schema(
 )
 
 
-def trunc(x: TensorLike) -> Value:
+def trunc(x: TensorLike) -> Tensor:
     """x rounded towards 0."""
-    return typing.cast("Value", call(_TRUNC, x=x))
+    return typing.cast("Tensor", call(_TRUNC, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -584,9 +584,9 @@ _ROUND = Schema(
 )
 
 
-def round(x: TensorLike, decimals: int = 0) -> Value:
+def round(x: TensorLike, decimals: int = 0) -> Tensor:
     """x rounded to the nearest multiple of 10 ** -decimals."""
-    return typing.cast("Value", call(_ROUND, x=x, decimals=decimals))
+    return typing.cast("Tensor", call(_ROUND, x=x, decimals=decimals))
 
 
 class Isnan(Unary):
@@ -603,9 +603,9 @@ _ISNAN = Schema(
 )
 
 
-def isnan(x: TensorLike) -> Value:
+def isnan(x: TensorLike) -> Tensor:
     """Whether x is NaN."""
-    return typing.cast("Value", call(_ISNAN, x=x))
+    return typing.cast("Tensor", call(_ISNAN, x=x))
 
 
 class Isinf(Unary):
@@ -622,9 +622,9 @@ _ISINF = Schema(
 )
 
 
-def isinf(x: TensorLike) -> Value:
+def isinf(x: TensorLike) -> Tensor:
     """Whether x is infinite."""
-    return typing.cast("Value", call(_ISINF, x=x))
+    return typing.cast("Tensor", call(_ISINF, x=x))
 
 
 class Isfinite(Unary):
@@ -641,9 +641,9 @@ _ISFINITE = Schema(
 )
 
 
-def isfinite(x: TensorLike) -> Value:
+def isfinite(x: TensorLike) -> Tensor:
     """Whether x is neither infinite nor NaN."""
-    return typing.cast("Value", call(_ISFINITE, x=x))
+    return typing.cast("Tensor", call(_ISFINITE, x=x))
 
 
 @dataclass(eq=False, repr=False)
@@ -662,9 +662,9 @@ _CAST = Schema(
 )
 
 
-def cast(x: TensorLike, dtype: DTypeLike) -> Value:
+def cast(x: TensorLike, dtype: DTypeLike) -> Tensor:
     """x in another dtype. Floats become integers by rounding towards 0."""
-    return typing.cast("Value", call(_CAST, x=x, dtype=dtype))
+    return typing.cast("Tensor", call(_CAST, x=x, dtype=dtype))
 
 
 @dataclass(eq=False, repr=False)
@@ -691,9 +691,9 @@ _CLIP = Schema(
 
 def clip(
     x: TensorLike, min: Number | Value | None = None, max: Number | Value | None = None
-) -> Value:
+) -> Tensor:
     """x limited to [min, max]."""
-    return typing.cast("Value", call(_CLIP, x=x, min=min, max=max))
+    return typing.cast("Tensor", call(_CLIP, x=x, min=min, max=max))
 
 
 @dataclass(eq=False, repr=False)
@@ -715,9 +715,9 @@ _POW = Schema(
 )
 
 
-def pow(x: TensorLike, y: float | Value) -> Value:
+def pow(x: TensorLike, y: float | Value) -> Tensor:
     """x to the power of one number."""
-    return typing.cast("Value", call(_POW, x=x, y=y))
+    return typing.cast("Tensor", call(_POW, x=x, y=y))
 
 
 SCHEMAS: tuple[Schema, ...] = (
