@@ -97,6 +97,8 @@ def test_inspect_at_each_stage(cli):
     for stage in stages.STAGES:
         listing = cli("inspect", "net", "--stage", stage, "--shape", "7,2")
         assert listing.startswith("graph(%0: float32[7, 2]):")
+    assert "@kernel_0(" in cli("inspect", "net", "--stage", "llvm")
+    assert "\tfmla\t" in cli("inspect", "net", "--stage", "asm", "--target", "neon")
     assert cli("inspect", "net", "--stage", "primitives", "--json")["graph"] == str(
         outboard.load("net")
     )

@@ -18,6 +18,7 @@ _STAGES: dict[str, Callable[[Graph, Target], Graph]] = {
     "packed": lambda graph, target: passes.simplify(legalize(graph, target)),
 }
 STAGES = tuple(_STAGES)
+CODE_STAGES = {"llvm": "ll", "asm": "s"}
 
 
 def graph_at(stage: str, graph: Graph, target: Target) -> Graph:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import outboard
-from graphs import conv, normal, spec, weights
+from graphs import conv, normal, spec
 from outboard import ops, prims
 from recordings import ENGINES
 

@@ -16,10 +16,10 @@ from outboard.ir import Dim, Graph, dims
 from outboard.ir.printer import format_graph
 from outboard.loading import read_operators
 from outboard.lowering import declared_inputs
-from outboard.program import Shapes, TensorSpec, graph_of
+from outboard.program import Shapes, TensorSpec, graph_of, with_graph
 from outboard.runtime.targets import find_target
 
-_STAGES = ("operators", *stages.STAGES)
+_STAGES = ("operators", *stages.STAGES, *stages.CODE_STAGES)
 _LONGEST_FORMULA = 200
 
 
@@ -56,8 +56,13 @@ def inspect(
 def _listing(operators: OperatorGraph, shapes: Shapes, stage: str, target: str) -> str:
     if stage == "operators":
         return str(operators)
-    graph = graph_of(lower_with_shapes(operators, shapes))
-    return format_graph(stages.graph_at(stage, graph, find_target(target)))
+    program, chosen = lower_with_shapes(operators, shapes), find_target(target)
+    if form := stages.CODE_STAGES.get(stage):
+        from outboard.backends.tvm.build import listing
+
+        graph = stages.graph_at(stages.STAGES[-1], graph_of(program), chosen)
+        return listing(with_graph(program, graph), chosen, form)
+    return format_graph(stages.graph_at(stage, graph_of(program), chosen))
 
 
 def _multiply_adds(graph: Graph) -> Dim:

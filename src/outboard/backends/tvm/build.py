@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
 import tempfile
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -34,6 +35,12 @@ from outboard.runtime.targets import Target, host_architecture
 Progress = Callable[[int, int], None]
 
 _DESCRIPTORS = Path("/proc/self/fd")
+_DEBUG_RECORDS = {
+    "ll": re.compile(r"^(!| *#dbg_).*\n|,? !(dbg|tbaa|prof|llvm\.loop) !\d+", re.M),
+    "s": re.compile(
+        r"(?s:^\t\.section\t\.debug.*)|^(\t\.(loc|cfi_|file)|\.L(tmp|func_)).*\n", re.M
+    ),
+}
 _KERNELS_PER_OBJECT = 4
 # The kernels arrive vectorised and unrolled, so LLVM's higher levels only cost time. The driver
 # is long and runs once for each call.
@@ -65,23 +72,26 @@ def _scratch_file() -> Iterator[Path]:
             yield Path(folder) / "code.o"
 
 
-def object_code(functions: Mapping[str, Any], target: Target, level: int = _KERNEL_LEVEL) -> bytes:
+def object_code(
+    functions: Mapping[str, Any], target: Target, level: int = _KERNEL_LEVEL, form: str = "o"
+) -> bytes:
+    """`form` is "o" for an object file, "ll" for optimised LLVM IR, or "s" for assembly."""
     with _scratch_file() as path:
-        llvm_module(functions, target, level).write_to_file(str(path), "o")
+        llvm_module(functions, target, level).write_to_file(str(path), form)
         return path.read_bytes()
 
 
 @functools.cache
-def _support_object(target: Target) -> bytes:
+def _support_object(target: Target, form: str) -> bytes:
     own = {"reserve": reserve_function().finish(), "sample_zeros": sampling_function().finish()}
-    return object_code(own | pool_functions(target) | foreign_functions(), target)
+    return object_code(own | pool_functions(target) | foreign_functions(), target, form=form)
 
 
 class _Kernels:
     """Generates kernels, shares equal ones, and has LLVM work on them in the meantime."""
 
-    def __init__(self, target: Target, threads: ThreadPoolExecutor) -> None:
-        self._target, self._threads = target, threads
+    def __init__(self, target: Target, threads: ThreadPoolExecutor, form: str) -> None:
+        self._target, self._threads, self._form = target, threads, form
         self._known: dict[int, list[tuple[Any, int]]] = {}
         self._layers: dict[Hashable, tuple[Launch, list[Value]]] = {}
         self._pending: dict[str, Any] = {}
@@ -117,22 +127,28 @@ class _Kernels:
 
     def flush(self) -> None:
         if self._pending:
-            self.jobs.append(self._threads.submit(object_code, self._pending, self._target))
+            self.jobs.append(
+                self._threads.submit(object_code, self._pending, self._target, form=self._form)
+            )
         self._pending = {}
 
 
-def build(program: Program, target: Target, progress: Progress) -> Artifact:
+def build(program: Program, target: Target, progress: Progress, form: str = "o") -> Artifact:
     threads = ThreadPoolExecutor(usable_cpus(), "outboard-build")
     try:
-        support = threads.submit(_support_object, target)
-        kernels = _Kernels(target, threads)
+        support = threads.submit(_support_object, target, form)
+        kernels = _Kernels(target, threads, form)
         driver = Driver(graph_of(program), kernels.add)
         kernels.flush()
         main = {
             "drive": driver.code.finish(),
             "run_task": dispatch_function(kernels.count).finish(),
         }
-        jobs = [support, *kernels.jobs, threads.submit(object_code, main, target, _DRIVER_LEVEL)]
+        jobs = [
+            support,
+            *kernels.jobs,
+            threads.submit(object_code, main, target, _DRIVER_LEVEL, form),
+        ]
         # Last in the queue, this keeps a thread busy while another finishes its object.
         constants, objects = threads.submit(driver.constants), []
         for job in jobs:
@@ -157,3 +173,9 @@ def build(program: Program, target: Target, progress: Progress) -> Artifact:
         bool(streams(graph_of(program).walk())),
     )
     return Artifact(manifest, objects, block, [library.data for library in driver.libraries])
+
+
+def listing(program: Program, target: Target, form: str) -> str:
+    """The generated code as text, without the debug records that TVM always adds."""
+    units = build(program, target, lambda *_: None, form).objects
+    return "\n".join(_DEBUG_RECORDS[form].sub("", unit.decode()) for unit in units)
