@@ -11,11 +11,11 @@ from pathlib import Path
 import tvm_ffi_orcjit
 
 import outboard
-from outboard.backends.tvm.build import object_code
-from outboard.backends.tvm.tir.code import Code, Register
-from outboard.backends.tvm.tir.lanes import lanes
-from outboard.backends.tvm.tir.memory import Memory
-from outboard.backends.tvm.tir.vectors import multiply_add
+from outboard.cpu.build import object_code
+from outboard.cpu.emit.code import Code, Register
+from outboard.cpu.emit.memory import Memory
+from outboard.cpu.emit.vectors import multiply_add
+from outboard.cpu.lanes import lanes
 from outboard.ir.types import FLOAT32, INT64
 from outboard.runtime.artifact import aligned_zeros
 from outboard.runtime.targets import Target, find_target

@@ -82,7 +82,7 @@ def verify(capsys):
 
 @pytest.fixture
 def faulty_subtraction(monkeypatch):
-    from outboard.backends.tvm.kernels import functions
+    from outboard.cpu.kernels import functions
 
     monkeypatch.setitem(functions._ARITHMETIC, "subtract", lambda x, y: x + y)
 

@@ -57,7 +57,7 @@ def _build(program: Program, target: Target, progress: Progress) -> Artifact:
 
         graph = graph_at(STAGES[-1], graph_of(program), target)
     progress("Generating kernels", 0.3)
-    from outboard.backends.tvm.build import build
+    from outboard.cpu.build import build
 
     def report(done: int, total: int) -> None:
         progress("Building", 0.7 + 0.3 * done / total)

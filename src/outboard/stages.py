@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from outboard import passes
-from outboard.backends.tvm.legalize import legalize
+from outboard.cpu.select.legalize import legalize
 from outboard.ir import Graph
 from outboard.runtime.targets import Target
 

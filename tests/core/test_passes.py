@@ -8,7 +8,7 @@ import pytest
 import outboard
 from graphs import conv, normal, spec, weights
 from outboard import interpreter, ops, prims, stages
-from outboard.backends.tvm.fusion import Group, fuse
+from outboard.cpu.schedule.fusion import Group, fuse
 from outboard.ir.verifier import verify
 from outboard.program import graph_of
 from outboard.runtime.targets import find_target

@@ -179,7 +179,7 @@ def main():
     options = parser.parse_args()
     names = [n for n in case_names() if any(fnmatch.fnmatch(n, glob) for glob in options.only)]
     if options.engine == "compile":  # Once, and not in each child.
-        import outboard.backends.tvm.build  # noqa: F401
+        import outboard.cpu.build  # noqa: F401
     tally = collections.Counter()
     for name in random.Random(options.seed).sample(names, min(options.sample, len(names))):
         for seed, outcome, fault in try_case(name, options):

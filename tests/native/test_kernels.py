@@ -10,7 +10,7 @@ import pytest
 import outboard
 from graphs import assert_engines_agree, conv, normal, spec, weights
 from outboard import compiler, prims
-from outboard.backends.tvm import build
+from outboard.cpu import build
 from outboard.runtime import targets
 from outboard.runtime.profile import profile
 

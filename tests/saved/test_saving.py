@@ -111,7 +111,7 @@ def test_code_for_a_lesser_cpu_is_used_unless_the_best_is_asked_for(net, path):
 
 def test_a_rebuild_without_the_compiler_is_refused(own_cache, path, monkeypatch):
     monkeypatch.setattr(saved, "compiler_identity", lambda: "a later release")
-    monkeypatch.setitem(sys.modules, "outboard.backends.tvm.build", None)
+    monkeypatch.setitem(sys.modules, "outboard.cpu.build", None)
     with pytest.raises(outboard.OutboardError, match="rebuilding it needs the module"):
         outboard.load_compiled(path)
 

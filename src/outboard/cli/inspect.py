@@ -58,7 +58,7 @@ def _listing(operators: OperatorGraph, shapes: Shapes, stage: str, target: str) 
         return str(operators)
     program, chosen = lower_with_shapes(operators, shapes), find_target(target)
     if form := stages.CODE_STAGES.get(stage):
-        from outboard.backends.tvm.build import listing
+        from outboard.cpu.build import listing
 
         graph = stages.graph_at(stages.STAGES[-1], graph_of(program), chosen)
         return listing(with_graph(program, graph), chosen, form)

@@ -1,0 +1,1 @@
+"""The generated code around the kernels: entry points, guards, workers and allocation."""

@@ -1,0 +1,123 @@
+"""Elementwise primitives as vector code."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from outboard import prims
+from outboard.cpu.emit.transcendental import elementary
+from outboard.cpu.emit.vectors import Vec, intrinsic, larger, number, select, smaller
+from outboard.cpu.kernels.kernel import Failure, Kernel
+from outboard.ir import DType, Node, Origin
+from outboard.ir.types import BOOL, FLOAT16, FLOAT32, INT32, INT64
+from outboard.passes.patterns import uniform_value
+from outboard.prims.elementwise import DIVISION_BY_ZERO
+from outboard.prims.reduction import Combiner
+
+_EXACT: dict[str, Callable[..., Vec]] = {
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "invert": operator.invert,
+    "equal": lambda x, y: x.equals(y),
+}
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "negative": operator.neg,
+}
+_INTRINSICS = {"abs": "fabs"} | {name: name for name in ("floor", "ceil", "trunc", "rint", "sqrt")}
+
+
+def combine(combiner: Combiner | str, x: Vec, y: Vec) -> Vec:
+    if combiner not in ("maximum", "minimum"):
+        return _arithmetic(combiner, x, y)
+    if x.dtype == BOOL:
+        return x | y if combiner == "maximum" else x & y
+    chosen = (larger if combiner == "maximum" else smaller)(x, y)
+    return select(x.equals(x), chosen, x) if x.dtype.kind == "f" else chosen
+
+
+def _arithmetic(function: str, *operands: Vec) -> Vec:
+    dtype = operands[0].dtype
+    # Integers must wrap, which only unsigned ones do.
+    working = np.dtype(f"u{dtype}") if dtype.kind == "i" else dtype
+    result: Vec = _ARITHMETIC[function](*(x.cast(working) for x in operands))
+    return result.cast(dtype)
+
+
+def convert(x: Vec, dtype: DType) -> Vec:
+    if FLOAT16 in (x.dtype, dtype) and FLOAT32 not in (x.dtype, dtype):
+        x = x.cast(FLOAT32)
+    if x.dtype.kind == "f" and dtype.kind in "iu":
+        wide = INT64 if dtype.itemsize == 8 else INT32
+        lowest = float(np.iinfo(wide).min)
+        x = select(intrinsic("fabs", x) < -lowest, x, lowest).cast(wide)
+    return x.cast(dtype)
+
+
+def _integer_division(kernel: Kernel, function: str, x: Vec, y: Vec, origin: Origin | None) -> Vec:
+    for lane in range(y.lanes):
+        kernel.fail_if(y.pick([lane]).equals(0), Failure(origin, DIVISION_BY_ZERO))
+    if function == "divide":
+        return kernel.truncating_divide(x, y)
+    quotient = kernel.floor_divide(x, y)
+    if function == "floor_divide":
+        return quotient
+    return _arithmetic("subtract", x, _arithmetic("multiply", quotient, y))
+
+
+def _power(kernel: Kernel, x: Vec, y: Vec, exponent: float | None) -> Vec:
+    if exponent is None or abs(exponent) not in (1, 2, 3, 4):
+        return elementary(kernel, "pow", x, y)
+    result = x
+    for _ in range(int(abs(exponent)) - 1):
+        result *= x
+    return result if exponent > 0 else 1 / result
+
+
+def known_numbers(node: Node) -> tuple[float | None, ...]:
+    """What the code for a node can use of its constant operands: an exponent, or a bound's kind."""
+    match node.primitive:
+        case prims.Apply("power"):
+            return None, uniform_value(node.operands[1])
+        case prims.Apply("maximum" | "minimum"):
+            bounds = map(uniform_value, node.operands)
+            return tuple(None if bound is None or np.isnan(bound) else 0 for bound in bounds)
+    return ()
+
+
+def apply(kernel: Kernel, node: Node, function: str, operands: list[Vec]) -> Vec:
+    x, y, numbers = operands[0], operands[-1], known_numbers(node)
+    if function in _EXACT:
+        return _EXACT[function](*operands)
+    if function in _ARITHMETIC:
+        return _arithmetic(function, *operands)
+    if function in ("less", "less_equal"):
+        x, y = (v.cast(INT32) if v.dtype == BOOL else v for v in (x, y))
+        return x < y if function == "less" else x <= y
+    if function in ("maximum", "minimum"):
+        for bound, other, value in ((x, y, numbers[0]), (y, x, numbers[1])):
+            if x.dtype.kind == "f" and value is not None:
+                return (larger if function == "maximum" else smaller)(bound, other)
+        return combine(function, x, y)
+    if x.dtype.kind != "f":
+        if function == "abs":
+            return select(x < number(0, x.dtype), _arithmetic("negative", x), x)
+        return _integer_division(kernel, function, x, y, node.origin)
+    if function in _INTRINSICS:
+        return intrinsic(_INTRINSICS[function], x)
+    if function == "divide":
+        return x / y
+    if function == "power":
+        return _power(kernel, x, y, numbers[1])
+    if function == "modulo":
+        rest = elementary(kernel, "fmod", x, y)
+        adjusted = select((rest < 0) ^ (y < 0), rest + y, rest)
+        return select(rest.equals(0), intrinsic("copysign", 0.0, y), adjusted)
+    return elementary(kernel, function, *operands)

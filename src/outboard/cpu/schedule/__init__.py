@@ -1,0 +1,1 @@
+"""Decides groups, tasks and buffers, as data. Nothing here generates code."""
