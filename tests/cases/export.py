@@ -67,6 +67,12 @@ class Case:
         )
         self.only, self.constant, self.rewrite, self.prune = only, constant, rewrite or {}, prune
 
+    def save(self, folder):
+        return save_model(self, folder)
+
+    def rearrange(self, folder):
+        """Change the model's files, once Paddle has run them."""
+
 
 def save_model(case, folder):
     """Write the model and return its two feeds."""
@@ -176,11 +182,12 @@ def export(case, folder):
     np.random.seed(seed)
     paddle.seed(seed)
     model = folder / "model" / MODEL
-    feeds = save_model(case, model.parent)
+    feeds = case.save(model.parent)
     ops = tidy_legacy(model, case.rewrite) if LEGACY else tidy_pir(model)
     for wanted in case.ops.split():
         assert ops & set(wanted.split("/")), f"{wanted} is not among {sorted(ops)}"
     results = [run_saved(model, feed) for feed in feeds]
+    case.rearrange(model.parent)
     for i, (a, b) in enumerate(zip(*results, strict=False)):
         varies = len(np.unique(np.append(a, b))) > 1
         assert varies or case.constant, f"out{i} is constant"

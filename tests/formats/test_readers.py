@@ -174,3 +174,8 @@ def test_missing_parameters(tmp_path):
     graph = {"__model__": legacy_files()["inference.pdmodel"]}
     refused(tmp_path, graph, "lacks its parameters: there is neither __params__ nor")
     refused(tmp_path, {"w_2": record(W)}, "lacks parameter 'w_10'")
+
+
+def test_only_a_quantisers_scale_may_be_stored_with_more_axes(tmp_path):
+    files = pir_files() | {"inference.pdiparams": record(B[None]) + record(W)}
+    refused(tmp_path, files, r"'w_10' the shape \[1, 3\], but the graph declares \[3\]")
