@@ -6,15 +6,12 @@ What only a compile needs is imported late, so that a cached model starts quickl
 from __future__ import annotations
 
 import contextlib
-import functools
 import gc
 import hashlib
-import weakref
 from collections.abc import Callable, Iterator
 
-from outboard.errors import ModelFileError, OutboardError
-from outboard.formats.archives import Archive
 from outboard.formats.locate import locate
+from outboard.formats.storage import changed
 from outboard.ir.printer import fingerprint
 from outboard.loading import CustomOps, load
 from outboard.program import PathLike, Program, Shapes, graph_of, with_graph
@@ -23,11 +20,10 @@ from outboard.runtime.artifact import Artifact
 from outboard.runtime.model import Model, check_threads
 from outboard.runtime.saved import SavedFile
 from outboard.runtime.targets import Target, find_target
+from outboard.stash import Bytes
 
 # Takes what is being done, and the fraction of the whole compilation that is finished.
 Progress = Callable[[str, float], None]
-# Gets a model's program back, if that can still be done. A model does not hold it: it is large.
-_Recall = Callable[[], Program | None]
 
 _YOUNG_OBJECTS = 100_000
 
@@ -74,74 +70,45 @@ def _key_of(program: Program, target: Target) -> str:
     return _key(target, fingerprint(graph_of(program)), program.inputs, program.outputs)
 
 
-def _store(key: str, program: Program, target: Target, artifact: Artifact) -> SavedFile:
+def _assemble(program: Program, target: Target, progress: Progress) -> list[Bytes]:
     from outboard.portable.encoding import encode
 
-    return cache.store(key, saved.assemble(artifact, target.name, *encode(program)))
+    return saved.assemble(_build(program, target, progress), target.name, *encode(program))
 
 
-def _model(
-    key: str,
-    file: SavedFile,
-    artifact: Artifact,
-    target: Target,
-    threads: int | None,
-    recall: _Recall,
-) -> Model:
-    def mend() -> SavedFile:
-        """A start reads only the code, so damage to the rest comes to light on saving."""
-        cache.discard(key)
-        with contextlib.suppress(OutboardError):
-            if (program := recall()) and _key_of(program, target) == key:
-                return _store(key, program, target, _build(program, target, _silent))
-        raise ModelFileError(
-            f"the cache's copy of the model, {file.label}, was damaged, and is now deleted. "
-            "Compile the model again."
-        )
-
-    return Model(artifact, target, threads, file, mend)
-
-
-def _fetch(key: str | None, target: Target, threads: int | None, recall: _Recall) -> Model | None:
-    with contextlib.suppress(ModelFileError):
-        if key and (file := cache.fetch(key)):
-            return _model(key, file, file.artifact(copy=False), target, threads, recall)
-    return None
-
-
-def _fetch_or_build(
-    program: Program, target: Target, threads: int | None, progress: Progress, recall: _Recall
-) -> tuple[Model, str]:
+def _fetch_or_build(program: Program, target: Target, progress: Progress) -> tuple[SavedFile, str]:
     key = _key_of(program, target)
-    if (model := _fetch(key, target, threads, recall)) is None:
-        artifact = _build(program, target, progress)
-        file = _store(key, program, target, artifact)
-        model = _model(key, file, artifact, target, threads, recall)
-    return model, key
+    return cache.fetch(key) or cache.store(key, _assemble(program, target, progress)), key
 
 
 def compile_program(
-    program: Program, threads: int | None, target: str, progress: Progress = _silent
+    program: Program, threads: int | None, name: str, progress: Progress = _silent
 ) -> Model:
     check_threads(threads)
-    return _fetch_or_build(program, find_target(target), threads, progress, weakref.ref(program))[0]
+    target = find_target(name)
+    file, _ = _fetch_or_build(program, target, progress)
+    return Model(file.artifact(), target, threads, file)
+
+
+def compile_in_memory(program: Program, threads: int | None, name: str) -> Model:
+    """For a model that was given as bytes, perhaps decrypted. It does not reach the disk."""
+    check_threads(threads)
+    target = find_target(name)
+    file = SavedFile.in_memory(_assemble(program, target, _silent))
+    return Model(file.artifact(), target, threads, file)
 
 
 def compile_known(
-    identity: object,
-    read: Callable[[], Program],
-    recall: _Recall,
-    threads: int | None,
-    name: str,
+    identity: object, read: Callable[[], Program], threads: int | None, name: str
 ) -> Model:
     """Compile what `read` returns, but do not call it if the cache has seen `identity` before."""
     check_threads(threads)
     target = find_target(name)
     alias = _key(target, identity)
-    if (model := _fetch(cache.resolve(alias), target, threads, recall)) is None:
-        model, key = _fetch_or_build(read(), target, threads, _silent, recall)
+    if not (key := cache.resolve(alias)) or not (file := cache.fetch(key)):
+        file, key = _fetch_or_build(read(), target, _silent)
         cache.link(alias, key)
-    return model
+    return Model(file.artifact(), target, threads, file)
 
 
 def compile_path(
@@ -152,17 +119,17 @@ def compile_path(
     target: str,
 ) -> Model:
     def read() -> Program:
-        program = load(files, shapes)
-        # Otherwise the old files would stand for the new model from now on.
-        if not isinstance(files.storage, Archive) and files.digest() != digest:
-            raise ModelFileError(f"{files.label} changed while it was being read. Try again.")
-        return program
+        # Without this check, the old files would stand for the new model from now on.
+        if (kept := files.snapshot(on_disk=False)).digest() != digest:
+            raise changed(files.label)
+        return load(kept, shapes)
 
     files = locate(path)
     with contextlib.closing(files.storage):
+        if files.storage.is_private:
+            return compile_in_memory(load(files, shapes, custom_ops), threads, target)
         # Only the build of custom operators knows which headers they depend on.
         is_plain = not custom_ops and isinstance(shapes, dict | None)
         if is_plain and (digest := files.digest()):
-            recall = functools.partial(load, path, shapes)
-            return compile_known((digest, shapes or {}), read, recall, threads, target)
+            return compile_known((digest, shapes or {}), read, threads, target)
         return compile_program(load(files, shapes, custom_ops), threads, target)

@@ -25,6 +25,12 @@ class OutOfMemoryError(OutboardError):
     """The process may not have the memory that a job needs."""
 
 
+def out_of_memory(label: str) -> OutOfMemoryError:
+    return OutOfMemoryError(
+        f"there is not enough memory to read {label}. Free some, or raise the process's limit."
+    )
+
+
 def printable(text: str) -> str:
     """Escape control characters, so that text from a model file cannot drive a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

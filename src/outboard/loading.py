@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from outboard.errors import InputError
-from outboard.files import as_path
+from outboard.errors import InputError, OperandError, OutboardError
+from outboard.files import as_path, protect
 from outboard.program import PathLike, Program, Shapes
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ def custom_libraries(custom_ops: CustomOps, flags: Sequence[str] = ()) -> list[L
     sources = [as_path(x, "a custom operator") for x in items if not isinstance(x, CustomOperators)]
     if not items:
         raise InputError("custom operators need at least one source. Give their .cc files.")
+    for source in sources:
+        protect(source)
     libraries = list(dict.fromkeys(libraries + (build(sources, flags) if sources else [])))
     check_declarations([library.operators for library in libraries], BUILT_IN)
     return libraries
@@ -44,7 +46,33 @@ def read_operators(path: PathLike, custom_ops: CustomOps | None = None) -> Opera
     return read_model(path, {op.full_name: (x, op) for x in libraries for op in x.operators})
 
 
-def load(path: PathLike, shapes: Shapes | None, custom_ops: CustomOps | None = None) -> Program:
+def lower(operators: OperatorGraph, shapes: Shapes | None) -> Program:
+    """As `lower_model`, but a refusal of `shapes` names the nearest that work."""
     from outboard.lowering import lower_model
+    from outboard.nearest_shapes import Constraints, with_nearest
 
-    return lower_model(read_operators(path, custom_ops), shapes)
+    try:
+        return lower_model(operators, shapes)
+    except OperandError as error:
+        if shapes and (varying := _lower_varying(operators, shapes)):
+            with_nearest(error, Constraints.of(varying), shapes)
+        raise
+
+
+def _lower_varying(operators: OperatorGraph, shapes: Shapes) -> Program | None:
+    """With symbols wherever `shapes` is not what the file declares, so that guards remain."""
+    from outboard.lowering import declared_inputs, lower_model
+
+    varying = {
+        spec.name: [n if n == old else None for old, n in zip(spec.shape, shape, strict=True)]
+        for spec in declared_inputs(operators)
+        if (shape := shapes.get(spec.name)) is not None
+    }
+    try:
+        return lower_model(operators, varying)
+    except OutboardError:
+        return None
+
+
+def load(path: PathLike, shapes: Shapes | None, custom_ops: CustomOps | None = None) -> Program:
+    return lower(read_operators(path, custom_ops), shapes)

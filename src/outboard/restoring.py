@@ -22,13 +22,11 @@ def restore(
         file = SavedFile.in_memory([source])
     else:
         file = SavedFile.open(as_path(source, "a saved model"))
-    file.check(Section.GRAPH, Section.TENSORS)
     usable = [find_target(target)] if target else [t for t in TARGETS if t.runs_here]
     suited = [candidate for candidate in usable if candidate.name == file.target]
     if suited and file.compiler == saved.compiler_identity():
-        return Model(file.artifact(copy=True), suited[0], threads, file)
+        return Model(file.artifact(), suited[0], threads, file)
 
-    file.check(Section.CODE)
     if suited:
         reason = f"was saved by another build of Outboard ({file.release})"
     else:
@@ -61,10 +59,12 @@ def read_program(file: SavedFile) -> Program:
 def _rebuilt(file: SavedFile, threads: int | None, target: str) -> Model:
     from outboard import compiler
 
+    if file.is_private:
+        return compiler.compile_in_memory(read_program(file), threads, target)
     digests = {section: hashlib.sha256() for section in (Section.GRAPH, Section.TENSORS)}
     for section, digest in digests.items():
         for chunk in file.chunks(section):
             digest.update(chunk)
     identity = [digest.hexdigest() for digest in digests.values()]
     read = functools.partial(read_program, file)
-    return compiler.compile_known(identity, read, read, threads, target)
+    return compiler.compile_known(identity, read, threads, target)

@@ -94,7 +94,7 @@ GREEDY = {
     "claim.zip": (zipped(b"{}", file_size=1 << 33), "too large to unpack"),
     "denial.zip": (zipped(bytes(1 << 22), file_size=9), "cannot be read: Bad CRC"),
     "bzip2.zip": (zipped(b"{}", zipfile.ZIP_BZIP2), "other than deflate"),
-    "lists": ({"inference.json": b"[" + b"[]," * (10 << 20) + b"0]"}, "too deep or too large"),
+    "lists": ({"inference.json": b"[" + b"[]," * (10 << 20) + b"0]"}, "not enough memory to read"),
     "weights": (parameter(1 << 40, 1 << 40), "ends before parameter 'w_10'"),
     "hollow": (parameter(0, 1 << 62, 1 << 62), "holds no tensor"),
     "result": (ending_with(filled(100, [1 << 31])), r"\(full -> %100\): there is not enough mem"),

@@ -1,6 +1,6 @@
 """Every way to point at a model, and every path that holds none."""
 
-import mmap
+import resource
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from archiving import TAR_MODES, pack
 from outboard import OutboardError
 from outboard.formats import limits
 from outboard.formats.reading import read_model
+from outboard.inference import Config, create_predictor
 from tiny_model import (
     COMBINED,
     PARAMETERS,
@@ -120,17 +121,47 @@ def test_pir_wins_when_both_formats_are_there(tmp_path):
     assert read_model(tmp_path / "inference.pdmodel").format == "legacy"
 
 
-@pytest.mark.parametrize("packed", [False, True])
-def test_weights_are_mapped_not_copied(tmp_path, packed):
-    files = legacy_files()
-    graph = read_model(pack(tmp_path / "net.tar", files) if packed else write(tmp_path, files))
-    assert len(graph.parameters) == 2
-    for name, array in graph.parameters.values():
-        np.testing.assert_array_equal(array, PARAMETERS[name])
-        assert not array.flags.writeable
-        while isinstance(array, np.ndarray):
-            array = array.base
-        assert isinstance(array.obj, mmap.mmap)
+@FORMATS
+def test_upper_case_names(tmp_path, files):
+    upper = {name.upper(): data for name, data in files.items()}
+    for name in ".", "INFERENCE", "inference", *upper:
+        assert_loads(write(tmp_path / "net", upper) / name)
+    assert_loads(pack(tmp_path / "net.zip", under("NET", upper)))
+
+
+@pytest.mark.parametrize("parameters", [{"__params__": COMBINED}, SEPARATE])
+def test_upper_case_names_in_older_layouts(tmp_path, parameters):
+    files = {"__model__": LEGACY_GRAPH} | parameters
+    assert_loads(write(tmp_path, {name.upper(): data for name, data in files.items()}))
+
+
+@pytest.mark.parametrize("name", ["net.tar", "NET.ZIP", "download"])
+def test_a_folder_that_holds_only_the_download(tmp_path, name):
+    pack(write(tmp_path, {".DS_Store": b""}) / "a.tar", pir_files()).rename(tmp_path / name)
+    assert_loads(tmp_path)
+
+
+@FORMATS
+def test_what_paddles_predictor_leaves_is_skipped(tmp_path, files):
+    left = {name.replace("inference", "_optimized"): data for name, data in files.items()}
+    assert_loads(write(tmp_path / "alone", left))
+    assert_loads(write(tmp_path / "net", files | dict.fromkeys(left, b"fused")))
+
+
+def test_more_parameter_files_than_descriptors(tmp_path):
+    program = legacy_program()
+    for name in (extra := [f"extra_{index}" for index in range(300)]):
+        program.blocks[0].vars.add().CopyFrom(program.blocks[0].vars[2])
+        program.blocks[0].vars[-1].name = name.encode()
+    files = SEPARATE | dict.fromkeys(extra, SEPARATE["w_10"])
+    write(tmp_path, files | {"__model__": program.SerializeToString()})
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limit[1]))
+    try:
+        assert_loads(tmp_path)
+        create_predictor(Config(tmp_path))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limit)
 
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
@@ -161,7 +192,18 @@ TWO_MODELS = under("det", pir_files()) | under("rec", legacy_files())
             "lacks inference.pdiparams. inference.pdparams is a training checkpoint",
         ),
         ({"net.nb": b"\2\0"}, "net.nb", "a Paddle Lite model"),
-        ({"net.tar": b"<html>Not Found</html>"}, "net.tar", "net.tar cannot be read"),
+        (
+            {"net.tar": b"<html>Not Found</html>"},
+            "net.tar",
+            "net.tar is a web page.*Download it again",
+        ),
+        ({"net.tar": LFS_POINTER}, "net.tar", "net.tar is a Git LFS pointer"),
+        ({"net.tar": LFS_POINTER}, ".", "net.tar is a Git LFS pointer"),
+        ({"net.7z": b"7z\xbc\xaf"}, "net.7z", "is a 7z archive.*Unpack it"),
+        ({"a.tar": b"", "b.zip": b""}, ".", r"several archives.*\(a.tar, b.zip\)"),
+        ({"cat.jpg": b"\xff\xd8\xff\xe0"}, "cat.jpg", "is a JPEG image, not a Paddle model"),
+        (JUNK, "net/inference.yml", "yml is no Paddle graph. Give the folder"),
+        (JUNK, "net/config.json", "not a Paddle graph. Give the model's folder"),
         ({"net.zip": b""}, "net.zip", "net.zip cannot be read"),
         (pir_files() | {"inference.json": LFS_POINTER}, ".", "json is a Git LFS pointer"),
         (pir_files() | {"inference.pdiparams": LFS_POINTER}, ".", "params is a Git LFS pointer"),

@@ -73,11 +73,10 @@ def test_a_path_and_its_program_share_an_entry(builds, tmp_path):
 def test_files_replaced_while_they_are_read_are_not_remembered(builds, tmp_path, monkeypatch):
     tiny.write(net := tmp_path / "net", tiny.pir_files())
 
-    def replace_and_load(*arguments):
+    def replace(alias):
         (net / "inference.pdiparams").write_bytes(tiny.record(-tiny.B) + tiny.record(tiny.W))
-        return outboard.load(net)
 
-    monkeypatch.setattr(compiler, "load", replace_and_load)
+    monkeypatch.setattr(cache, "resolve", replace)
     with pytest.raises(outboard.OutboardError, match="changed while it was being read"):
         outboard.compile(net)
 
@@ -95,27 +94,14 @@ def test_damaged_entries_are_replaced(builds, kept, tmp_path):
     assert len(builds) == 2
 
 
-def damage_the_tensors():
+def test_damage_to_what_only_saving_needs_is_noticed_at_the_start(builds, tmp_path):
+    outboard.compile(scaling(3))
     with models()[0].open("r+b") as file:
         file.seek(-1, os.SEEK_END)
         file.write(b"\xff")
-
-
-def test_damage_that_only_saving_meets_is_mended(builds, tmp_path):
-    program = scaling(3)
-    outboard.compile(program)
-    damage_the_tensors()
-    model = outboard.compile(program)
-    model.save(path := tmp_path / "saved")
+    outboard.compile(scaling(3)).save(path := tmp_path / "saved")
     assert outboard.load_compiled(path)([1, 2])[0].tolist() == [3, 6]
-    assert models()[0].read_bytes() == path.read_bytes()
-
-    damage_the_tensors()
-    del program
-    builds.clear()
-    with pytest.raises(outboard.OutboardError, match=r"was damaged.*Compile the model again"):
-        model.save(path)
-    assert models() == []
+    assert len(builds) == 2
 
 
 @pytest.mark.parametrize("fault", ["in the way", "no home", "turned off"])

@@ -6,7 +6,7 @@ import pickle  # noqa: TID251 (these are the test's own bytes)
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -126,14 +126,6 @@ def test_a_model_pickles_and_copies(net, monkeypatch):
     assert check(pickle.loads(data)).threads == 7
 
 
-def test_a_loaded_model_outlives_its_file(path):
-    model = outboard.load_compiled(path)
-    path.write_bytes(b"short")
-    check(model)
-    with pytest.raises(outboard.OutboardError, match="overwritten while in use"):
-        model.save(path)
-
-
 def test_a_failed_save_leaves_the_old_file(net, path, monkeypatch):
     def fail(_):
         raise OSError(28, "No space left on device")
@@ -155,23 +147,18 @@ def test_bad_destinations_are_named(net, name, message, monkeypatch):
         outboard.compile(net).save(name)
 
 
-@pytest.mark.skipif(not Path("/proc/self/smaps").exists(), reason="needs Linux")
 def test_the_portable_weights_stay_out_of_memory(own_cache, tmp_path):
-    def resident_megabytes(file):
-        mappings = Path("/proc/self/smaps").read_text().split(str(file))[1:]
-        return sum(int(text.partition("Rss:")[2].split()[0]) for text in mappings) / 1024
-
     weight = np.ones(5 << 20, "float32")  # Folding leaves one number of these 20 MB.
     program = outboard.trace(
         lambda x: x * prims.reduce("add", prims.weight("w", weight), [0]), [spec("x")]
     )
-    outboard.compile(program)
-    model, (entry,) = outboard.compile(program), cache.items()
-    model.save(path := tmp_path / "model.outboard")
-    assert outboard.load_compiled(path)(1)[0] == model(1)[0] == weight.size
-    loaded = outboard.load_compiled(path)
-    assert entry.size > 20 << 20 and loaded.inputs == model.inputs
-    assert 0 < resident_megabytes(entry.path) < 5 and resident_megabytes(path) < 5
+    outboard.compile(program).save(path := tmp_path / "model.outboard")
+    tracemalloc.start()
+    models = outboard.compile(program), outboard.load_compiled(path)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert path.stat().st_size > 20 << 20 and held < 5 << 20
+    assert [model(1)[0] for model in models] == [weight.size] * 2
 
 
 def test_the_command_saves_a_model(cli, net, tmp_path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from outboard.errors import InputError
+from outboard.errors import InputError, OperandError
 from outboard.loading import CustomOps
 from outboard.program import PathLike, Program, Shapes
 from outboard.runtime.model import Model
@@ -29,9 +29,14 @@ def compile(
         return compiler.compile_path(model, shapes, custom_ops, threads, target)
     if custom_ops:
         raise InputError("a Program has its custom operators already: give them to outboard.load.")
+    from outboard.nearest_shapes import Constraints, with_nearest
     from outboard.passes.specialization import specialize
 
-    return compiler.compile_program(specialize(model, shapes or {}), threads, target)
+    try:
+        program = specialize(model, shapes or {})
+    except OperandError as error:
+        raise with_nearest(error, Constraints.of(model), shapes or {}) from None
+    return compiler.compile_program(program, threads, target)
 
 
 def load_compiled(
@@ -44,7 +49,8 @@ def load_compiled(
     """Open what `Model.save` wrote, given its path or its bytes. Trust it as you would a library.
 
     If its machine code is from another release, or does not suit this CPU or `target`, the model
-    is compiled again from the graph inside, and cached. With `rebuild=False` that is an error.
+    is compiled again from the graph inside, and cached unless it came as bytes. With
+    `rebuild=False` that is an error.
     """
     from outboard import restoring
 

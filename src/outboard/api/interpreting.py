@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from outboard.errors import OperandError
 from outboard.ir import Array
 from outboard.program import Feeds, Program, bind_feeds, graph_of, require_program
 from outboard.runtime.entropy import entropy_from
@@ -14,6 +15,11 @@ def interpret(program: Program, feeds: Feeds, *, seed: int | None = None) -> lis
     """
     require_program(program, "interpret")
     from outboard import interpreter
+    from outboard.nearest_shapes import Constraints, with_nearest
 
     graph, arguments = graph_of(program), bind_feeds(program.inputs, feeds)
-    return interpreter.copied(graph, interpreter.evaluate(graph, arguments, entropy_from(seed)))
+    try:
+        return interpreter.copied(graph, interpreter.evaluate(graph, arguments, entropy_from(seed)))
+    except OperandError as error:
+        shapes = {spec.name: x.shape for spec, x in zip(program.inputs, arguments, strict=True)}
+        raise with_nearest(error, Constraints.of(program), shapes) from None

@@ -13,6 +13,7 @@ from outboard._version import __version__
 from outboard.cli import bench, cache, compile, export, grad, inspect, profile, run, verify
 from outboard.cli.terminal import print_error
 from outboard.errors import OutboardError
+from outboard.files import forget_protected
 
 app = typer.Typer(
     add_completion=False,
@@ -57,6 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         try:
             app(arguments, prog_name="outboard")
         finally:
+            forget_protected()
             sys.stdout.flush()
     except OutboardError as error:
         print_error(str(error))

@@ -7,17 +7,14 @@ from typing import Annotated
 
 import typer
 
-from outboard.cli import options, terminal
+from outboard.cli import options, outputs, terminal
 from outboard.cli.feeds import parse_shapes
 from outboard.cli.workload import lower_with_shapes
 from outboard.compiler import compile_program
-from outboard.errors import InputError, printable
-from outboard.files import check_destination
+from outboard.errors import printable
 from outboard.loading import read_operators
 from outboard.lowering import declared_inputs
 from outboard.runtime.targets import find_target
-
-_PADDLE_SUFFIXES = (".json", ".pdmodel", ".pdiparams")
 
 
 def compile(
@@ -31,10 +28,10 @@ def compile(
     as_json: options.Json = False,
 ) -> None:
     """Compile a model, and save it as one file for outboard.load_compiled."""
-    _check_output(output, Path(model))
     find_target(target)
     with terminal.progress_bar("Loading") as report:
         operators = read_operators(model, custom_ops)
+        outputs.check_output(output, outputs.SAVED, ".outboard")
         given = parse_shapes(declared_inputs(operators), shapes or ())
         program = lower_with_shapes(operators, given)
         compiled = compile_program(program, None, target, report)
@@ -45,13 +42,3 @@ def compile(
     else:
         label = printable(str(output))
         print(f"Saved to {label} ({terminal.format_bytes(size)}, for {compiled.target})")
-
-
-def _check_output(output: Path, model: Path) -> None:
-    check_destination(output)
-    is_source = output.exists() and model.exists() and output.samefile(model)
-    if is_source or output.suffix in _PADDLE_SUFFIXES:
-        raise InputError(
-            f"--output {printable(str(output))} names a Paddle model's file. "
-            "Choose a name that ends in .outboard."
-        )

@@ -13,11 +13,12 @@ import typer
 from outboard.api.onnx import to_onnx
 from outboard.api.paddle import to_paddle
 from outboard.api.relax import to_relax
-from outboard.cli import options, terminal
+from outboard.cli import options, outputs, terminal
 from outboard.cli.feeds import parse_shapes
 from outboard.cli.workload import lower_with_shapes
 from outboard.errors import InputError, printable
-from outboard.files import as_path, check_destination, replacing
+from outboard.files import as_path, refuse_source, replacing
+from outboard.formats.writing import written_files
 from outboard.loading import read_operators
 from outboard.lowering import declared_inputs
 from outboard.program import Program
@@ -60,8 +61,11 @@ def export(
     source = Path(os.path.abspath(as_path(model, "a model")))  # noqa: PTH100 (keeps a link's name)
     default = (_MODEL_SUFFIX.sub("", source.name) or "model") + _SUFFIXES[to]
     path = as_path(default if output is None else output, "the output")
-    if to != Format.paddle:
-        _check_file(path, source, _SUFFIXES[to])
+    if to == Format.paddle:
+        for file in written_files(path):
+            refuse_source(file)
+    else:
+        _check_file(path, source, to)
     program = lower_with_shapes(operators, parse_shapes(declared_inputs(operators), shapes or ()))
     details = _write(program, to, path, opset)
     if as_json:
@@ -70,15 +74,16 @@ def export(
     print(f"Saved to {printable(str(path))}" + "".join(f" ({k} {v})" for k, v in details.items()))
 
 
-def _check_file(path: Path, source: Path, suffix: str) -> None:
-    check_destination(path)
+def _check_file(path: Path, source: Path, to: Format) -> None:
+    suffix = _SUFFIXES[to]
     folder = source if source.is_dir() else source.parent
-    is_neighbour = path.exists() and path.resolve().is_relative_to(folder.resolve())
+    is_neighbour = path.is_file() and path.resolve().is_relative_to(folder.resolve())
     if is_neighbour and not path.name.endswith(suffix):
         raise InputError(
             f"--output {printable(str(path))} may be one of the model's own files. "
             f"Choose a name that ends in {suffix}."
         )
+    outputs.check_output(path, outputs.ONNX if to == Format.onnx else outputs.JSON, suffix)
 
 
 def _write(program: Program, to: Format, path: Path, opset: int | None) -> dict[str, int]:

@@ -12,7 +12,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from outboard.errors import InputError, printable
+from outboard.errors import InputError, out_of_memory, printable
+from outboard.file_kinds import kind_of, refuse_lfs_pointer
+from outboard.files import protect
 from outboard.ir import Array
 from outboard.program import TensorSpec, check_names
 
@@ -20,6 +22,7 @@ _Item = TypeVar("_Item")
 
 # Eighteen digits fit in the 64 bits that hold a size.
 _SIZES = re.compile(r"(?:(?:-1|[0-9]{1,18})(?:[,x×](?:-1|[0-9]{1,18}))*,?)?")
+_START = 64  # Enough of a file to tell its kind.
 _FORMAT_FAULTS = (
     *(ArithmeticError, EOFError, RuntimeError, SyntaxError, TypeError, ValueError),
     *(tokenize.TokenError, zipfile.BadZipFile, zlib.error),
@@ -58,10 +61,23 @@ def parse_shapes(specs: Sequence[TensorSpec], texts: Sequence[str]) -> dict[str,
     return _by_name(specs, "--shape", pairs)
 
 
+def _require_numpy(label: str, start: bytes) -> None:
+    refuse_lfs_pointer(label, start)
+    if not start.startswith((b"\x93NUMPY", b"PK")):
+        kind = kind_of(start) if start else "empty"
+        raise InputError(
+            f"{label} is {f'{kind}, and ' if kind else ''}no .npy or .npz file. --input takes "
+            "the array itself: decode and scale the data as the model expects, and write it "
+            "with numpy.save."
+        )
+
+
 def _read_arrays(path: Path) -> Array | dict[str, Array]:
     label = printable(str(path))
+    protect(path)
     try:
         with path.open("rb") as file:
+            _require_numpy(label, file.peek(_START)[:_START])
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
                 return loaded
@@ -70,6 +86,8 @@ def _read_arrays(path: Path) -> Array | dict[str, Array]:
                 return arrays
     except OSError as error:
         raise InputError(f"{label} cannot be read: {error.strerror or error}.") from None
+    except MemoryError:
+        raise out_of_memory(label) from None
     except _FORMAT_FAULTS:
         pass
     raise InputError(

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
-from outboard.cli import options, terminal
+from outboard.cli import options, outputs, terminal
 from outboard.cli.timing import runs_that_fit, time_run
 from outboard.cli.workload import prepare
 from outboard.errors import printable
-from outboard.files import check_destination, replacing
+from outboard.files import replacing
 from outboard.runtime import profile as profiler
 from outboard.runtime.profile import KernelTime
 
@@ -32,9 +32,9 @@ def profile(
     as_json: options.Json = False,
 ) -> None:
     """Show where a model spends its time, kernel by kernel."""
-    if trace:
-        check_destination(trace)
     workload = prepare(setup)
+    if trace:
+        outputs.check_output(trace, outputs.JSON, ".json")
     compiled = workload.compile(setup.threads, setup.target)
     with terminal.interruptible():
         count = runs or runs_that_fit(time_run(compiled, workload.feeds))

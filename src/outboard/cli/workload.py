@@ -12,7 +12,7 @@ from outboard.compiler import compile_program
 from outboard.errors import InputError, OperandError, OutboardError, UnsupportedError
 from outboard.formats.operator_graph import OperatorGraph
 from outboard.ir import Array
-from outboard.loading import read_operators
+from outboard.loading import lower, read_operators
 from outboard.lowering import declared_inputs, lower_model
 from outboard.program import Program, Shapes, TensorSpec, bind_feeds
 from outboard.runtime.model import Model
@@ -43,9 +43,9 @@ def _lowers_as_declared(operators: OperatorGraph) -> bool:
 
 
 def lower_with_shapes(operators: OperatorGraph, shapes: Shapes) -> Program:
-    """As `lower_model`, but a complaint that only the shapes cause points back to them."""
+    """As `lower`, but a complaint that only the shapes cause points back to them."""
     try:
-        return lower_model(operators, shapes)
+        return lower(operators, shapes)
     except OperandError as error:
         if not shapes or not _lowers_as_declared(operators):
             raise

@@ -24,7 +24,7 @@ from outboard.formats.operator_graph import (
     select_input,
     select_output,
 )
-from outboard.formats.parameters import read_parameters
+from outboard.formats.parameters import read_parameters, scales_in
 from outboard.formats.protos import message_class
 from outboard.ir import Origin
 from outboard.ops.schema import Version
@@ -144,8 +144,8 @@ class _Reader:
         return Unsupported(origin, is_custom=None)
 
 
-def read_legacy(files: ModelFiles, data: bytes, supplied: Supplied) -> OperatorGraph:
-    program = message_class("Program").FromString(data)
+def _variables(program: Any) -> tuple[dict[str, Declaration], dict[str, Declaration]]:
+    """All of them, and those that are stored."""
     declarations: dict[str, Declaration] = {}
     persistent: dict[str, Declaration] = {}
     for var in (var for block in program.blocks for var in block.vars):
@@ -156,10 +156,20 @@ def read_legacy(files: ModelFiles, data: bytes, supplied: Supplied) -> OperatorG
             declarations.setdefault(_text(var.name), declared)
             if var.persistable and not is_array:
                 persistent.setdefault(_text(var.name), declared)
+    return declarations, persistent
+
+
+def _stored_by(data: bytes) -> dict[str, Declaration]:
+    return _variables(message_class("Program").FromString(data))[1]
+
+
+def read_legacy(files: ModelFiles, data: bytes, supplied: Supplied) -> OperatorGraph:
+    program = message_class("Program").FromString(data)
+    declarations, persistent = _variables(program)
     reader = _Reader(program, files.graph.name, supplied)
     steps = reader.block(0)
     inputs, outputs = ([ports[col] for col in sorted(ports)] for ports in reader.ports.values())
-    arrays = read_parameters(files, persistent) if outputs else {}
+    arrays = read_parameters(files, persistent, scales_in(steps), _stored_by) if outputs else {}
     parameters = {name: (name, array) for name, array in arrays.items()}
     writer = _writer(program.version.number)
     return OperatorGraph(

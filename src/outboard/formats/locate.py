@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from outboard.errors import InputError, ModelFileError, printable
-from outboard.formats.archives import Archive, open_archive
+from outboard.file_kinds import kind_of
+from outboard.formats.archives import Archive, is_named_as_archive, open_archive
+from outboard.formats.snapshot import Snapshot
 from outboard.formats.storage import Folder, Given, Storage
 
-_EXPECTED = "Give the folder that holds inference.json or inference.pdmodel."
+EXPECTED = "Give the folder that holds inference.json or inference.pdmodel."
 _PARAMETERS_OF = {"__model__": "__params__", "model": "params"}  # Paddle 1.x's usual names.
+_OPTIMIZED = "_optimized"  # What Paddle's predictor calls the copy that it leaves beside a model.
 _EXPORT = "Export it for inference first, with paddle.jit.save."
 _OTHER_KINDS = {
     ".pdparams": f"a training checkpoint, which holds no graph. {_EXPORT}",
@@ -29,6 +31,11 @@ _STARTS = {
     ".onnx": rb"\x08[\1-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]",
     ".nb": rb"[\1\2]\0[\w.-]{4}",
     ".outboard": rb"\x89OUTBRD",
+}
+# By the last word of a file's kind.
+_ADVICE = {
+    "archive": "Unpack it, and give the folder.",
+    "page": "Download it again, from the link to the file itself.",
 }
 _JSON_START = rb'(\xef\xbb\xbf)?\s*\{\s*"'
 
@@ -48,36 +55,69 @@ class ModelFiles:
         return self.storage.label(self.graph)
 
     @property
+    def is_named_as_graph(self) -> bool:
+        name = self.graph.name.lower()
+        return name.endswith((".json", ".pdmodel")) or name in _PARAMETERS_OF
+
+    @property
     def combined_parameters(self) -> PurePosixPath:
         """Where the parameters are if they share one file."""
         usual = self.graph.with_suffix(".pdiparams")
-        older = self.graph.with_name(_PARAMETERS_OF.get(self.graph.stem, usual.name))
-        if self.storage.has(usual):
-            return usual
-        return older if self.storage.has(older) or not self.graph.suffix else usual
+        older = self.graph.with_name(_PARAMETERS_OF.get(self.graph.stem.lower(), usual.name))
+        found = self.storage.find(usual) or self.storage.find(older)
+        return found or (usual if self.graph.suffix else older)
+
+    @property
+    def other_methods(self) -> list[PurePosixPath]:
+        """`jit.save` writes a layer's other methods as PREFIX.METHOD.json, or .pdmodel."""
+        return sorted(
+            name
+            for name in self.storage.names_in(self.graph.parent)
+            if (_prefix(name), name.suffix) == (_prefix(self.graph), self.graph.suffix)
+            and name != self.graph
+            and self.storage.has(name)
+        )
 
     def digest(self) -> str | None:
         """Identifies the model without reading its graph. That needs the parameters in one file."""
-        if not self.storage.has(self.combined_parameters):
-            return None
-        try:
-            contents = list(map(self.storage.read, (self.graph, self.combined_parameters)))
-        except ModelFileError:  # The reader reports that, unless the model has no parameters.
-            return None
-        return " ".join([self.graph.name, *(hashlib.sha256(data).hexdigest() for data in contents)])
+        if self.storage.has(parameters := self.combined_parameters):
+            # The reader reports what cannot be read, if it turns out to need it.
+            with suppress(ModelFileError):
+                names = self.graph, parameters, *self.other_methods
+                return " ".join([self.graph.name, *map(self.storage.digest, names)])
+        return None
+
+    def snapshot(self, *, on_disk: bool) -> ModelFiles:
+        return ModelFiles(Snapshot(self.storage, on_disk=on_disk), self.graph)
+
+
+def _prefix(name: PurePosixPath) -> str:
+    return name.name.partition(".")[0]
+
+
+def _is_hidden(name: PurePosixPath) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in name.parts)
 
 
 def _is_graph(storage: Storage, name: PurePosixPath) -> bool:
-    if any(part.startswith(".") or part == "__MACOSX" for part in name.parts):
-        return False
-    if name.suffix != ".json":
-        return name.suffix == ".pdmodel" or name.name in _PARAMETERS_OF
+    if (suffix := name.suffix.lower()) != ".json":
+        return suffix == ".pdmodel" or name.name.lower() in _PARAMETERS_OF
     # Models come with other JSON files, such as config.json.
     return (
-        name.stem in ("inference", "__model__")
+        name.stem.lower() in ("inference", "__model__")
         or storage.has(name.with_suffix(".pdiparams"))
         or b'"base_code"' in storage.start(name)
     )
+
+
+def _is_by_product(
+    name: PurePosixPath, stems: set[PurePosixPath], metas: set[PurePosixPath]
+) -> bool:
+    """Whether a graph only accompanies another. `combine_params` leaves a .meta file."""
+    if name.stem == _OPTIMIZED:
+        return any(stem.parent == name.parent and stem.name != _OPTIMIZED for stem in stems)
+    main = name.parent / _prefix(name)
+    return name.stem != main.name and main in stems and main in metas
 
 
 def _refuse_other_kind(label: str, suffix: str) -> None:
@@ -90,27 +130,44 @@ def _found(storage: Storage, graph: PurePosixPath) -> ModelFiles:
     for suffix, pattern in _STARTS.items():
         if re.match(pattern, start):
             _refuse_other_kind(storage.label(graph), suffix)
+    if kind := kind_of(start):
+        advice = _ADVICE.get(kind.rpartition(" ")[2], EXPECTED)
+        raise ModelFileError(f"{storage.label(graph)} is {kind}, not a Paddle model. {advice}")
     return ModelFiles(storage, graph)
+
+
+def _refuse_several(storage: Storage, what: str, names: list[PurePosixPath]) -> None:
+    if len(names) > 1:
+        found = printable(", ".join(sorted(map(str, names))[:8]))
+        advice = "Unpack it, and give" if isinstance(storage, Archive) else "Give"
+        raise ModelFileError(
+            f"{storage.label()} holds several {what} ({found}). {advice} the path of one."
+        )
 
 
 def _search(storage: Storage) -> ModelFiles:
     seen: list[PurePosixPath] = []
-    for names in storage.levels():
-        seen += names
+    for level in storage.levels():
+        seen += (names := [name for name in level if not _is_hidden(name)])
         # A model saved in both formats counts once, and PIR wins, as it does in Paddle 3.
-        ranked = sorted(names, key=lambda name: (name.suffix == ".json", name))
+        ranked = sorted(names, key=lambda name: (name.suffix.lower() == ".json", name))
         graphs = {name.parent / name.stem: name for name in ranked if _is_graph(storage, name)}
-        if len(graphs) > 1:
-            found = printable(", ".join(sorted(map(str, graphs.values()))[:8]))
-            advice = "Unpack it, and give" if isinstance(storage, Archive) else "Give"
-            raise ModelFileError(
-                f"{storage.label()} holds several models ({found}). {advice} the path of one."
-            )
-        if graphs:
-            return _found(storage, *graphs.values())
+        stems, metas = set(graphs), {x.parent / _prefix(x) for x in names if x.suffix == ".meta"}
+        if models := [x for x in graphs.values() if not _is_by_product(x, stems, metas)]:
+            _refuse_several(storage, "models", models)
+            return _found(storage, *models)
+    archives = [name for name in seen if is_named_as_archive(name.name)]
+    _refuse_several(storage, "archives, but no unpacked model", archives)
+    if archives and isinstance(storage, Archive):
+        raise ModelFileError(f"{storage.label(*archives)} is an archive in an archive. Unpack it.")
+    if isinstance(storage, Folder) and len(downloads := archives or seen) == 1:
+        if archive := open_archive(storage.path / downloads[0]):
+            return _search_archive(archive)
+        if archives:
+            return _found(storage, *archives)  # Which says what it is instead.
     for name in seen:
         _refuse_other_kind(storage.label(name), name.suffix)
-    raise ModelFileError(f"{storage.label()} holds no Paddle model. {_EXPECTED}")
+    raise ModelFileError(f"{storage.label()} holds no Paddle model. {EXPECTED}")
 
 
 def _search_archive(archive: Storage) -> ModelFiles:
@@ -123,14 +180,15 @@ def _search_archive(archive: Storage) -> ModelFiles:
 
 def _graphs_named_after(name: str) -> list[str]:
     """The graph files that a prefix, or the name of a parameter file, may stand for."""
-    prefix = name.removesuffix(".pdiparams.info").removesuffix(".pdiparams")
-    older = [graph for graph, parameters in _PARAMETERS_OF.items() if parameters == name]
+    prefix = re.sub(r"\.pdiparams(\.info)?$", "", name, flags=re.IGNORECASE)
+    older = [graph for graph, parameters in _PARAMETERS_OF.items() if parameters == name.lower()]
     return [
         graph + suffix for graph in (prefix, *older) for suffix in (".json", ".pdmodel")
     ] + older
 
 
 def _holds_parameters(name: str) -> bool:
+    name = name.lower()
     return name.endswith((".pdiparams", ".pdiparams.info")) or name in _PARAMETERS_OF.values()
 
 
@@ -142,9 +200,7 @@ def paired(graph: Path | bytes, parameters: Path | bytes) -> ModelFiles:
     else:
         _refuse_other_kind(printable(str(graph)), graph.suffix)
         name = PurePosixPath(graph.name.removesuffix(".pdiparams") or "inference")
-    # The files may be read again after the working folder has changed.
-    files = [file.absolute() if isinstance(file, Path) else file for file in (graph, parameters)]
-    return _found(Given({name: files[0], name.with_suffix(".pdiparams"): files[1]}), name)
+    return _found(Given({name: graph, name.with_suffix(".pdiparams"): parameters}), name)
 
 
 def locate(given: str | os.PathLike[str]) -> ModelFiles:
@@ -165,10 +221,11 @@ def locate(given: str | os.PathLike[str]) -> ModelFiles:
             return _found(Folder(path.parent), PurePosixPath(path.name))
         if path.is_dir():
             return _search(Folder(path))
+        folder = Folder(path.parent)
         for name in _graphs_named_after(path.name):
-            if (path.parent / name).is_file():
-                return _found(Folder(path.parent), PurePosixPath(name))
+            if graph := folder.find(PurePosixPath(name)):
+                return _found(folder, graph)
         fault = "has no graph file beside it" if path.exists() else "does not exist"
     except (OSError, ValueError) as error:
         fault = f"cannot be read ({getattr(error, 'strerror', error)})"
-    raise ModelFileError(f"{label} {fault}. {_EXPECTED}")
+    raise ModelFileError(f"{label} {fault}. {EXPECTED}")

@@ -1,9 +1,10 @@
-"""Reads parameter files. The arrays are views of the mapped file."""
+"""Reads parameter files. The arrays are views of one private copy of the file."""
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -11,20 +12,34 @@ from google.protobuf.message import DecodeError
 
 from outboard.errors import ModelFileError, UnsupportedError
 from outboard.formats.dtypes import DTYPES
+from outboard.formats.limits import MalformedError
 from outboard.formats.locate import ModelFiles
-from outboard.formats.operator_graph import Declaration
+from outboard.formats.operator_graph import Block, Declaration, Operation, Variable, walk
 from outboard.formats.protos import message_class
 from outboard.ir import Array
 
 _MISMATCH = "Use the parameter file that was exported with this graph."
 
+_Declared = Mapping[str, Declaration]
+
+
+def scales_in(steps: Block) -> set[str]:
+    """The variables that hold a quantiser's scales."""
+    return {
+        scale.name
+        for step in walk(steps)
+        if isinstance(step, Operation)
+        and step.schema.name in ("quantize_linear", "dequantize_linear")
+        and isinstance(scale := step.arguments.get("scale"), Variable)
+    }
+
 
 class _Records:
     """A cursor over a file of tensor records, which carry no names."""
 
-    def __init__(self, files: ModelFiles, name: PurePosixPath) -> None:
+    def __init__(self, files: ModelFiles, name: PurePosixPath, scales: Container[str]) -> None:
         self._data, self._label = files.storage.read(name), files.storage.label(name)
-        self._position = 0
+        self._position, self._scales = 0, scales
 
     def _take(self, count: int, name: str) -> memoryview:
         start, self._position = self._position, self._position + count
@@ -44,7 +59,7 @@ class _Records:
             f"or is a training checkpoint. {_MISMATCH}"
         )
 
-    def read(self, name: str, declared: Declaration) -> Array:
+    def _read(self, name: str, declared: Declaration) -> Array:
         if self._number(4, name) != 0 or (levels := self._number(8, name)) > 8:
             raise self._not_a_record(name)
         for _ in range(levels):
@@ -64,6 +79,9 @@ class _Records:
             )
         if min(shape, default=0) < 0 or len(shape) > 32:
             raise self._not_a_record(name)
+        # Paddle 2.6's quantiser declares a vector of scales, but may store it as a row.
+        if name in self._scales and declared.shape == (math.prod(shape),) == (max(shape or (0,)),):
+            shape = declared.shape
         # Scalars were vectors before Paddle 2.5, and re-saved files mix the two.
         sizes, wanted = shape or (1,), declared.shape or (1,)
         if len(sizes) != len(wanted) or any(
@@ -80,25 +98,56 @@ class _Records:
             raise self._not_a_record(name) from None
         return array.view(np.uint8) != 0 if dtype.kind == "b" else array
 
-    def finish(self) -> None:
+    def read_all(self, declared: _Declared) -> dict[str, Array]:
+        self._position = 0
+        arrays = {name: self._read(name, declared[name]) for name in sorted(declared)}
         if extra := len(self._data) - self._position:
             raise ModelFileError(
                 f"{self._label} has {extra} bytes more than the graph's parameters. {_MISMATCH}"
             )
+        return arrays
 
 
-def read_parameters(files: ModelFiles, declared: Mapping[str, Declaration]) -> dict[str, Array]:
+def _read_combined(
+    files: ModelFiles,
+    declared: _Declared,
+    records: _Records,
+    stored_by: Callable[[bytes], _Declared],
+) -> dict[str, Array]:
+    try:
+        return records.read_all(declared)
+    except ModelFileError as error:
+        # With `combine_params`, the file holds the parameters of all a layer's methods.
+        with contextlib.suppress(ModelFileError, MalformedError, DecodeError, ValueError):
+            others = [stored_by(bytes(files.storage.read(name))) for name in files.other_methods]
+            arrays = records.read_all(
+                {k: x for each in (*others, declared) for k, x in each.items()}
+            )
+            return {name: arrays[name] for name in sorted(declared)}
+        if files.storage.has(files.graph.with_suffix(".meta")):
+            raise ModelFileError(
+                f"{error} If it was, export without combine_params, with which Paddle 3 also "
+                "stores unused parameters that no graph names."
+            ) from None
+        raise
+
+
+def read_parameters(
+    files: ModelFiles,
+    declared: _Declared,
+    scales: Container[str],
+    stored_by: Callable[[bytes], _Declared],
+) -> dict[str, Array]:
+    """`stored_by` lists the parameters of another graph in the same format."""
     if not declared:
         return {}
     combined = files.combined_parameters
     if files.storage.has(combined):
-        records = _Records(files, combined)
-        arrays = {name: records.read(name, declared[name]) for name in sorted(declared)}
-        records.finish()
-        return arrays
-    arrays = {}
+        return _read_combined(files, declared, _Records(files, combined, scales), stored_by)
+    arrays: dict[str, Array] = {}
     for name in declared:
-        if not files.storage.has(path := files.graph.parent / name):
+        path = files.storage.find(wanted := files.graph.parent / name)
+        if path is None or (path != wanted and path.name in declared):
             if files.storage.has(checkpoint := combined.with_suffix(".pdparams")):
                 raise ModelFileError(
                     f"{files.label} lacks {combined.name}. {checkpoint.name} is a training "
@@ -109,7 +158,5 @@ def read_parameters(files: ModelFiles, declared: Mapping[str, Declaration]) -> d
                 f"{files.label} lacks {missing}: there is neither {combined.name} nor a file "
                 f"named {name!r} beside it. Copy the model's whole folder."
             )
-        records = _Records(files, path)
-        arrays[name] = records.read(name, declared[name])
-        records.finish()
+        arrays |= _Records(files, path, scales).read_all({name: declared[name]})
     return arrays

@@ -27,7 +27,7 @@ from outboard.formats.operator_graph import (
     select_input,
     select_output,
 )
-from outboard.formats.parameters import read_parameters
+from outboard.formats.parameters import read_parameters, scales_in
 from outboard.ir import Origin
 from outboard.ops.schema import NEWEST
 
@@ -66,6 +66,9 @@ class _Reader:
         self.inputs: list[Port] = []
         self.outputs: dict[int, Port] = {}
 
+    def stored(self) -> dict[str, Declaration]:
+        return {name: self.declarations[variable] for variable, name in self.parameters.items()}
+
     def _declare(self, name: str, type: dict[str, Any]) -> str:
         if type["#"] == "0.t_vec":
             parts = enumerate(type["D"])
@@ -98,7 +101,10 @@ class _Reader:
     def _steps(self, op: dict[str, Any], depth: int) -> list[Step]:
         position = next(self._positions)
         if op["#"] == "p":
-            self.parameters[self._declare(_name(op["O"]["%"]), op["O"]["TT"])] = str(op["A"][3])
+            variable = self._declare(_name(op["O"]["%"]), op["O"]["TT"])
+            # The first flag is `persistable`. Without it, as on dropout's state, nothing is stored.
+            if (op.get("OA") or [1])[0]:
+                self.parameters[variable] = str(op["A"][3])
             return []
         dialect, _, short = op["#"].partition(".")
         name = _DIALECTS.get(dialect, f"{dialect}.") + short
@@ -197,12 +203,12 @@ def _move(origin: Origin, targets: list[str], sources: list[str]) -> Move:
     return Move(origin, tuple(targets), tuple(sources))
 
 
-def read_pir(files: ModelFiles, data: bytes, supplied: Supplied) -> OperatorGraph:
+def _parse(files: ModelFiles, data: bytes, supplied: Supplied) -> tuple[int, _Reader, list[Step]]:
     document = json.loads(data)
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
         raise ModelFileError(
-            f"{files.label} is JSON, but not a Paddle graph. Give the model's inference.json."
+            f"{files.label} is JSON, but not a Paddle graph. Give the model's folder."
         )
     if type(version := header["version"]) is not int:
         raise MalformedError(f"its version, {version!r:.20}, is not a whole number")
@@ -213,8 +219,15 @@ def read_pir(files: ModelFiles, data: bytes, supplied: Supplied) -> OperatorGrap
         )
     reader = _Reader(files.graph.name, supplied)
     _, steps, _ = reader.region(document["program"]["regions"][0], 0)
-    declared = {name: reader.declarations[v] for v, name in reader.parameters.items()}
-    arrays = read_parameters(files, declared)
+    return version, reader, steps
+
+
+def read_pir(files: ModelFiles, data: bytes, supplied: Supplied) -> OperatorGraph:
+    version, reader, steps = _parse(files, data, supplied)
+    scales = {reader.parameters[v] for v in scales_in(steps) if v in reader.parameters}
+    arrays = read_parameters(
+        files, reader.stored(), scales, lambda other: _parse(files, other, {})[1].stored()
+    )
     return OperatorGraph(
         files.label,
         f"PIR version {version}",

@@ -8,11 +8,11 @@ from contextlib import closing
 
 from google.protobuf.message import DecodeError
 
-from outboard.errors import ModelFileError, printable
+from outboard.errors import ModelFileError, out_of_memory, printable
 from outboard.formats.custom import Supplied
 from outboard.formats.legacy import read_legacy
 from outboard.formats.limits import LARGEST_GRAPH_FILE, MalformedError
-from outboard.formats.locate import ModelFiles, locate
+from outboard.formats.locate import EXPECTED, ModelFiles, locate
 from outboard.formats.operator_graph import OperatorGraph
 from outboard.formats.pir import read_pir
 
@@ -24,6 +24,7 @@ def read_model(path: str | os.PathLike[str], supplied: Supplied | None = None) -
     files = locate(path)
     with closing(files.storage):
         graph = _read_graph(files, supplied or {})
+        files.storage.require_unchanged()
     if not graph.outputs:
         raise ModelFileError(
             f"{files.label} has no outputs. It is cut short, or was not saved for inference: "
@@ -33,23 +34,26 @@ def read_model(path: str | os.PathLike[str], supplied: Supplied | None = None) -
 
 
 def _read_graph(files: ModelFiles, supplied: Supplied) -> OperatorGraph:
-    mapped = files.storage.read(files.graph)
     try:
-        if not 0 < len(mapped) <= LARGEST_GRAPH_FILE:
+        if not 0 < (size := files.storage.size(files.graph)) <= LARGEST_GRAPH_FILE:
             too_large = f"it is over {LARGEST_GRAPH_FILE >> 20} MiB"
-            raise MalformedError(too_large if len(mapped) else "it is empty")
-        data = bytes(mapped)
+            raise MalformedError(too_large if size else "it is empty")
+        data = bytes(files.storage.read(files.graph))
         # A legacy file starts with a line feed, so it can pass for JSON that does.
-        is_json = files.graph.suffix == ".json" or data.startswith(b"{")
+        is_json = files.graph.suffix.lower() == ".json" or data.startswith(b"{")
         return (read_pir if is_json else read_legacy)(files, data, supplied)
     except (MalformedError, json.JSONDecodeError) as error:
         cause = printable(str(error))
-    except (RecursionError, MemoryError):
-        cause = "it is too deep or too large"
+    except MemoryError:
+        raise out_of_memory(files.label) from None
+    except RecursionError:
+        cause = "it is too deep"
     except DecodeError:
         cause = "it is not a whole protobuf message"
     except _STRUCTURE_FAULTS:
         cause = "its contents do not follow the format"
+    if not files.is_named_as_graph:
+        raise ModelFileError(f"{files.label} is no Paddle graph. {EXPECTED}")
     raise ModelFileError(
         f"{files.label} is damaged, or is no Paddle graph: {cause}. Download or export it again."
     )

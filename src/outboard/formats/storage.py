@@ -1,18 +1,26 @@
-"""A model's files behind one interface, wherever they are."""
+"""A model's files behind one interface, wherever they are.
+
+Files are read, never mapped: a mapping shows what is written later, and kills the process if the
+file shrinks.
+"""
 
 from __future__ import annotations
 
+import hashlib
 import lzma
-import mmap
 import tarfile
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
-from outboard.errors import ModelFileError, printable
+from outboard.errors import ModelFileError, out_of_memory, printable
+from outboard.file_kinds import refuse_lfs_pointer
+from outboard.files import Stamp, protect, stamp_of
+from outboard.stash import CHUNK, Bytes
 
 START = 4096  # Enough of a file to tell its kind.
 _FOLDER_DEPTH = 3
@@ -22,18 +30,22 @@ _READ_FAULTS = (
 )
 
 
-def mapped(path: Path) -> mmap.mmap | bytes:
-    with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
-
-
 def escapes(name: PurePosixPath) -> bool:
     return name.is_absolute() or ".." in name.parts
 
 
+def changed(label: str) -> ModelFileError:
+    return ModelFileError(f"{label} changed while it was being read. Try again.")
+
+
 class Storage(ABC):
+    # Whether the files were given as bytes, so that nothing made from them may reach the disk.
+    is_private = False
+
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._stamps: dict[Path, Stamp] = {}
+        self._spellings: dict[PurePosixPath, dict[str, list[PurePosixPath]]] = {}
 
     @abstractmethod
     def levels(self) -> Iterator[list[PurePosixPath]]:
@@ -43,10 +55,28 @@ class Storage(ABC):
     def has(self, name: PurePosixPath) -> bool: ...
 
     @abstractmethod
-    def _read(self, name: PurePosixPath) -> memoryview: ...
+    def _size(self, name: PurePosixPath) -> int: ...
 
-    def _start(self, name: PurePosixPath) -> bytes:
-        return bytes(self._read(name)[:START])
+    @abstractmethod
+    def _chunks(self, name: PurePosixPath, size: int) -> Iterator[Bytes]:
+        """The contents, in pieces of `size` bytes if that saves memory."""
+
+    def names_in(self, folder: PurePosixPath) -> list[PurePosixPath]:
+        return [name for names in self.levels() for name in names if name.parent == folder]
+
+    def find(self, name: PurePosixPath) -> PurePosixPath | None:
+        """`name`, or else the one file that differs from it in case only."""
+        if self.has(name):
+            return name
+        if escapes(name):
+            return None
+        if name.parent not in self._spellings:
+            spellings: dict[str, list[PurePosixPath]] = {}
+            for other in self.names_in(name.parent):
+                spellings.setdefault(other.name.lower(), []).append(other)
+            self._spellings[name.parent] = spellings
+        found = self._spellings[name.parent].get(name.name.lower(), [])
+        return found[0] if len(found) == 1 and self.has(found[0]) else None
 
     def close(self) -> None:
         """Data already read stays valid."""
@@ -55,33 +85,69 @@ class Storage(ABC):
     def label(self, name: PurePosixPath | str = "") -> str:
         return printable(str(self.path / name))
 
+    def size(self, name: PurePosixPath) -> int:
+        with self._reading(name):
+            return self._size(name)
+
     def start(self, name: PurePosixPath) -> bytes:
         with self._reading(name):
-            return self._start(name)
+            return bytes(next(self._chunks(name, START), b"")[:START])
+
+    def chunks(self, name: PurePosixPath, size: int = CHUNK) -> Iterator[Bytes]:
+        with self._reading(name):
+            yield from self._chunks(name, size)
 
     def read(self, name: PurePosixPath) -> memoryview:
+        """Later changes to the file do not reach the result."""
         with self._reading(name):
-            data = self._read(name)
-        if bytes(data[:24]) == b"version https://git-lfs.":
-            raise ModelFileError(
-                f"{self.label(name)} is a Git LFS pointer, not the file itself. Run `git lfs pull`."
-            )
+            parts = list(self._chunks(name, max(self._size(name), 1)))
+            data = memoryview(parts[0] if len(parts) == 1 else b"".join(parts))
+        refuse_lfs_pointer(self.label(name), bytes(data[:START]))
         return data
+
+    def digest(self, name: PurePosixPath) -> str:
+        digest = hashlib.sha256()
+        for chunk in self.chunks(name):
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def require_unchanged(self) -> None:
+        """A model whose files were replaced one by one could mix two versions."""
+        for path, stamp in self._stamps.items():
+            with suppress(OSError):  # What is deleted was read whole.
+                if stamp_of(path) != stamp:
+                    raise changed(printable(str(path)))
+
+    def _file_chunks(self, path: Path, size: int) -> Iterator[bytes]:
+        with path.open("rb") as file:
+            stamp = stamp_of(file.fileno())
+            yield from extent_chunks(file, stamp, range(stamp.size), size)
+        if self._stamps.setdefault(path, stamp) != stamp:
+            raise changed(printable(str(path)))
+        protect(stamp)
 
     @contextmanager
     def _reading(self, name: PurePosixPath | str = "") -> Iterator[None]:
         try:
             yield
         except MemoryError:
-            raise ModelFileError(
-                f"{self.label(name)} does not fit in memory. Unpack it, and give the folder."
-            ) from None
+            raise out_of_memory(self.label(name)) from None
         except _READ_FAULTS as error:
             cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(":")
             raise ModelFileError(
                 f"{self.label(name)} cannot be read: {printable(cause)}. "
                 "Check its permissions, or download it again."
             ) from None
+
+
+def extent_chunks(file: BinaryIO, stamp: Stamp, extent: range, size: int) -> Iterator[bytes]:
+    """Part of a file, as it was when `stamp` was taken."""
+    for start in extent[::size]:
+        file.seek(start)
+        chunk = file.read(count := min(size, extent.stop - start))
+        if len(chunk) < count or stamp_of(file.fileno()) != stamp:
+            raise changed(printable(str(file.name)))
+        yield chunk
 
 
 class Folder(Storage):
@@ -91,12 +157,21 @@ class Folder(Storage):
                 paths = [path for path in self.path.glob("*/" * depth + "*") if path.is_file()]
             yield [PurePosixPath(path.relative_to(self.path).as_posix()) for path in paths]
 
+    def names_in(self, folder: PurePosixPath) -> list[PurePosixPath]:
+        try:
+            return [folder / path.name for path in (self.path / folder).iterdir()]
+        except (OSError, ValueError):  # A folder's files can be read without the right to list it.
+            return []
+
     def has(self, name: PurePosixPath) -> bool:
         with self._reading(name):
             return not escapes(name) and (self.path / name).is_file()
 
-    def _read(self, name: PurePosixPath) -> memoryview:
-        return memoryview(mapped(self.path / name))
+    def _size(self, name: PurePosixPath) -> int:
+        return (self.path / name).stat().st_size
+
+    def _chunks(self, name: PurePosixPath, size: int) -> Iterator[Bytes]:
+        return self._file_chunks(self.path / name, size)
 
 
 class Given(Storage):
@@ -105,6 +180,7 @@ class Given(Storage):
     def __init__(self, files: Mapping[PurePosixPath, Path | bytes]) -> None:
         super().__init__(Path("<memory>"))
         self._files = files
+        self.is_private = any(isinstance(file, bytes) for file in files.values())
 
     def label(self, name: PurePosixPath | str = "") -> str:
         file = self._files.get(PurePosixPath(name))
@@ -116,10 +192,16 @@ class Given(Storage):
     def has(self, name: PurePosixPath) -> bool:
         return name in self._files
 
-    def _read(self, name: PurePosixPath) -> memoryview:
+    def _file(self, name: PurePosixPath) -> Path | bytes:
         file = self._files[name]
-        if isinstance(file, bytes):
-            return memoryview(file)
-        if not file.is_file():  # Opening a pipe would wait for ever.
+        if isinstance(file, Path) and not file.is_file():  # Opening a pipe would wait for ever.
             raise ModelFileError(f"{self.label(name)} does not exist, or is no file.")
-        return memoryview(mapped(file))
+        return file
+
+    def _size(self, name: PurePosixPath) -> int:
+        file = self._file(name)
+        return len(file) if isinstance(file, bytes) else file.stat().st_size
+
+    def _chunks(self, name: PurePosixPath, size: int) -> Iterator[Bytes]:
+        file = self._file(name)
+        return iter([file]) if isinstance(file, bytes) else self._file_chunks(file, size)

@@ -38,6 +38,10 @@ def _is_export(graph: Path) -> bool:
         return file.read(len(SIGNATURE)) == SIGNATURE
 
 
+def written_files(folder: Path) -> list[Path]:
+    return [folder / _GRAPH, folder / _PARAMETERS]
+
+
 def _prepare(folder: Path) -> None:
     try:
         if folder.exists() and not folder.is_dir():
@@ -59,7 +63,10 @@ def write_model(listing: Listing, folder: Path) -> None:
     """Both files are whole before either takes its place."""
     text = graph_bytes(listing)
     _prepare(folder)
-    with replacing(folder / _GRAPH) as graph, replacing(folder / _PARAMETERS) as parameters:
+    with (
+        replacing(folder / _GRAPH, is_paddle_file=True) as graph,
+        replacing(folder / _PARAMETERS, is_paddle_file=True) as parameters,
+    ):
         graph.write(text)
         _write_parameters(parameters, listing.parameters)
         for file in (graph, parameters):

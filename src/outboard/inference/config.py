@@ -201,5 +201,4 @@ def model_source(config: Config) -> PathLike:
         return paired(Path(config._graph), Path(config._parameters))
     if not (path := config._graph or config._folder):
         raise InputError("the Config names no model. Give it a graph file and a parameter file.")
-    # The model may be read again, after the program has moved to another folder.
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises for "~nobody")
+    return path

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from outboard.api.compiling import compile
 from outboard.api.loading import load
+from outboard.formats.locate import locate
 from outboard.ir import Array
 from outboard.program import PathLike, TensorSpec
 
@@ -23,12 +24,13 @@ def _breaks_fixed_size(spec: TensorSpec, shape: tuple[int, ...]) -> bool:
 class Engine:
     """Paddle's predictor ignores the sizes that a file declares, and programs rely on that.
 
-    So a fixed size is compiled in only until a feed departs from it.
+    So a fixed size is compiled in only until a feed departs from it. That second compile reads
+    a snapshot of the files, which may have changed by then.
     """
 
     def __init__(self, source: PathLike, threads: int) -> None:
-        self._source = source
-        self.model = compile(source, threads=threads)
+        self._source = locate(source).snapshot(on_disk=True)
+        self.model = compile(self._source, threads=threads)
 
     def run(self, feeds: Mapping[str, Array]) -> list[Array]:
         # Clones may race to replace the model. Each runs one that suits its own feeds.

@@ -16,6 +16,7 @@ from outboard.custom.library import Library
 from outboard.errors import OperandError, printable
 from outboard.ir import Array, Dim, Graph, Node, Origin, Primitive, TensorType, Value, dims
 from outboard.ir.verifier import verify
+from outboard.nearest_shapes import Constraints
 from outboard.portable import vocabulary
 from outboard.portable.vocabulary import Kind, Scalar
 from outboard.program import Program
@@ -59,6 +60,16 @@ def decode(text: bytes, tensors: memoryview) -> Program:
         raise GraphError(str(error).rstrip(".")) from None
     except _STRUCTURE_FAULTS:
         raise GraphError("its graph does not follow the format") from None
+
+
+def decode_constraints(text: bytes) -> Constraints:
+    """What the graph asks of its inputs' shapes, which takes no weights. It is this build's own."""
+    document = json.loads(text) | {"tensors": [], "origins": []}
+    graph, decoder = document["graph"], _Decoder(document, memoryview(b""))
+    shapes = (decoder._type(item).shape for item in graph["inputs"])
+    guards = (fields for name, fields, *_ in graph["nodes"] if name == "guard")
+    conditions = [decoder._size(fields["condition"]) for fields in guards]
+    return Constraints(dict(zip(document["inputs"], shapes, strict=True)), conditions)
 
 
 def _require(condition: bool) -> None:

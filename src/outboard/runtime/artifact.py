@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import struct
-import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import BinaryIO
@@ -14,9 +13,7 @@ import numpy as np
 from outboard.ir import Array
 
 ALIGNMENT = 64
-_MAGIC = b"outboard"
-# The magic, a checksum of all that follows, and the length of the JSON header.
-_PREFIX = struct.Struct("<8sII")
+_PREFIX = struct.Struct("<I")  # The length of the JSON header.
 
 Port = tuple[str, str, Sequence[int | str]]
 
@@ -63,23 +60,14 @@ class Artifact:
         header = json.dumps([asdict(self.manifest), *lengths]).encode()
         head = b"".join([header, *self.objects, *self.libraries])
         head += bytes(-(_PREFIX.size + len(head)) % ALIGNMENT)
-        checksum = zlib.crc32(self.constants.data, zlib.crc32(head))
-        file.write(_PREFIX.pack(_MAGIC, checksum, len(header)) + head)
+        file.write(_PREFIX.pack(len(header)) + head)
         file.write(self.constants.data)
 
     @staticmethod
-    def read(data: memoryview) -> Artifact | None:
-        """None if the bytes are damaged. The constants stay a view of `data`."""
-        if len(data) < _PREFIX.size:
-            return None
-        magic, checksum, length = _PREFIX.unpack_from(data)
-        if magic != _MAGIC or checksum != zlib.crc32(data[_PREFIX.size :]):
-            return None
-        position = _PREFIX.size + length
-        try:
-            manifest, objects, libraries = json.loads(bytes(data[_PREFIX.size : position]))
-        except ValueError:
-            return None
+    def read(data: memoryview) -> Artifact:
+        """The bytes are what this build wrote. The constants stay a view of `data`."""
+        position = _PREFIX.size + _PREFIX.unpack_from(data)[0]
+        manifest, objects, libraries = json.loads(bytes(data[_PREFIX.size : position]))
         parts = []
         for length in objects + libraries:
             parts.append(bytes(data[position : position + length]))

@@ -1,25 +1,25 @@
 """Compiled models on disk. The cache only saves time: any fault in it means compiling again.
 
 Files appear whole, by renaming, and are never changed. So nobody waits: of two processes that
-compile one model the last wins, and a process keeps what it has mapped when that is deleted.
+compile one model the last wins, and a model has its own copy of what it has read.
 """
 
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import platformdirs
 
 from outboard.errors import InputError, ModelFileError
-from outboard.runtime.saved import Bytes, SavedFile
+from outboard.files import try_lock
+from outboard.runtime.saved import SavedFile
+from outboard.stash import Bytes
 
 _DEFAULT_LIMIT = 4 * 10**9
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -79,10 +79,6 @@ def store(key: str, pieces: Sequence[Bytes]) -> SavedFile:
     return stored or SavedFile.in_memory(pieces)
 
 
-def discard(key: str) -> None:
-    _delete(folder() / (key + _MODEL))
-
-
 def resolve(alias: str) -> str | None:
     """The key that `link` gave this other name."""
     try:
@@ -107,14 +103,6 @@ def store_build(key: str, pieces: Sequence[Bytes]) -> None:
     _write(f"{_BUILDS}/{key}", pieces)
 
 
-def _try_lock(file: BinaryIO) -> bool:
-    """A writer holds a lock, which ends with it, so that what a killed one left can be told."""
-    with contextlib.suppress(OSError):
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
-
-
 def _write(name: str, pieces: Sequence[Bytes], keep: str = "") -> bool:
     if not limit():
         return False
@@ -125,7 +113,7 @@ def _write(name: str, pieces: Sequence[Bytes], keep: str = "") -> bool:
         handle, partial = tempfile.mkstemp(_PARTIAL, "partial-", folder())
         try:
             with os.fdopen(handle, "wb") as file:
-                _try_lock(file)
+                try_lock(file)
                 file.writelines(pieces)
                 file.flush()
                 Path(partial).replace(path)
@@ -170,7 +158,7 @@ def _trim(newest: set[str]) -> None:
     for item in items():
         if item.path.suffix == _PARTIAL:
             with contextlib.suppress(OSError), item.path.open("r+b") as file:
-                if _try_lock(file):
+                if try_lock(file):
                     item.path.unlink()
             continue
         total += item.size

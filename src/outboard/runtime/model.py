@@ -6,22 +6,23 @@ import ctypes
 import functools
 import importlib
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from outboard.errors import InputError, ModelFileError, UnsupportedError
+from outboard.errors import InputError, UnsupportedError
 from outboard.files import as_path, replacing
 from outboard.ir import Array
 from outboard.program import Feeds, PathLike, TensorSpec, bind_feeds, check_count
 from outboard.runtime import frame, workers
+from outboard.runtime.advice import advised
 from outboard.runtime.artifact import ALIGNMENT, Artifact, aligned_zeros
 from outboard.runtime.cpus import usable_cpus
 from outboard.runtime.entropy import entropy_from
 from outboard.runtime.library import Library
-from outboard.runtime.saved import SavedFile, Section
+from outboard.runtime.saved import SavedFile
 from outboard.runtime.targets import Target
 
 _PLAIN = 0x101  # NumPy's flags for "in C order" and "aligned".
@@ -92,12 +93,11 @@ class Model:
         target: Target,
         threads: int | None,
         saved: SavedFile,
-        mend: Callable[[], SavedFile] | None = None,
     ) -> None:
-        """`saved` is what `save` copies. `mend` replaces it, should it turn out to be damaged."""
+        """`saved` is what `save` copies."""
         ports = artifact.manifest.inputs, artifact.manifest.outputs
         self.inputs, self.outputs = (tuple(TensorSpec(*port) for port in side) for side in ports)
-        self._artifact, self._target, self._saved, self._mend = artifact, target, saved, mend
+        self._artifact, self._target, self._saved = artifact, target, saved
         self._threads, self._threads_given = check_threads(threads), threads
         self._layout = frame.Layout(*(tuple(len(port[2]) for port in side) for side in ports))
         self._library = Library(artifact) if target.runs_here else None
@@ -117,23 +117,14 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `load_compiled` opens on any CPU and in any later release."""
-        destination, saved = as_path(path, "a saved model"), self._intact()
-        with replacing(destination) as file:
-            saved.write(file)
+        with replacing(as_path(path, "a saved model")) as file:
+            self._saved.write(file)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self._intact().write(file := io.BytesIO())
+        self._saved.write(file := io.BytesIO())
         # Loading may have to compile, so it is above this layer.
         load = importlib.import_module("outboard").load_compiled
         return functools.partial(load, threads=self._threads_given), (file.getvalue(),)
-
-    def _intact(self) -> SavedFile:
-        if self._mend:
-            try:
-                self._saved.check(*Section)
-            except ModelFileError:
-                self._saved = self._mend()
-        return self._saved
 
     def __call__(self, *arrays: npt.ArrayLike) -> list[Array]:
         """Run on inputs given in the order of `inputs`."""
@@ -187,7 +178,7 @@ class Model:
                     place += 1
             library.run(space.address)
             if words[frame.FAILURE]:
-                raise library.failure(np.asarray(words))
+                raise advised(library.failure(np.asarray(words)), self._saved, arrays)
             return self._collect(words, place)
         finally:
             words[frame.RUNNING] = 0

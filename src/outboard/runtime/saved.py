@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import io
 import itertools
 import json
-import mmap
 import stat
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from pathlib import Path
 from types import SimpleNamespace
 from typing import BinaryIO, cast
 
 from outboard._version import __version__
-from outboard.errors import ModelFileError, printable
+from outboard.errors import ModelFileError, out_of_memory, printable
+from outboard.file_kinds import refuse_lfs_pointer
 from outboard.runtime.artifact import Artifact, aligned_zeros
-
-Bytes = bytes | bytearray | memoryview
+from outboard.stash import CHUNK, Bytes, Stash
 
 VERSION = 1
 LARGEST_GRAPH = 1 << 30
@@ -28,7 +28,6 @@ _LARGEST_ABOUT = 1 << 16
 _MAGIC = b"\x89OUTBRD\n"
 # The magic, the version, each section's length and checksum, and a checksum of all those.
 _HEADER = struct.Struct("<8sI" + "QI" * 4 + "I")
-_CHUNK = 1 << 20
 _SAVE_AGAIN = "Copy it again, or save it again."
 
 
@@ -65,14 +64,27 @@ def assemble(
 
 
 class SavedFile:
-    """A mapped file. A section takes no memory until it is read, and is checked when it is."""
+    """A checked copy of a file, which later changes to that file cannot touch.
 
-    def __init__(self, mapped: mmap.mmap, label: str, *, is_on_disk: bool) -> None:
-        self._mapped, self.label, self._is_on_disk = mapped, label, is_on_disk
-        self._header = mapped[: _HEADER.size]
-        self._read_header(self._header)
-        if len(self._extents[Section.ABOUT]) > _LARGEST_ABOUT:
+    The code is in memory. The portable graph and its weights are seldom needed, so are stashed.
+    """
+
+    def __init__(self, file: BinaryIO, label: str, *, on_disk: bool) -> None:
+        self.label, self._stash = label, Stash(on_disk=on_disk)
+        size = file.seek(0, io.SEEK_END)
+        if not size:
+            raise ModelFileError(f"{label} is empty. {_SAVE_AGAIN}")
+        file.seek(0)
+        self._header = file.read(_HEADER.size)
+        self._read_header(self._header, size)
+        if self._lengths[Section.ABOUT] > _LARGEST_ABOUT:
             raise self.damaged("its description is too long")
+        for section in Section:
+            chunks = self._checked(section, _chunks_of(file, self._lengths[section]))
+            if section is Section.CODE:
+                self._code = _joined(chunks, self._lengths[section])
+            else:
+                self._stash.put(section, chunks)
         try:
             about = json.loads(bytes(self.read(Section.ABOUT)))
             facts = [printable(about[key][:80]) for key in ("release", "compiler", "target")]
@@ -84,31 +96,29 @@ class SavedFile:
     def open(cls, path: Path) -> SavedFile:
         label = printable(str(path))
         try:
-            status = path.stat()
-            if not stat.S_ISREG(status.st_mode):  # Opening a pipe could wait for ever.
-                raise _not_saved(label, b"")
-            if not status.st_size:
-                raise ModelFileError(f"{label} is empty. {_SAVE_AGAIN}")
+            if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe could wait for ever.
+                raise _not_saved(label)
             with path.open("rb") as file:
-                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                return cls(file, label, on_disk=True)
+        except MemoryError:
+            raise out_of_memory(label) from None
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise ModelFileError(f"{label} cannot be read: {cause}.") from None
-        return cls(mapped, label, is_on_disk=True)
 
     @classmethod
     def in_memory(cls, pieces: Sequence[Bytes]) -> SavedFile:
+        """No part of it reaches the disk."""
         label = "the saved model"
-        if not (size := sum(memoryview(piece).nbytes for piece in pieces)):
-            raise ModelFileError(f"{label} is empty. {_SAVE_AGAIN}")
-        mapped = mmap.mmap(-1, size)
-        for piece in pieces:
-            mapped.write(piece)
-        return cls(mapped, label, is_on_disk=False)
+        try:
+            return cls(io.BytesIO(b"".join(pieces)), label, on_disk=False)
+        except MemoryError:
+            raise out_of_memory(label) from None
 
-    def _read_header(self, header: bytes) -> None:
+    def _read_header(self, header: bytes, size: int) -> None:
+        refuse_lfs_pointer(self.label, header)
         if not _MAGIC.startswith(header[: len(_MAGIC)]):
-            raise _not_saved(self.label, header)
+            raise _not_saved(self.label)
         if len(header) < _HEADER.size:
             raise self.damaged("it is cut short")
         _, version, *index, checksum = _HEADER.unpack(header)
@@ -119,69 +129,62 @@ class SavedFile:
             )
         if not version or checksum != zlib.crc32(header[:-4]):
             raise self.damaged("its header fails its checksum")
-        ends = list(itertools.accumulate(index[::2], initial=_HEADER.size))
-        if ends[-1] != len(self._mapped):
-            fault = "is cut short" if ends[-1] > len(self._mapped) else "has bytes past its end"
-            raise self.damaged(f"it {fault}")
-        self._extents = list(itertools.starmap(range, itertools.pairwise(ends)))
-        self._checksums = index[1::2]
+        self._lengths, self._checksums = index[::2], index[1::2]
+        if (end := _HEADER.size + sum(self._lengths)) != size:
+            raise self.damaged("it is cut short" if end > size else "it has bytes past its end")
 
     def damaged(self, cause: str) -> ModelFileError:
         return ModelFileError(f"{self.label} is damaged: {cause}. {_SAVE_AGAIN}")
 
-    def chunks(self, section: Section) -> Iterator[bytes]:
-        """Copies of a section's parts, then an error if they were wrong. No page is kept."""
-        extent, checksum = self._extents[section], 0
-        for start in extent[::_CHUNK]:
-            # Reading past the end of a file that has shrunk would kill the process.
-            if self._is_on_disk and self._mapped.size() != len(self._mapped):
-                raise self.damaged("it was overwritten while in use")
-            chunk = self._mapped[start : min(start + _CHUNK, extent.stop)]
-            if self._is_on_disk:
-                spare = start % mmap.PAGESIZE
-                self._mapped.madvise(mmap.MADV_DONTNEED, start - spare, spare + len(chunk))
+    def _checked(self, section: Section, chunks: Iterable[Bytes]) -> Iterator[Bytes]:
+        """The chunks, and then an error if they were wrong."""
+        checksum = 0
+        for chunk in chunks:
             checksum = zlib.crc32(chunk, checksum)
             yield chunk
         if checksum != self._checksums[section]:
             raise self.damaged(f"its {section.name.lower()} section fails its checksum")
 
-    def check(self, *sections: Section) -> None:
-        for section in sections:
-            for _ in self.chunks(section):
-                pass
+    def chunks(self, section: Section) -> Iterator[Bytes]:
+        kept = [self._code] if section is Section.CODE else self._stash.chunks(section)
+        return self._checked(section, kept)
 
     def read(self, section: Section) -> memoryview:
-        """A copy, on a cache line, which later changes to the file cannot touch."""
-        if section is Section.GRAPH and len(self._extents[section]) > LARGEST_GRAPH:
+        if section is Section.GRAPH and self._lengths[section] > LARGEST_GRAPH:
             raise self.damaged("its graph is over 1 GiB")
-        copy, position = aligned_zeros(len(self._extents[section])).data, 0
-        for chunk in self.chunks(section):
-            copy[position : (position := position + len(chunk))] = chunk
-        return copy
+        try:
+            return _joined(self.chunks(section), self._lengths[section])
+        except MemoryError:
+            raise out_of_memory(self.label) from None
 
-    def artifact(self, *, copy: bool) -> Artifact:
-        """The machine code. Without `copy`, its constants stay in the file's pages."""
-        extent = self._extents[Section.CODE]
-        if copy and self._is_on_disk:
-            data = self.read(Section.CODE)
-        else:
-            data = memoryview(self._mapped)[extent.start : extent.stop]  # It checks itself.
-        if (artifact := Artifact.read(data)) is None:
-            raise self.damaged("its code section fails its checksum")
-        return artifact
+    @property
+    def is_private(self) -> bool:
+        """Whether it was given as bytes, so that nothing made from it may reach the disk."""
+        return not self._stash.on_disk
+
+    def artifact(self) -> Artifact:
+        return Artifact.read(self._code)
 
     def write(self, file: BinaryIO) -> None:
-        """Copy the whole, checking it on the way."""
         file.write(self._header)
         for section in Section:
             file.writelines(self.chunks(section))
 
 
-def _not_saved(label: str, start: bytes) -> ModelFileError:
-    if start.startswith(b"version https://git-lfs."):
-        return ModelFileError(
-            f"{label} is a Git LFS pointer, not the file itself. Run `git lfs pull`."
-        )
+def _chunks_of(file: BinaryIO, length: int) -> Iterator[bytes]:
+    for start in range(0, length, CHUNK):
+        yield file.read(min(CHUNK, length - start))
+
+
+def _joined(chunks: Iterable[Bytes], length: int) -> memoryview:
+    """A copy that starts on a cache line."""
+    copy, position = aligned_zeros(length).data, 0
+    for chunk in chunks:
+        copy[position : (position := position + len(chunk))] = chunk
+    return copy
+
+
+def _not_saved(label: str) -> ModelFileError:
     return ModelFileError(
         f"{label} is no saved Outboard model. Make one with `outboard compile MODEL -o FILE`, "
         "or give a Paddle model to outboard.compile."
