@@ -18,7 +18,7 @@ import pytest
 import outboard
 from outboard import OutboardError, TensorSpec
 from outboard.custom import toolchain
-from outboard.custom.checks import check_declarations
+from outboard.custom.checks import check_declaration, check_declarations
 from outboard.custom.library import Library
 from outboard.formats.custom import BUILT_IN
 from outboard.lowering.custom import libraries_of
@@ -78,6 +78,7 @@ def test_a_bad_declaration_is_refused(name, refused):
     operators = [operator for operator in refused.operators if operator.name == name]
     with pytest.raises(OutboardError, match=f"custom operator {name}: ") as caught:
         check_declarations([operators], BUILT_IN)
+        check_declaration(operators[-1], operators)
     assert REFUSALS[name] in str(caught.value)
 
 
@@ -145,6 +146,56 @@ def test_a_compiled_model_follows_its_operators(project):
         project.write_text(f"#define NUMBER {text}")
         results += outboard.compile(traced(outboard.load_custom_ops("fill.cc").fill))(0)
     assert results == [1, 2]
+
+
+@pytest.fixture
+def linking(project, operator_object, monkeypatch):
+    """The operator comes before `flags`, as a static library needs."""
+    monkeypatch.delenv("LDFLAGS")
+    monkeypatch.setenv("CXXFLAGS", str(operator_object))
+
+
+def archive(number, path="lib dir/libfoo.a", options="rcs"):
+    """Builds `number` into an object and a static library."""
+    source = f"int number() {{ return {number}; }}"
+    command = ["c++", "-fPIC", "-c", "-xc++", "-", "-o", "number.o"]
+    subprocess.run(command, input=source, text=True, check=True)
+    Path(path).parent.mkdir(exist_ok=True)
+    subprocess.run(["ar", options, path, "number.o"], check=True)
+
+
+@pytest.mark.parametrize(
+    "flags", [["-Llib dir", "-lfoo"], ["lib dir/libfoo.a"], ["number.o"], ["@flags"], ["thin.a"]]
+)
+def test_a_build_and_its_model_follow_what_was_linked(flags, linking, compiles):
+    Path("fill.cc").write_text(NAMED)
+    Path("flags").write_text("-L 'lib dir' -l foo")
+    archive(0, "thin.a", "rcsT")
+    for value in 4, 5:
+        archive(value)
+        operators = outboard.load_custom_ops("fill.cc", flags=flags)
+        assert outboard.compile(traced(operators.fill))(0) == [value]
+    assert [number(flags=flags), len(compiles)] == [5, 2]
+    assert list(libraries_of(operators)[0].files) == ["fill.cc"]
+
+
+def test_a_build_follows_response_files_and_the_search_for_libraries(linking):
+    for value in 2, 3:
+        Path("inner").write_text(f"-DNUMBER={value}")
+        Path("outer").write_text("@inner")
+        assert number(flags=["@outer"]) == value
+    Path("fill.cc").write_text(NAMED)
+    for value, folder in (4, "late"), (5, "early"):
+        archive(value, f"{folder}/libfoo.a")
+        assert number(flags=["-Learly", "-Llate", "-lfoo"]) == value
+
+
+def test_a_build_follows_the_compiler(project, monkeypatch, tmp_path):
+    monkeypatch.setenv("CXX", str(compiler := tmp_path / "compiler"))
+    for value in 2, 3:
+        compiler.write_text(f'#!/bin/sh\nexec c++ -DNUMBER={value} "$@"\n')
+        compiler.chmod(0o755)
+        assert number() == value
 
 
 def test_a_damaged_or_unusable_cache_only_costs_time(project, compiles, monkeypatch):

@@ -71,3 +71,15 @@ def test_an_operator_off_the_path_needs_no_backward(features):
 
     program = outboard.grad(outboard.trace(function, [SPEC, TensorSpec("y", "f8", [3])]), "x")
     assert_agrees(outboard.interpret(program, {"x": X, "y": X})[0], np.full(3, sum(X**3)), 1e-12)
+
+
+def test_a_flaw_blocks_only_the_order_that_needs_the_flawed_part(edges):
+    x = np.full((1, 1, 5, 5), 7, "f4")
+    specs = [TensorSpec("x", "f4", x.shape)]
+    program = outboard.trace(lambda x: edges.corner(x, np.zeros(1, "f4"), 2), specs)
+    slope, value = outboard.compile(outboard.grad(program, keep_outputs=True))(x)
+    np.testing.assert_array_equal(value, x[..., :2, :2], strict=True)
+    assert (slope.flat[0], slope.sum()) == (4, 4)
+    for derive in outboard.hessian, outboard.jvp:
+        with pytest.raises(OutboardError, match=r"double backward of .* corner: input 'Stray'"):
+            derive(program)

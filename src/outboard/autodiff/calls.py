@@ -11,6 +11,7 @@ from outboard.autodiff import rules
 from outboard.autodiff.reverse import tangents_by_transpose
 from outboard.autodiff.rules import Push, Tangent, dense, total
 from outboard.custom.attributes import Attributes
+from outboard.custom.checks import check_declaration
 from outboard.custom.declarations import GRADIENT, MACROS, ORDERS, Operator, Slot, grouped
 from outboard.custom.library import Library
 from outboard.errors import OperandError
@@ -43,6 +44,7 @@ class _Site:
                 f"custom operator {name} has no {ORDERS[order]}, which this derivative needs. "
                 f"Declare one with {MACROS[order]}({name})."
             )
+        check_declaration(found, self.library.operators)
         if missing := dict(found.attributes).keys() - dict(self.attributes).keys():
             raise OperandError(f"{found} needs attribute {min(missing)!r}, which this call lacks.")
         return found

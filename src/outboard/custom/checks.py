@@ -1,7 +1,11 @@
-"""What a library's declarations must satisfy. They are checked whenever it is loaded."""
+"""What a library's declarations must satisfy.
+
+A forward is checked whenever it is loaded, and a backward only when it is called.
+"""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 
 from outboard.custom.attributes import TYPES
@@ -16,18 +20,38 @@ class DeclarationError(OutboardError):
 
 
 def check_declarations(libraries: Sequence[Sequence[Operator]], built_in: Container[str]) -> None:
-    """`libraries` has the operators of each."""
-    seen: set[str] = set()
+    """Check the forward operators. `libraries` has all the operators of each."""
+    counts = Counter(operator.full_name for operators in libraries for operator in operators)
     for operators in libraries:
-        found = {(operator.name, operator.order): operator for operator in operators}
-        for operator in sorted(operators, key=lambda operator: operator.order):
+        for operator in operators:
+            if operator.order:
+                continue
             if operator.name in built_in:
                 _refuse(operator, "a built-in operator has that name. Choose another.")
-            if operator.full_name in seen:
-                _refuse(operator, f"{operator.full_name} is declared twice. Keep only one.")
-            seen.add(operator.full_name)
-            lower = [found.get((operator.name, order)) for order in range(operator.order)]
-            for fault in _faults(operator, lower):
+            if counts[operator.name] > 1:
+                _refuse(operator, f"{operator.name} is declared twice. Keep only one.")
+            check_declaration(operator, operators)
+            check_inference(operator)
+
+
+def check_declaration(operator: Operator, library: Sequence[Operator]) -> None:
+    """Check all that a call of its kernel relies on."""
+    family = [other for other in library if other.name == operator.name]
+    if sum(other.order == operator.order for other in family) > 1:
+        _refuse(operator, f"{operator.full_name} is declared twice. Keep only one.")
+    by_order = {other.order: other for other in family}
+    for fault in _faults(operator, [by_order.get(order) for order in range(operator.order)]):
+        _refuse(operator, fault)
+
+
+def check_inference(operator: Operator) -> None:
+    """A derivative never needs these functions: a gradient has the type of its tensor."""
+    for what, signature, element in (
+        ("shape function", operator.shapes, "std::vector<int64_t>"),
+        ("dtype function", operator.dtypes, "DataType"),
+    ):
+        if signature:
+            for fault in _inference_faults(operator, what, signature, element):
                 _refuse(operator, fault)
 
 
@@ -45,12 +69,6 @@ def _faults(operator: Operator, lower: Sequence[Operator | None]) -> Iterator[st
         yield from _derivative_faults(operator, present[0], present[-1])
     yield from _in_place_faults(operator)
     yield from _kernel_faults(operator)
-    for what, signature, element in (
-        ("shape function", operator.shapes, "std::vector<int64_t>"),
-        ("dtype function", operator.dtypes, "DataType"),
-    ):
-        if signature:
-            yield from _inference_faults(operator, what, signature, element)
 
 
 def _naming_faults(operator: Operator) -> Iterator[str]:

@@ -6,6 +6,7 @@ the kernel. Each run checks the kernel's results against these types.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -76,7 +77,28 @@ class _Asker:
                 refusals.append(refusal)
         if not answers:
             raise refusals[0]
-        return [list(map(_agreed, *alike)) for alike in zip(*answers, strict=True)]
+        shapes = [list(map(_agreed, *alike)) for alike in zip(*answers, strict=True)]
+        if self._may_resize():
+            return [[s if len(s) < 4 else (*s[:2], *[-1] * len(s[2:])) for s in x] for x in shapes]
+        return shapes
+
+    def _may_resize(self) -> bool:
+        """Whether the kernel may size an image by integers that the shape function does not take.
+
+        Paddle never compares the two, so such functions often give an input's height and width.
+        One that only hands on its inputs' shapes is believed.
+        """
+        operator, numbers = self._operator, itertools.count(960, 960)
+        assert operator.shapes is not None
+        unseen = operator.attributes[len(operator.shapes.parameters) - len(operator.inputs) :]
+        if not any("int" in type for _, type in unseen):
+            return False
+        given = {x: [next(numbers) for _ in x.shape] for group in self._inputs for x in group}
+        try:
+            answer = self._ask("shapes", given.__getitem__)
+        except OperandError:
+            return True
+        return any(shape not in given.values() for shapes in answer for shape in shapes)
 
     def _try(self, sizes: dict[Dim, int]) -> list[list[list[int]]]:
         return self._ask("shapes", lambda x: [sizes.get(size, size) for size in x.shape])

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import os
 import re
 import shlex
@@ -16,7 +17,9 @@ import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
+from outboard.custom.dependencies import named_files, prerequisites, traced_files
 from outboard.errors import InputError, OutboardError, printable
 
 _COMPILING = (
@@ -24,8 +27,12 @@ _COMPILING = (
     "-DNDEBUG",  # As in Paddle, no `assert` ends the process.
     *("-w", "-Wno-narrowing"),  # Clang would refuse a size_t in a shape, which GCC accepts.
 )
-# A missing function is then an error now, and not at the first call.
-_LINKING = ("-shared", *(["-Wl,--no-undefined"] if sys.platform == "linux" else []))
+_LINKING = (
+    "-shared",
+    "-Wl,-t,-t",  # Lists the files read; twice, for the members of thin archives.
+    # A missing function is then an error now, and not at the first call.
+    *(["-Wl,--no-undefined"] if sys.platform == "linux" else []),
+)
 _MOST_LINES = 40
 
 
@@ -68,30 +75,38 @@ def _compiler() -> list[str]:
     )
 
 
-def _run(command: Sequence[str | Path], failure: str) -> None:
-    done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    )
+def compiler_identity() -> str | None:
+    """Text that changes if the compiler does, even behind a wrapper. None if there is none."""
+    try:
+        command = _compiler()
+        programs = [Path(found).read_bytes() for found in map(shutil.which, command) if found]
+        return hashlib.sha256(b"".join([*programs, _run([*command, "--version"], "")])).hexdigest()
+    except (BuildError, OSError):
+        return None
+
+
+def _run(command: Sequence[str | Path], failure: str) -> bytes:
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
-        said = done.stdout.decode(errors="backslashreplace").expandtabs()
+        said = (done.stderr or done.stdout).decode(errors="backslashreplace").expandtabs()
         lines = said.splitlines() or [f"The compiler ended with status {done.returncode}."]
         if len(lines) > _MOST_LINES:
             lines[_MOST_LINES:] = [f"… and {len(lines) - _MOST_LINES} more lines"]
         kind = ClashError if re.search("multiple definition|duplicate symbol", said) else BuildError
         raise kind("\n".join(map(printable, [failure, *lines])))
+    return done.stdout
 
 
-def _prerequisites(rule: Path) -> list[str]:
-    """The files that a rule in Make's syntax depends on."""
-    text = os.fsdecode(rule.read_bytes()).replace("\\\n", " ").partition("\n")[0]
-    words = re.findall(r"(?:\\ |\S)+", text.partition(": ")[2])
-    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
+class Built(NamedTuple):
+    binary: bytes
+    # The sources and their headers.
+    compiled: list[str]
+    # Whatever else decides the result: libraries, objects, scripts and response files.
+    linked: list[str]
 
 
-def compile_library(
-    sources: Sequence[Path], root: Path, flags: Sequence[str]
-) -> tuple[bytes, list[str]]:
-    """A shared library, and every file that was read for it. Messages leave `root` out of paths."""
+def compile_library(sources: Sequence[Path], root: Path, flags: Sequence[str]) -> Built:
+    """A shared library. Messages leave `root` out of paths."""
     compiler = _compiler()
 
     def compile_one(source: Path, stem: Path) -> list[str]:
@@ -102,7 +117,7 @@ def compile_library(
             _run([*command, "-Wfatal-errors"], "")
         except BuildError:
             _run([*command, "-DOUTBOARD_ALL_HEADERS"], f"{source} does not compile:")
-        return _prerequisites(Path(f"{stem}.d"))
+        return prerequisites(Path(f"{stem}.d"))
 
     try:
         with tempfile.TemporaryDirectory(prefix="outboard-") as folder:
@@ -112,12 +127,13 @@ def compile_library(
                     name for names in threads.map(compile_one, sources, stems) for name in names
                 ]
             library, objects = Path(folder, "library.so"), [f"{stem}.o" for stem in stems]
-            _run(
+            trace = _run(
                 [*compiler, *_LINKING, *objects, *flags, "-o", library],
                 "the custom operators do not link. Give every source that they need, and any "
                 "library in LDFLAGS:",
             )
-            return library.read_bytes(), list(dict.fromkeys(read))
+            linked = {*traced_files(trace), *named_files([*compiler[1:], *flags])} - {*objects}
+            return Built(library.read_bytes(), list(dict.fromkeys(read)), sorted(linked))
     except OSError as error:
         raise BuildError(
             f"the custom operators cannot be built: {printable(str(error))}. Check CXX and TMPDIR."

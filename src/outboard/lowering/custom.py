@@ -10,6 +10,7 @@ import numpy as np
 
 from outboard import prims
 from outboard.custom.attributes import check_attributes
+from outboard.custom.checks import check_declaration, check_inference
 from outboard.custom.declarations import Operator, Slot
 from outboard.custom.inference import result_types
 from outboard.custom.library import Library
@@ -25,6 +26,9 @@ def lower_custom(
     given: Mapping[str, object],
 ) -> list[list[Value]]:
     """The tensors of each output."""
+    if operator.order:  # A model's file may call a backward itself.
+        check_declaration(operator, library.operators)
+        check_inference(operator)
     for slot, group in zip(operator.inputs, inputs, strict=True):
         if not slot.takes(len(group)):
             fault = f"is a list of {len(group)}, but must be one tensor" if group else "is missing"

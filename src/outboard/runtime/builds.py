@@ -1,4 +1,4 @@
-"""Libraries of custom operators, built once for each source, set of headers and list of flags."""
+"""Libraries of custom operators, built again only when something that went into one changes."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from outboard.custom import toolchain
+from outboard.custom.dependencies import expanded
 from outboard.custom.library import Library, Recipe
 from outboard.custom.native import LoadError
 from outboard.custom.toolchain import BuildError, ClashError
@@ -94,10 +95,17 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-class _Build:
-    """A cache entry is a line that lists the files read and their digests, and then the library.
+def _digest_of(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
-    Files that were found from the sources' folder are listed relative to it, so a copy of that
+
+class _Build:
+    """A cache entry is a line with the digests of the compiler and the files, and then the library.
+
+    Headers that were found from the sources' folder are listed relative to it, so a copy of that
     folder shares the entry.
     """
 
@@ -106,7 +114,8 @@ class _Build:
     ) -> None:
         self._sources, self._flags = sources, flags
         self._root = Path(os.path.commonpath([source.parent for source in sources]))
-        is_tuned = any(x.startswith("-m") for x in [*flags, *toolchain.from_environment("CXX")])
+        words = expanded([*flags, *toolchain.from_environment("CXX")])
+        is_tuned = any(word.startswith("-m") for word in words)
         features = sorted(cpu_features()) if is_tuned else []
         self._needs = [host_architecture(), INTERFACE, *features]
         named = [(self._relative(path), _digest(path.read_bytes())) for path in sources]
@@ -123,25 +132,29 @@ class _Build:
     def fetch(self) -> Library | None:
         listing, _, data = (cache.fetch_build(self._key) or b"").partition(b"\n")
         with contextlib.suppress(OSError, ValueError, TypeError, AttributeError, LoadError):
-            digest, files = json.loads(listing)
-            is_current = all(_digest((self._root / n).read_bytes()) == d for n, d in files.items())
+            digest, compiler, files = json.loads(listing)
+            is_current = all(_digest_of(self._root / name) == d for name, d in files.items())
+            is_current &= toolchain.compiler_identity() in (compiler, None)
             if is_current and (library := Library(data)).digest == digest:
                 library.loaded()
                 return library
         return None
 
     def run(self) -> Library:
-        start = time.time()
-        binary, read = toolchain.compile_library(self._sources, self._root, self._flags)
-        names = [self._relative(Path(name).absolute()) for name in read]
+        start, compiler = time.time(), toolchain.compiler_identity()
+        built = toolchain.compile_library(self._sources, self._root, self._flags)
+        names = [self._relative(Path(name).absolute()) for name in built.compiled]
+        linked = [Path(name).absolute() for name in built.linked]
         try:
             contents = {name: (self._root / name).read_bytes() for name in names}
-            times = [(self._root / name).stat().st_mtime for name in names]
+            digests = {str(path): _digest_of(path) for path in linked}
+            digests |= {name: _digest(data) for name, data in contents.items()}
+            times = [(self._root / name).stat().st_mtime for name, d in digests.items() if d]
         except OSError as error:
             raise BuildError(f"{printable(str(error))}. It was there a moment ago.") from None
-        library = self._pack(binary, contents)
+        library = self._pack(built.binary, contents)
         if not any(start < changed <= time.time() for changed in times):
-            listing = [library.digest, {name: _digest(data) for name, data in contents.items()}]
+            listing = [library.digest, compiler, digests]
             cache.store_build(self._key, [json.dumps(listing).encode(), b"\n", library.data])
         return library
 

@@ -138,3 +138,29 @@ PD_BUILD_DOUBLE_GRAD_OP(rise)
     .Inputs({"Out", paddle::Grad(paddle::Grad("X")), paddle::Grad("Out")})
     .Outputs({paddle::New(paddle::Grad("Out")), paddle::Grad(paddle::Grad("Out"))})
     .SetKernelFn(PD_KERNEL(RiseGradGrad));
+
+// corner: the top left of an image. Its shape functions are careless in ways that Paddle allows.
+std::vector<paddle::Tensor> Corner(const paddle::Tensor& x, const paddle::Tensor&, int size) {
+  return {paddle::full({1, 1, size, size}, x.data<float>()[0])};
+}
+
+std::vector<paddle::Tensor> CornerGrad(const paddle::Tensor& x, const paddle::Tensor& dout) {
+  auto dx = paddle::zeros_like(x);
+  dx.data<float>()[0] = dout.numel() * dout.data<float>()[0];
+  return {dx};
+}
+
+std::vector<std::vector<int64_t>> CornerShape(std::vector<int64_t> x, std::vector<int64_t> rows) {
+  return {{rows[0], x[1], x[2], x[3]}};
+}
+
+std::vector<std::vector<int64_t>> FirstShape(std::vector<int64_t> x) { return {x}; }
+
+PD_BUILD_OP(corner)
+    .Inputs({"X", "Rows"}).Outputs({"Out"}).Attrs({"size: int"})
+    .SetKernelFn(PD_KERNEL(Corner)).SetInferShapeFn(PD_INFER_SHAPE(CornerShape));
+PD_BUILD_GRAD_OP(corner)
+    .Inputs({"X", paddle::Grad("Out")}).Outputs({paddle::Grad("X")})
+    .SetKernelFn(PD_KERNEL(CornerGrad)).SetInferShapeFn(PD_INFER_SHAPE(FirstShape));
+PD_BUILD_DOUBLE_GRAD_OP(corner)
+    .Inputs({"X", "Stray"}).Outputs({paddle::Grad("X")}).SetKernelFn(PD_KERNEL(CornerGrad));

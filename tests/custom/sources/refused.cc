@@ -1,4 +1,4 @@
-// Each of these operators is refused when it loads.
+// Each of these operators is refused: a forward when it loads, and a backward when it is called.
 #include "paddle/extension.h"
 
 using paddle::Grad;

@@ -48,6 +48,16 @@ inline size_t axis_of(const Tensor& x, int64_t axis) {
   return axis < 0 ? axis + rank : axis;
 }
 
+// The shape of a reduction with its axes kept, and without. No axes means all of them.
+OUTBOARD_ON_DEMAND std::pair<Shape, Shape> reduced(const Tensor& x, const Shape& axes) {
+  Shape kept = x.shape(), left;
+  for (int64_t axis : axes) kept[axis_of(x, axis)] = -1;
+  for (int64_t& size : kept)
+    if (axes.empty() || size < 0) size = 1;
+    else left.push_back(size);
+  return {kept, left};
+}
+
 inline const char* bytes_of(const Tensor& x) { return static_cast<const char*>(x.data()); }
 
 inline Shape broadcast(const Shape& a, const Shape& b) {
@@ -301,7 +311,7 @@ OUTBOARD_UNARY_METHOD(floor)
 OUTBOARD_UNARY_METHOD(log)
 OUTBOARD_UNARY(ceil, std::ceil(a))
 OUTBOARD_UNARY(cos, std::cos(a))
-OUTBOARD_UNARY(relu, a < 0 ? 0 : a)
+OUTBOARD_UNARY(relu, a > 0 ? a : 0)
 OUTBOARD_UNARY(sigmoid, 1 / (1 + std::exp(-a)))
 OUTBOARD_UNARY(sin, std::sin(a))
 OUTBOARD_UNARY(sqrt, std::sqrt(a))
@@ -310,18 +320,14 @@ OUTBOARD_UNARY(tanh, std::tanh(a))
 #undef OUTBOARD_UNARY_METHOD
 #undef OUTBOARD_UNARY
 
-// No axes means all of them.
 OUTBOARD_ON_DEMAND Tensor sum(const Tensor& x, const IntArray& axes = {},
                               DataType dtype = DataType::UNDEFINED, bool keepdim = false) {
   const bool is_count = x.dtype() == DataType::BOOL || x.dtype() == DataType::INT32;
   if (dtype == DataType::UNDEFINED) dtype = is_count ? DataType::INT64 : x.dtype();
   const Tensor terms = dtype == x.dtype() ? x : cast(x, dtype);
   const outboard::Shape shape = x.shape();
-  outboard::Shape kept = shape, left;
-  for (int64_t axis : axes) kept[outboard::axis_of(x, axis)] = -1;
-  for (int64_t& size : kept)
-    if (axes.empty() || size < 0) size = 1;
-    else left.push_back(size);
+  outboard::Shape kept, left;
+  std::tie(kept, left) = outboard::reduced(x, axes);
   Tensor out = empty(keepdim ? kept : left, dtype);
   PD_DISPATCH_FLOATING_AND_INTEGRAL_TYPES(dtype, "sum", [&] {
     std::vector<std::conditional_t<std::is_integral_v<data_t>, int64_t, double>> sums(out.numel());

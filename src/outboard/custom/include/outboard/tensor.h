@@ -290,6 +290,11 @@ class Tensor {
   OUTBOARD_ON_DEMAND Tensor floor() const;
   OUTBOARD_ON_DEMAND Tensor log() const;
 
+#ifdef OUTBOARD_ALL_HEADERS
+#define OUTBOARD_METHOD(name, parameters, ...) OUTBOARD_ON_DEMAND Tensor name parameters const;
+#include "outboard/methods.h"
+#endif
+
   // The rest is Outboard's own.
   outboard::View& view() const {
     if (!view_) outboard::fail({"a tensor is used before anything is assigned to it."});

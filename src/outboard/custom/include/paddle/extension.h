@@ -48,3 +48,7 @@
 #include "outboard/functions.h"
 #include "outboard/registry.h"
 #include "outboard/tensor.h"
+
+#ifdef OUTBOARD_ALL_HEADERS
+#include "outboard/more_functions.h"
+#endif
