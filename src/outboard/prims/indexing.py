@@ -93,6 +93,8 @@ def gather(x: Value, *indices: Value, axis: int = 0) -> Value:
 def scatter(
     combiner: Combiner | Literal["set"], x: Value, updates: Value, *indices: Value, axis: int = 0
 ) -> Value:
+    if x.dtype.kind == "b" and combiner in ("add", "multiply"):
+        combiner = "maximum" if combiner == "add" else "minimum"
     axis, prepared = normalize_axis(axis, x.rank), _prepare(indices)
     updates = broadcast_to(updates, _indexed_shape(x.shape, axis, prepared))
     return emit(Scatter(combiner, axis), x, updates, *prepared)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from outboard.ir import Dim, Requirement, Shape, TensorType, Value, dims
-from outboard.ir.types import FLOAT32, FLOAT64, INT64, replaced
+from outboard.ir.types import FLOAT16, FLOAT32, FLOAT64, INT64, replaced
 from outboard.prims.core import Composite, from_sizes, require, require_kind
 from outboard.prims.elementwise import apply, as_value, cast, clip, maximum, select
 from outboard.prims.indexing import gather
@@ -52,7 +52,10 @@ class Resize(Composite):
         return factors
 
     def decompose(self, x: Value) -> Value:
-        return resample_axes(x, self.axes, self.sizes, self.scales, self.method, self.alignment)
+        # Cubic weights cancel, and would keep two digits in float16.
+        wide = cast(x, FLOAT32) if x.dtype == FLOAT16 and self.method == "cubic" else x
+        sampling = self.axes, self.sizes, self.scales, self.method, self.alignment
+        return cast(resample_axes(wide, *sampling), x.dtype)
 
 
 def _not_empty(old: Dim, new: Dim) -> Iterator[Requirement]:
