@@ -114,6 +114,7 @@ def test_searches_with_nan_and_infinity():
             *(prims.reduce(combiner, x, [1]) for combiner in extremes),
             *(prims.accumulate(combiner, x, 1) for combiner in extremes),
             *(prims.arg_extreme(combiner, x, 1) for combiner in extremes),
+            *(prims.scatter(combiner, x, x[::-1], prims.iota(x.shape[0])) for combiner in extremes),
             *(prims.argsort(x, descending=down) for down in (False, True)),
         ]
 

@@ -23,17 +23,8 @@ def expectations(x, y):
     on_x = "erf silu swish relu6 hardswish gelu trunc round"
     tests = "isfinite", "isinf", "isnan"
     binary = {"less_than": np.less, "greater_than": np.greater}
-    for name in [
-        "equal",
-        "not_equal",
-        "less_equal",
-        "greater_equal",
-        "fmax",
-        "fmin",
-        "remainder",
-        "floor_divide",
-    ]:
-        binary[name] = getattr(np, name)
+    alike = "equal not_equal less_equal greater_equal fmax fmin remainder floor_divide"
+    binary |= {name: getattr(np, name) for name in alike.split()}
     for name in "and", "or", "xor":
         binary |= {
             f"{kind}_{name}": getattr(np, f"{kind}_{name}") for kind in ("logical", "bitwise")

@@ -12,8 +12,9 @@ from outboard.backends.onnx.forms import attributes_of, operands_of, operator
 from outboard.backends.onnx.resize import resize
 from outboard.backends.softmax import floored, is_only_weights
 from outboard.ir import Dim, DType, Graph, Node, Primitive, Shape, Value, current_builder, dims
-from outboard.ir.types import FLOAT64, INT64
+from outboard.ir.types import BOOL, FLOAT64, INT64
 from outboard.passes.patterns import unbroadcast, uniform_value
+from outboard.prims.reduction import identity
 from outboard.prims.shortcuts import Shortcut
 
 
@@ -55,6 +56,8 @@ class _Layers(prims.Rewriter):
                 return _window_mean(*operands)
             case prims.Accumulate(combiner, axis) if combiner != "add":
                 return _running(combiner, axis, *operands)
+            case prims.Reduce("add" | "multiply") if _may_be_large(node.operands[0]):
+                return _integer_total(primitive, *operands)
         return None
 
     def _is_gate(self, sigmoid: Value) -> bool:
@@ -68,6 +71,24 @@ class _Layers(prims.Rewriter):
             )
             for user in self.users[sigmoid]
         )
+
+
+def _may_be_large(x: Value) -> bool:
+    """Whether it holds integers other than the 0 and 1 of a mask."""
+    is_mask = isinstance(x.primitive, prims.Cast) and x.operands[0].dtype == BOOL
+    return x.dtype.kind in "iu" and not is_mask
+
+
+def _integer_total(reduction: prims.Reduce, x: Value) -> Value:
+    """The last running total: ONNX Runtime reduces in float64, which rounds and saturates."""
+    combiner = reduction.combiner
+    for axis in reduction.axes:
+        if not dims.proven(x.shape[axis] - 1):
+            widths = [(int(a == axis), 0) for a in range(x.rank)]
+            x = prims.pad(x, widths, identity(combiner, x.dtype))
+        x = prims.accumulate("add", x, axis) if combiner == "add" else _running(combiner, axis, x)
+        x = prims.narrow(x, axis, x.shape[axis] - 1, 1)
+    return x
 
 
 def _gelu(layer: prims.Gelu, opset: int, x: Value) -> Value:

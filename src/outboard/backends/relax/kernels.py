@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from tvm import te, tirx, topi
@@ -111,6 +112,34 @@ def pad(x: Any, fill: Any, shape: Sequence[Any], before: Sequence[Any]) -> Any:
     return te.compute(shape, element, name="pad", tag=topi.tag.INJECTIVE)
 
 
+def _statements() -> Any:
+    """A scope for several. TVM's `seq_scope` leaves a pragma that its code generator warns of."""
+    return script.serial(0, 1)
+
+
+def scatter(x: Any, updates: Any, positions: Any, combiner: Combiner | Literal["set"]) -> Any:
+    """Along the second of three axes. Relax's scatters lose NaN, and use `seq_scope`."""
+
+    def combine(old: Any, new: Any) -> Any:
+        if combiner in ("add", "multiply"):
+            return (operator.add if combiner == "add" else operator.mul)(old, new)
+        return new if combiner == "set" else _extreme(combiner, _dtype(x))(old, new)
+
+    def body(inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
+        (source, news, places), (out,) = inputs, outputs
+        with IRBuilder() as builder:
+            with _statements():
+                with script.grid(*x.shape) as index:
+                    script.buffer_store(out, source[tuple(index)], list(index))
+                with script.grid(*updates.shape) as (i, j, k):
+                    place = i, places[j], k
+                    script.buffer_store(out, combine(out[place], news[i, j, k]), list(place))
+            return builder.get()
+
+    result = tirx.decl_buffer(x.shape, x.dtype, "scattered", layout=None)
+    return te.extern([x.shape], [x, updates, positions], body, "scatter", out_buffers=[result])
+
+
 def _word(bits: int) -> Any:
     return tirx.const(bits, "uint64")
 
@@ -122,7 +151,7 @@ def twister_words(seed: Any, count: Any) -> Any:
     def body(inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
         with IRBuilder() as builder:
             words = script.buffer_proxy(outputs[0])
-            with script.seq_scope():
+            with _statements():
                 words[0] = script.buffer_proxy(inputs[0])[0].astype("uint64")
                 with script.serial(0, size - 1) as i:
                     spread = (words[i] ^ (words[i] >> _word(62))) * _word(random.SEED_MULTIPLIER)

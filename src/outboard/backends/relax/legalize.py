@@ -93,6 +93,10 @@ def _apply(function: str, *operands: Value) -> Value | None:
             if (array := constant_of(bound)) is not None and not np.isnan(array).any():
                 return prims.apply(function, bound, other)
         return prims.select(prims.equal(x, x), prims.apply(function, x, y), x)
+    if function == "equal" and x.dtype == BOOL:
+        return ~(x ^ y)  # TVM compares booleans as if they were floats.
+    if function == "negative" and x.dtype.kind == "u":
+        return 0 - x
     if function in ("less", "less_equal") and x.dtype == BOOL:
         return ~x & y if function == "less" else ~x | y
     if function in ("divide", "floor_divide", "modulo") and x.dtype.kind != "f":
@@ -176,6 +180,7 @@ def _argsort(sort: prims.Argsort, x: Value) -> Value:
 
 def _arg_extreme(search: prims.ArgExtreme, x: Value) -> Value:
     """TVM's search passes over NaN, and gives -1 if it finds nothing but infinity."""
+    x = prims.cast(x, INT32) if x.dtype == BOOL else x
     hits = prims.equal(x, prims.reduce(search.combiner, x, [search.axis], keep=True))
     if x.dtype.kind == "f":
         hits |= prims.is_nan(x)

@@ -23,7 +23,6 @@ _RENAMED = {"rint": "round", "modulo": "floor_mod"}
 _BITWISE = {"and": "and", "or": "or", "xor": "xor", "invert": "not"}
 _LOGICAL = _BITWISE | {"maximum": "or", "minimum": "and"}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
-_SCATTERS = {"set": "update", "add": "add", "multiply": "mul", "maximum": "max", "minimum": "min"}
 _COORDINATES = {
     "corners": "align_corners",
     "centres": "pytorch_half_pixel",
@@ -98,9 +97,7 @@ class Operators:
             case prims.Gather(axis):
                 return op.take(*operands, axis=axis, mode="clip")
             case prims.Scatter(combiner):
-                each = self._sizes.shape(node.operands[1].shape)
-                positions = op.broadcast_to(op.expand_dims(operands[2], [0, 2]), each)
-                return op.scatter_elements(x, positions, operands[1], 1, _SCATTERS[combiner])
+                return self._kernel(kernels.scatter, *operands, combiner)
             case prims.Reduce("maximum" | "minimum" as combiner, axes) if result.dtype.kind == "f":
                 return self._kernel(kernels.extreme, x, combiner, axes)
             case prims.Reduce(combiner, axes):
