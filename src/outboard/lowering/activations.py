@@ -12,6 +12,7 @@ from outboard import prims
 from outboard.ir import Value, dims
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import activations as ops
+from outboard.ops.schema import Record, Version
 
 
 @lowers(ops.Relu)
@@ -19,9 +20,14 @@ def relu(op: ops.Relu) -> Value:
     return prims.select(op.x > 0, op.x, 0)  # Unlike a maximum, this turns NaN into 0.
 
 
+def _attributes_unread(op: Record, since: Version) -> bool:
+    """Later releases still write some attributes, but their kernels use the defaults."""
+    return op.context.is_legacy and op.context.writer >= since
+
+
 @lowers(ops.Relu6)
 def relu6(op: ops.Relu6) -> Value:
-    return prims.clip(op.x, 0, 6)
+    return prims.clip(op.x, 0, 6 if _attributes_unread(op, (2, 6)) else op.threshold)
 
 
 def _leaky(x: Value, slope: Value | float) -> Value:
@@ -30,6 +36,8 @@ def _leaky(x: Value, slope: Value | float) -> Value:
 
 @lowers(ops.LeakyRelu)
 def leaky_relu(op: ops.LeakyRelu) -> Value:
+    if op.negative_slope > 1 and op.context.writer < (2, 0):
+        return prims.maximum(op.x, op.x * op.negative_slope)
     return _leaky(op.x, op.negative_slope)
 
 
@@ -51,7 +59,8 @@ def prelu(op: ops.Prelu) -> Value:
 
 @lowers(ops.ThresholdedRelu)
 def thresholded_relu(op: ops.ThresholdedRelu) -> Value:
-    return prims.select(op.x <= op.threshold, op.value, op.x)
+    is_below = op.x <= op.threshold
+    return prims.select(is_below, _nan_where_infinite(op.x, prims.full_like(op.x, op.value)), op.x)
 
 
 def _exponential_unit(x: Value, alpha: float, rate: float = 1) -> Value:
@@ -62,6 +71,9 @@ def _exponential_unit(x: Value, alpha: float, rate: float = 1) -> Value:
 
 @lowers(ops.Elu)
 def elu(op: ops.Elu) -> Value:
+    if op.alpha < 0 and op.context.writer < (2, 0):
+        positive = prims.select(op.x < 0, 0, op.x)
+        return positive + prims.apply("expm1", positive) * op.alpha
     return _exponential_unit(op.x, op.alpha)
 
 
@@ -85,6 +97,11 @@ def sigmoid(op: ops.Sigmoid) -> Value:
     return prims.sigmoid(op.x)
 
 
+def _nan_where_infinite(x: Value, result: Value) -> Value:
+    """Some of Paddle's formulas subtract an infinity from itself, or multiply it by 0."""
+    return prims.select(prims.apply("abs", x) < math.inf, result, math.nan)
+
+
 def _log_one_plus_exp(x: Value) -> Value:
     return prims.apply("log1p", prims.apply("exp", x))
 
@@ -93,12 +110,20 @@ def _log_one_plus_exp(x: Value) -> Value:
 def logsigmoid(op: ops.Logsigmoid) -> Value:
     # With abs and minimum in place of these selections, the derivatives at 0 would be wrong.
     negative = op.x < 0
-    return prims.select(negative, op.x, 0) - _log_one_plus_exp(prims.select(negative, op.x, -op.x))
+    linear = prims.select(negative, op.x, 0)
+    curve = linear - _log_one_plus_exp(prims.select(negative, op.x, -op.x))
+    return _nan_where_infinite(linear, curve)
 
 
-@lowers(ops.Silu, ops.Swish)
-def silu(op: ops.Silu | ops.Swish) -> Value:
+@lowers(ops.Silu)
+def silu(op: ops.Silu) -> Value:
     return op.x * prims.sigmoid(op.x)
+
+
+@lowers(ops.Swish)
+def swish(op: ops.Swish) -> Value:
+    is_plain = op.beta == 1 or _attributes_unread(op, (2, 6))
+    return op.x * prims.sigmoid(op.x if is_plain else op.x * op.beta)
 
 
 @lowers(ops.Softplus)
@@ -151,7 +176,7 @@ def hardshrink(op: ops.Hardshrink) -> Value:
 
 @lowers(ops.Softshrink)
 def softshrink(op: ops.Softshrink) -> Value:
-    return op.x - prims.clip(op.x, -op.threshold, op.threshold)
+    return _nan_where_infinite(op.x, op.x - prims.clip(op.x, -op.threshold, op.threshold))
 
 
 @lowers(ops.Hardsigmoid)
@@ -161,7 +186,11 @@ def hardsigmoid(op: ops.Hardsigmoid) -> Value:
 
 @lowers(ops.Hardswish)
 def hardswish(op: ops.Hardswish) -> Value:
-    return op.x * prims.clip(op.x * (1 / 6) + 0.5, 0, 1)
+    unread = _attributes_unread(op, (2, 5))
+    threshold, scale, offset = (6, 6, 3) if unread else (op.threshold, op.scale, op.offset)
+    if scale <= 0:
+        return op.x * prims.clip(op.x + offset, 0, threshold) / scale
+    return op.x * prims.clip(op.x * (1 / scale) + offset / scale, 0, threshold / scale)
 
 
 @lowers(ops.Hardtanh)

@@ -65,10 +65,8 @@ def yolo_box(op: ops.YoloBox) -> tuple[Value, Value]:
         overlap = prims.sigmoid(by_anchor(0, 1))
         confidence = confidence ** (1 - op.iou_aware_factor) * overlap**op.iou_aware_factor
     image = prims.flip(prims.conform(op.img_size, (batch, 2), "`img_size`"), 1)
-    image, grid = (
-        prims.reshape(prims.cast(image, dtype), (batch, 1, 1, 1, 2)),
-        _pair(width, height, dtype),
-    )
+    image = prims.reshape(prims.cast(image, dtype), (batch, 1, 1, 1, 2))
+    grid = _pair(height if op.context.writer < (2, 0) else width, height, dtype)
     anchors = prims.reshape(prims.constant(op.anchors, dtype), (count, 1, 1, 2))
     shift = prims.sigmoid(shift) * op.scale_x_y - 0.5 * (op.scale_x_y - 1)
     centre = (_cells(height, width, dtype) + shift) * image / grid

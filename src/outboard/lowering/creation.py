@@ -97,13 +97,14 @@ def arange(op: ops.Arange) -> Value:
 
 @lowers(ops.Linspace)
 def linspace(op: ops.Linspace) -> Value:
-    start, stop = (prims.cast(prims.reshape(x, ()), op.dtype) for x in (op.start, op.stop))
+    dtype = op.start.dtype if op.context.writer < (2, 0) else op.dtype  # Paddle 1 stores none.
+    start, stop = (prims.cast(prims.reshape(x, ()), dtype) for x in (op.start, op.stop))
     step = prims.cast(stop - start, FLOAT64) / dims.maximum(op.num - 1, 1)
     done = prims.cast(prims.iota(op.num), FLOAT64)
     # Each half counts from its own end, so that both ends are exact.
     rising = prims.cast(start, FLOAT64) + step * done
     falling = prims.cast(stop, FLOAT64) + step * (done - (op.num - 1))
-    return prims.cast(prims.select(done < dims.maximum(op.num // 2, 1), rising, falling), op.dtype)
+    return prims.cast(prims.select(done < dims.maximum(op.num // 2, 1), rising, falling), dtype)
 
 
 @lowers(ops.Eye)

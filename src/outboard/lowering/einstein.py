@@ -7,7 +7,6 @@ from typing import NamedTuple
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Shape, Value, dims
-from outboard.lowering.numeric import at_writers_rank
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import einstein as ops
 
@@ -98,4 +97,4 @@ def einsum(op: ops.Einsum) -> Value:
     while rest:
         following, *rest = rest
         result = _product(result, following, set(wanted).union(*(term.labels for term in rest)))
-    return at_writers_rank(_summed(result, wanted).ordered(wanted), op.context)
+    return _summed(result, wanted).ordered(wanted)

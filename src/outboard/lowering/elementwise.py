@@ -1,5 +1,7 @@
 """Elementwise arithmetic."""
 
+import math
+
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Value
@@ -7,6 +9,7 @@ from outboard.ir.types import BOOL, FLOAT64, INT32
 from outboard.lowering.numeric import power, promoted, scalar
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import elementwise as ops
+from outboard.ops.schema import Version
 
 
 def _starting_at(x: Value, axis: int, rank: int) -> Value:
@@ -26,12 +29,17 @@ def aligned(x: Value, y: Value, axis: int) -> tuple[Value, Value]:
     return promoted(_starting_at(x, axis, rank), _starting_at(y, axis, rank))
 
 
+def _operands(op: ops.Binary, in_order_since: Version) -> tuple[Value, Value]:
+    """Some of Paddle's kernels took the operand of higher rank for x, until a release fixed it."""
+    x, y = aligned(op.x, op.y, op.axis)
+    return (y, x) if op.x.rank < op.y.rank and op.context.writer < in_order_since else (x, y)
+
+
 _ARITHMETIC: dict[type[ops.Binary], str] = {
     ops.Add: "add",
     ops.Subtract: "subtract",
     ops.Multiply: "multiply",
     ops.Divide: "divide",
-    ops.Remainder: "modulo",
 }
 
 
@@ -44,24 +52,35 @@ def arithmetic(op: ops.Binary) -> Value:
     return prims.apply(function, x, y)
 
 
+@lowers(ops.Remainder)
+def remainder(op: ops.Remainder) -> Value:
+    x, y = _operands(op, in_order_since=(2, 0))
+    if x.dtype.kind != "f" and op.context.writer < (2, 0):
+        return x - x / y * y
+    return prims.apply("modulo", x, y)
+
+
 @lowers(ops.FloorDivide)
 def floor_divide(op: ops.FloorDivide) -> Value:
-    x, y = aligned(op.x, op.y, op.axis)
+    x, y = _operands(op, in_order_since=(2, 0))
     if x.dtype.kind != "f":
-        return x / y if op.context.writer < (2, 6) else prims.apply("floor_divide", x, y)
+        return x / y if op.context.writer < (2, 5) else prims.apply("floor_divide", x, y)
     # floor(x / y) is one too many where the quotient rounds up to a whole number, as in 1 / 0.1.
-    exact = prims.apply("rint", (x - prims.apply("modulo", x, y)) / y)
+    rest = prims.apply("modulo", x, y)
+    exact = prims.apply("rint", (x - rest) / y)
+    # Only an infinite y of the other sign leaves an infinite remainder.
+    exact = prims.select(prims.equal(prims.apply("abs", rest), math.inf), -1, exact)
     return prims.select(prims.equal(y, 0), x / y, exact)
 
 
 @lowers(ops.ElementwisePow)
 def elementwise_pow(op: ops.ElementwisePow) -> Value:
-    return power(*aligned(op.x, op.y, op.axis))
+    return power(*_operands(op, in_order_since=(2, 5)))
 
 
 @lowers(ops.Maximum, ops.Minimum)
 def extreme(op: ops.Maximum | ops.Minimum) -> Value:
-    x, y = aligned(op.x, op.y, op.axis)
+    x, y = _operands(op, in_order_since=(3, 1))
     largest = isinstance(op, ops.Maximum)
     if x.dtype.kind == "f" and op.context.writer < (3, 1):
         return prims.select(x > y if largest else x < y, x, y)
@@ -77,7 +96,7 @@ def extreme_number(op: ops.Fmax | ops.Fmin) -> Value:
 
 @lowers(ops.Heaviside)
 def heaviside(op: ops.Heaviside) -> Value:
-    x, y = aligned(op.x, op.y, op.axis)
+    x, y = _operands(op, in_order_since=(3, 0))
     return prims.select(prims.equal(x, 0), y, prims.cast(x > 0, x.dtype))
 
 

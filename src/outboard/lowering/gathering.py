@@ -3,7 +3,6 @@
 from outboard import prims
 from outboard.ir import Value
 from outboard.ir.types import INT64
-from outboard.lowering.numeric import at_writers_rank
 from outboard.lowering.positions import (
     coordinates,
     flat,
@@ -25,7 +24,7 @@ def gather(op: ops.Gather | ops.IndexSelect) -> Value:
 @lowers(ops.GatherNd)
 def gather_nd(op: ops.GatherNd) -> Value:
     if indices := coordinates(op.x, op.index):
-        return at_writers_rank(prims.gather(op.x, *indices), op.context)
+        return prims.gather(op.x, *indices)
     return prims.broadcast_to(op.x, op.index.shape[:-1] + op.x.shape)
 
 

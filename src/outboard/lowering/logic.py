@@ -7,7 +7,7 @@ from outboard import prims
 from outboard.ir import Value, dims
 from outboard.ir.types import BOOL, FLOAT64
 from outboard.lowering.elementwise import aligned
-from outboard.lowering.numeric import scalar
+from outboard.lowering.numeric import at_writers_rank, scalar
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import logic as ops
 from outboard.ops.schema import Context
@@ -35,12 +35,12 @@ _BITWISE: dict[type[ops.Connective], str] = {
 def _equal(x: Value, y: Value, context: Context) -> Value:
     if x.dtype.kind != "f":
         return prims.equal(x, y)
-    tolerance = 1e-8 if context.writer < (3, 0) else _NEGLIGIBLE
-    return prims.equal(x, y) | (prims.apply("abs", x - y) < tolerance)
+    is_near = prims.apply("abs", x - y) < (1e-8 if context.writer < (3, 1) else _NEGLIGIBLE)
+    return is_near if context.writer < (2, 4) else prims.equal(x, y) | is_near
 
 
-def _everywhere(holds: Value) -> Value:
-    return prims.reduce("minimum", holds, range(holds.rank))
+def _everywhere(holds: Value, context: Context) -> Value:
+    return at_writers_rank(prims.reduce("minimum", holds, range(holds.rank)), context)
 
 
 @lowers(ops.Equal, ops.NotEqual)
@@ -51,18 +51,21 @@ def equality(op: ops.Comparison) -> Value:
 
 @lowers(*_ORDERS)
 def order(op: ops.Comparison) -> Value:
-    return _ORDERS[type(op)](*aligned(op.x, op.y, op.axis))
+    x, y = aligned(op.x, op.y, op.axis)
+    if op.context.writer == (2, 0) and op.x.rank < op.y.rank:
+        x, y = y, x
+    return _ORDERS[type(op)](x, y)
 
 
 @lowers(ops.EqualAll)
 def equal_all(op: ops.EqualAll) -> Value:
     if op.x.rank != op.y.rank:
-        return prims.constant(False)
+        return at_writers_rank(prims.constant(False), op.context)
     x, y, same_shape = op.x, op.y, prims.constant(True)
     for axis, sizes in enumerate(zip(x.shape, y.shape, strict=True)):
         same_shape &= prims.equal(*map(prims.from_sizes, sizes))
         x, y = (prims.narrow(v, axis, 0, dims.minimum(*sizes)) for v in (x, y))
-    return same_shape & _everywhere(_equal(x, y, op.context))
+    return same_shape & _everywhere(_equal(x, y, op.context), op.context)
 
 
 @lowers(ops.Isclose, ops.Allclose)
@@ -73,7 +76,7 @@ def closeness(op: ops.Closeness) -> Value:
     close = prims.equal(x, y) | (gap <= allowed + _NEGLIGIBLE)
     if op.equal_nan:
         close |= prims.is_nan(x) & prims.is_nan(y)
-    return _everywhere(close) if isinstance(op, ops.Allclose) else close
+    return _everywhere(close, op.context) if isinstance(op, ops.Allclose) else close
 
 
 @lowers(*_LOGICAL)

@@ -54,5 +54,5 @@ def power(x: Value, exponent: Value) -> Value:
 
 
 def at_writers_rank(result: Value, context: Context) -> Value:
-    """Before Paddle 2.5, an operator that left no axis gave the shape [1]."""
+    """Before Paddle 2.5, most operators that left no axis gave the shape [1]."""
     return prims.reshape(result, (1,)) if result.rank == 0 and context.writer < (2, 5) else result

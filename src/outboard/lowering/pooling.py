@@ -171,6 +171,10 @@ def pool(op: ops.Pooling) -> Value:
     slides = _slides(op, axes, op.padding_algorithm)
     if is_maximum:
         return _combine_windows("maximum", op.x, axes, slides)
+    if not op.exclusive and op.context.writer < (2, 0):
+        # Paddle 1 counts the whole window, even where it overhangs the padding.
+        count = prims.as_value(dims.product(slide.window for slide in slides), op.x.dtype)
+        return _combine_windows("add", op.x, axes, slides) * (1 / count)
     return _average(op.x, axes, slides, exclusive=op.exclusive)
 
 

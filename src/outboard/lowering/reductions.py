@@ -127,9 +127,10 @@ def mean_all(op: ops.MeanAll) -> Value:
 
 @lowers(ops.PNorm)
 def p_norm(op: ops.PNorm) -> Value:
-    return _reduced(
-        _norm(op.porder), op.x, op.context, () if op.asvector else (op.axis,), op.keepdim
-    )
+    axes = () if op.asvector else (op.axis,)
+    norms = _reduced(_norm(op.porder), op.x, op.context, axes, op.keepdim)
+    is_scalar = op.context.writer < (2, 1) and op.x.rank == 1 and not (op.keepdim or op.asvector)
+    return prims.reshape(norms, ()) if is_scalar else norms
 
 
 @lowers(ops.Dist)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, Shape, Value, dims
-from outboard.lowering.numeric import at_writers_rank
 from outboard.lowering.positions import flat, is_data, unless_negative
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import reshaping as ops
@@ -64,7 +63,7 @@ def squeeze(op: ops.Squeeze) -> Value:
             x.shape[axis],
         )
     kept = (size for axis, size in enumerate(x.shape) if axis not in removed)
-    return at_writers_rank(prims.reshape(x, kept), op.context)
+    return prims.reshape(x, kept)
 
 
 @lowers(ops.Unsqueeze)

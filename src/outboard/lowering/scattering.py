@@ -99,7 +99,7 @@ def put_along_axis(op: ops.PutAlongAxis) -> Value:
         return combined
     one = prims.constant(1, x.dtype)
     counts = prims.scatter("add", restarted(prims.full_like(x, 1), 0), one, *places)
-    floors = x.dtype.kind != "f" and op.context.writer >= (3, 0)
+    floors = x.dtype.kind != "f" and op.context.writer >= (3, 3)
     return prims.apply("floor_divide" if floors else "divide", combined, counts)
 
 

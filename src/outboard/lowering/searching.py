@@ -8,7 +8,6 @@ from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, Value, dims
 from outboard.ir.types import BOOL, INT32, INT64
-from outboard.lowering.numeric import at_writers_rank
 from outboard.lowering.positions import flat, true_coordinates
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import searching as ops
@@ -23,11 +22,13 @@ def arg_extreme(op: ops.ArgExtreme) -> Value:
     if x.dtype.kind == "f":
         x = prims.select(prims.is_nan(x), identity(combiner, x.dtype), x)
     found = prims.arg_extreme(combiner, x, axis)
+    if everywhere and op.context.writer < (2, 5):
+        return prims.cast(found, op.dtype)
     if not op.keepdim:
         found = prims.squeeze(found, [axis])
     elif everywhere:
         found = prims.reshape(found, (1,) * op.x.rank)
-    return at_writers_rank(prims.cast(found, op.dtype), op.context)
+    return prims.cast(found, op.dtype)
 
 
 def _ranked(x: Value, axis: int, count: Dim | None, *, descending: bool) -> tuple[Value, Value]:
@@ -60,9 +61,7 @@ def kthvalue(op: ops.Kthvalue) -> tuple[Value, ...]:
     if op.x.rank == 0:
         return smallest
     last = (prims.narrow(x, op.axis, op.k - 1, 1) for x in smallest)
-    return tuple(
-        x if op.keepdim else at_writers_rank(prims.squeeze(x, [op.axis]), op.context) for x in last
-    )
+    return tuple(x if op.keepdim else prims.squeeze(x, [op.axis]) for x in last)
 
 
 @lowers(ops.Searchsorted)

@@ -54,7 +54,8 @@ def _window(
     back_first, back_stop = first, stop
     if op.context.writer < (3, 0):
         back_first = dims.maximum(first, 0)
-        lowest = dims.maximum(stop, 0) if isinstance(op, ops.StridedSlice) else stop
+        stops_short = isinstance(op, ops.StridedSlice) and op.context.writer >= (2, 3)
+        lowest = dims.maximum(stop, 0) if stops_short else stop
         back_stop = dims.choose(dims.equal(end, -1), -1, lowest)
     forward, backward = (
         _overlap(first, stop, extent),

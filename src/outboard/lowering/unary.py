@@ -7,7 +7,7 @@ import numpy as np
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import DType, Value
-from outboard.ir.types import BOOL
+from outboard.ir.types import BOOL, FLOAT64
 from outboard.lowering.numeric import as_float, power, round_half_away, scalar
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import unary as ops
@@ -18,11 +18,18 @@ def _primitive_name(op: Unary) -> str:
     return type(op).__name__.lower()
 
 
-@lowers(ops.Sqrt, ops.Exp, ops.Expm1, ops.Log, ops.Log1p, ops.Erf)
+@lowers(ops.Sqrt, ops.Expm1, ops.Log, ops.Log1p, ops.Erf)
 @lowers(ops.Sin, ops.Cos, ops.Tan, ops.Asin, ops.Acos, ops.Atan)
 @lowers(ops.Sinh, ops.Cosh, ops.Tanh, ops.Asinh, ops.Acosh, ops.Atanh)
 def real_function(op: Unary) -> Value:
     return prims.apply(_primitive_name(op), as_float(op.x))
+
+
+@lowers(ops.Exp)
+def exp(op: ops.Exp) -> Value:
+    if op.x.dtype.kind == "i" and op.context.writer < (2, 6):
+        return prims.cast(prims.apply("exp", prims.cast(op.x, FLOAT64)), op.x.dtype)
+    return real_function(op)
 
 
 @lowers(ops.Floor, ops.Ceil, ops.Trunc)
@@ -33,7 +40,8 @@ def whole_part(op: Unary) -> Value:
 @lowers(ops.Round)
 def round_(op: ops.Round) -> Value:
     def nearest(x: Value) -> Value:
-        return round_half_away(x) if op.context.writer < (3, 1) else prims.apply("rint", x)
+        is_away = (2, 0) <= op.context.writer < (3, 1)
+        return round_half_away(x) if is_away else prims.apply("rint", x)
 
     if op.x.dtype.kind != "f":
         return op.x
@@ -51,7 +59,8 @@ def abs_(op: ops.Abs) -> Value:
 @lowers(ops.Sign)
 def sign(op: ops.Sign) -> Value:
     signs = prims.cast(op.x > 0, op.x.dtype) - prims.cast(op.x < 0, op.x.dtype)
-    return prims.select(prims.is_nan(op.x), op.x, signs) if op.x.dtype.kind == "f" else signs
+    keeps_nan = op.x.dtype.kind == "f" and op.context.writer >= (2, 1)
+    return prims.select(prims.is_nan(op.x), op.x, signs) if keeps_nan else signs
 
 
 @lowers(ops.Square)

@@ -6,8 +6,10 @@
 
 - op: relu6
   family: Unary
-  doc: x clipped to [0, 6].
-  ignored: {threshold: Paddle 2.6 and later do not read it}
+  doc: x clipped to [0, threshold].
+  attrs:
+    threshold: {type: float, default: 6.0}
+  notes: A file from Paddle 2.6 on uses 6, whatever threshold it holds.
 
 - op: leaky_relu
   family: Unary
@@ -15,6 +17,7 @@
   attrs:
     negative_slope: {type: float, default: 0.01}
   legacy: {negative_slope: alpha, defaults: {negative_slope: 0.02}}
+  notes: A file from Paddle 1 gives the larger of the two, which differs for a slope above 1.
 
 - op: prelu
   doc: A leaky ReLU with one slope for all elements, for each channel or for each element.
@@ -43,6 +46,7 @@
   doc: x where it is positive, otherwise alpha * (exp(x) - 1).
   attrs:
     alpha: {type: float, default: 1.0}
+  notes: A file from Paddle 1 adds the curve to relu(x) where it is negative, which differs for a negative alpha.
 
 - op: celu
   family: Unary
@@ -77,8 +81,10 @@
 
 - op: swish
   family: Unary
-  doc: x * sigmoid(x).
-  ignored: {beta: Paddle 2.6 and later do not read it}
+  doc: x * sigmoid(beta * x).
+  attrs:
+    beta: {type: float, default: 1.0}
+  notes: A file from Paddle 2.6 on uses 1, whatever beta it holds.
 
 - op: softplus
   family: Unary
@@ -86,6 +92,11 @@
   attrs:
     beta: {type: float, default: 1.0}
     threshold: {type: float, default: 20.0}
+  ignored:
+    fuse_activation_alpha: belongs to a fused activation, which is refused
+    fuse_activation_beta: belongs to a fused activation, which is refused
+    fuse_activation_scale: belongs to a fused activation, which is refused
+  fixed: {fuse_activation_type: ""}
 
 - op: soft_relu
   family: Unary
@@ -130,7 +141,7 @@
   attrs:
     threshold: {type: float, default: 0.5}
   legacy: {threshold: lambda}
-  notes: Infinities give their limits, here and in `logsigmoid` and `thresholded_relu`; Paddle gives NaN.
+  notes: As in Paddle, an infinity gives NaN. So does -inf in `logsigmoid` and `thresholded_relu`.
 
 - op: hardsigmoid
   family: Unary
@@ -142,12 +153,13 @@
 
 - op: hardswish
   family: Unary
-  doc: x * relu6(x + 3) / 6.
+  doc: x * clip(x + offset, 0, threshold) / scale.
+  attrs:
+    threshold: {type: float, default: 6.0}
+    scale: {type: float, default: 6.0}
+    offset: {type: float, default: 3.0}
   legacy: {op: hard_swish}
-  ignored:
-    threshold: Paddle 2.6 and later do not read it
-    scale: Paddle 2.6 and later do not read it
-    offset: Paddle 2.6 and later do not read it
+  notes: A file from Paddle 2.5 on uses the defaults, whatever values it holds.
 
 - op: hardtanh
   family: Unary

@@ -13,6 +13,7 @@
     iou_aware: {type: bool, default: false}
     iou_aware_factor: {type: float, default: 0.5}
   results: {boxes: Tensor, scores: Tensor}
+  notes: A file from Paddle 1 scales both axes by the grid's height.
 
 - op: prior_box
   doc: SSD's prior boxes for each cell of a feature map, and their variances.

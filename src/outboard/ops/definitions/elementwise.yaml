@@ -36,22 +36,30 @@
   family: Binary
   doc: x / y, rounded down.
   legacy: {op: elementwise_floordiv}
-  notes: A file from before Paddle 2.6 rounds towards 0 instead.
+  notes: >-
+    A file from before Paddle 2.5 rounds towards 0 instead. In one from Paddle 1, x and y change
+    places if x has the lower rank.
 
 - op: remainder
   family: Binary
   doc: What is left of x after rounding x / y down. It has the sign of y.
   legacy: {op: elementwise_mod}
+  notes: >-
+    In a file from Paddle 1, a remainder of integers has the sign of x, and x and y change places
+    if x has the lower rank.
 
 - op: elementwise_pow
   family: Binary
   doc: x to the power y.
+  notes: In a file from before Paddle 2.5, x and y change places if x has the lower rank.
 
 - op: maximum
   family: Binary
   doc: The larger of x and y.
   legacy: {op: elementwise_max}
-  notes: NaN on either side gives NaN, but a file from before Paddle 3.1 gives y where x is NaN.
+  notes: >-
+    NaN on either side gives NaN, but a file from before Paddle 3.1 passes over NaN in x, or in y
+    if that has the higher rank.
 
 - op: minimum
   family: Binary
@@ -73,6 +81,7 @@
   family: Binary
   doc: 0 where x is negative, y where it is 0, and 1 where it is positive.
   legacy: {op: elementwise_heaviside}
+  notes: In a file from before Paddle 3, x and y change places if x has the lower rank.
 
 - op: atan2
   doc: The angle whose tangent is x / y, in [-pi, pi]. Integers give float64.

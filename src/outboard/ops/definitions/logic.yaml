@@ -10,7 +10,7 @@
   doc: Whether x equals y.
   notes: >-
     As in Paddle, floats count as equal if they differ by less than 1e-15, or by less than 1e-8 in
-    a file from before Paddle 3.
+    a file from before Paddle 3.1. Before 2.4, an infinity does not equal itself.
 
 - op: not_equal
   family: Comparison
@@ -19,6 +19,7 @@
 - op: less_than
   family: Comparison
   doc: x < y.
+  notes: In a file from Paddle 2.0, x and y change places if x has the lower rank, here and in the next three.
 
 - op: less_equal
   family: Comparison
@@ -35,6 +36,7 @@
 - op: equal_all
   doc: Whether x and y have one shape and equal elements.
   operands: {x: Tensor, y: Tensor}
+  notes: The result has shape [1] in files from before Paddle 2.5, as has that of `allclose`.
 
 - family: Closeness
   operands: {x: Tensor, y: Tensor}

@@ -21,7 +21,8 @@
   doc: The maximum or mean of each window. With `adaptive`, kernel_size is the result's size.
   notes: >-
     The stride defaults to the kernel size. ceil_mode keeps windows that lie wholly in the padding:
-    their maximum is the lowest float32, and their exclusive mean is NaN. An input that falls short
+    their maximum is the lowest float32, and their exclusive mean is NaN. A mean that is not
+    exclusive counts the padding, and in a file from Paddle 1 what overhangs it too. An input that falls short
     of the window by less than the stride gives one output; a shorter one is an error, where Paddle
     may give an empty result. An adaptive maximum is refused, because
     Paddle's kernel does not compute one; its API writes max_pool2d_with_index instead. A maximum

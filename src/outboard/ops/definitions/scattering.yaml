@@ -34,7 +34,7 @@
     include_self: {type: bool, default: true}
   legacy: {x: Input, values: Value, axis: Axis, reduce: Reduce, include_self: Include_self, out: Result}
   notes: >-
-    A mean of integers rounds towards zero in Paddle 2, and down in Paddle 3. If `index` is smaller
+    A mean of integers rounds towards zero before Paddle 3.3, and down since. If `index` is smaller
     than x on other axes, Paddle 2.6 misplaces values; Outboard puts them where Paddle 3 does.
 
 - op: masked_fill

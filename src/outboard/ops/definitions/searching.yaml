@@ -8,7 +8,7 @@
     dtype: {type: dtype, default: int64}
     flatten: {type: bool, default: false}
   pir: {keepdim: keepdims}
-  notes: Of equal elements the first wins, and NaN is passed over. A single result has shape [1] in files from before Paddle 2.5.
+  notes: Of equal elements the first wins, and NaN is passed over. A search of all of x gives the shape [1] in files from before Paddle 2.5.
 
 - op: argmax
   family: ArgExtreme

@@ -7,6 +7,7 @@
 - op: sign
   family: Unary
   doc: -1, 0, 1 or NaN.
+  notes: NaN gives 0 in a file from before Paddle 2.1.
 
 - op: square
   family: Unary
@@ -27,6 +28,7 @@
 - op: exp
   family: Unary
   doc: e to the power x.
+  notes: Integers give integers, rounded down, in a file from before Paddle 2.6.
 
 - op: expm1
   family: Unary
@@ -125,7 +127,7 @@
   doc: x rounded to the nearest multiple of 10 ** -decimals.
   attrs:
     decimals: {type: int, default: 0}
-  notes: Ties go away from 0 in a file from before Paddle 3.1, and to the even side in a later one.
+  notes: Ties go away from 0 in a file from Paddle 2.0 to 3.0, and otherwise to the even side.
 
 - op: isnan
   family: Unary

@@ -32,24 +32,24 @@ def relu(x: TensorLike) -> Tensor:
     return typing.cast("Tensor", call(_RELU, x=x))
 
 
+@dataclass(eq=False, repr=False)
 class Relu6(Unary):
-    pass
+    threshold: float
 
 
 _RELU6 = Schema(
     "relu6",
     Relu6,
-    (Field("x", "Tensor"),),
+    (Field("x", "Tensor"), Field("threshold", "float", default=6.0)),
     (Field("out", "Tensor"),),
-    legacy=Spelling(("relu6",), {"x": ("X",), "out": ("Out",)}),
-    pir=Spelling(("relu6",), {}, operands=("x",)),
-    ignored=("threshold",),
+    legacy=Spelling(("relu6",), {"x": ("X",), "threshold": ("threshold",), "out": ("Out",)}),
+    pir=Spelling(("relu6",), {"threshold": ("threshold",)}, operands=("x",)),
 )
 
 
-def relu6(x: TensorLike) -> Tensor:
-    """x clipped to [0, 6]."""
-    return typing.cast("Tensor", call(_RELU6, x=x))
+def relu6(x: TensorLike, threshold: float = 6.0) -> Tensor:
+    """x clipped to [0, threshold]."""
+    return typing.cast("Tensor", call(_RELU6, x=x, threshold=threshold))
 
 
 @dataclass(eq=False, repr=False)
@@ -323,24 +323,24 @@ def silu(x: TensorLike) -> Tensor:
     return typing.cast("Tensor", call(_SILU, x=x))
 
 
+@dataclass(eq=False, repr=False)
 class Swish(Unary):
-    pass
+    beta: float
 
 
 _SWISH = Schema(
     "swish",
     Swish,
-    (Field("x", "Tensor"),),
+    (Field("x", "Tensor"), Field("beta", "float", default=1.0)),
     (Field("out", "Tensor"),),
-    legacy=Spelling(("swish",), {"x": ("X",), "out": ("Out",)}),
-    pir=Spelling(("swish",), {}, operands=("x",)),
-    ignored=("beta",),
+    legacy=Spelling(("swish",), {"x": ("X",), "beta": ("beta",), "out": ("Out",)}),
+    pir=Spelling(("swish",), {"beta": ("beta",)}, operands=("x",)),
 )
 
 
-def swish(x: TensorLike) -> Tensor:
-    """x * sigmoid(x)."""
-    return typing.cast("Tensor", call(_SWISH, x=x))
+def swish(x: TensorLike, beta: float = 1.0) -> Tensor:
+    """x * sigmoid(beta * x)."""
+    return typing.cast("Tensor", call(_SWISH, x=x, beta=beta))
 
 
 @dataclass(eq=False, repr=False)
@@ -363,6 +363,8 @@ _SOFTPLUS = Schema(
         {"x": ("X",), "beta": ("beta",), "threshold": ("threshold",), "out": ("Out",)},
     ),
     pir=Spelling(("softplus",), {"beta": ("beta",), "threshold": ("threshold",)}, operands=("x",)),
+    ignored=("fuse_activation_alpha", "fuse_activation_beta", "fuse_activation_scale"),
+    fixed={"fuse_activation_type": ("",)},
 )
 
 
@@ -545,24 +547,48 @@ def hardsigmoid(x: TensorLike, slope: float = 0.1666667, offset: float = 0.5) ->
     return typing.cast("Tensor", call(_HARDSIGMOID, x=x, slope=slope, offset=offset))
 
 
+@dataclass(eq=False, repr=False)
 class Hardswish(Unary):
-    pass
+    threshold: float
+    scale: float
+    offset: float
 
 
 _HARDSWISH = Schema(
     "hardswish",
     Hardswish,
-    (Field("x", "Tensor"),),
+    (
+        Field("x", "Tensor"),
+        Field("threshold", "float", default=6.0),
+        Field("scale", "float", default=6.0),
+        Field("offset", "float", default=3.0),
+    ),
     (Field("out", "Tensor"),),
-    legacy=Spelling(("hard_swish",), {"x": ("X",), "out": ("Out",)}),
-    pir=Spelling(("hardswish",), {}, operands=("x",)),
-    ignored=("threshold", "scale", "offset"),
+    legacy=Spelling(
+        ("hard_swish",),
+        {
+            "x": ("X",),
+            "threshold": ("threshold",),
+            "scale": ("scale",),
+            "offset": ("offset",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("hardswish",),
+        {"threshold": ("threshold",), "scale": ("scale",), "offset": ("offset",)},
+        operands=("x",),
+    ),
 )
 
 
-def hardswish(x: TensorLike) -> Tensor:
-    """x * relu6(x + 3) / 6."""
-    return typing.cast("Tensor", call(_HARDSWISH, x=x))
+def hardswish(
+    x: TensorLike, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0
+) -> Tensor:
+    """x * clip(x + offset, 0, threshold) / scale."""
+    return typing.cast(
+        "Tensor", call(_HARDSWISH, x=x, threshold=threshold, scale=scale, offset=offset)
+    )
 
 
 @dataclass(eq=False, repr=False)
