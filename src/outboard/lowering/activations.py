@@ -149,6 +149,8 @@ def mish(op: ops.Mish) -> Value:
     gate = n / (n + 2)
     if op.threshold < saturation:
         gate = prims.select(op.x > op.threshold, prims.apply("tanh", op.x), gate)
+    if op.context.writer < (2, 2):
+        gate = prims.select(op.x < -op.threshold, prims.apply("tanh", e), gate)
     return op.x * gate
 
 

@@ -166,7 +166,11 @@ def nms(op: ops.Nms) -> Value:
         return prims.select(prims.is_nan(ratio), -math.inf, ratio)  # Here 0/0 rules nothing out.
 
     prims.require_rank(op.x, 2, what="the list of boxes")
-    return survivors(op.x, prims.full(op.x.shape[:1], 0, INT64), overlap, op.threshold)
+    zeros = prims.full(op.x.shape[:1], 0, INT64)
+    kept = survivors(op.x, zeros, overlap, op.threshold)
+    if op.context.writer < (2, 4):
+        return prims.scatter("set", zeros, kept, prims.iota(kept.size))
+    return kept
 
 
 def _proposals(op: ops.Proposals, pixel: int, *, scaled: bool) -> tuple[Value, Value, Value]:

@@ -16,6 +16,8 @@ from outboard.ops.records import drawing as ops
 # A point is kept with probability pi/4 and gives two numbers. With one point for each number and
 # this many more, the chance of running short is below 1e-30.
 _SPARE_POINTS = 64
+# The parameters of std::minstd_rand, which is Paddle 1's generator.
+_MULTIPLIER, _MODULUS = 48271, 2**31 - 1
 # glibc's logf divides [_LOWEST, 2 * _LOWEST) into 16 cells. These are the inverse of a point in
 # each, and the terms in r**2 to r**4 of its polynomial for log(1 + r).
 _LOWEST = 179 / 256
@@ -32,11 +34,36 @@ def _working_type(dtype: DType) -> DType:
     return FLOAT32 if dtype == np.float16 else dtype
 
 
+def _minimal_standard(count: Dim, seed: int) -> Value:
+    """The first numbers of C++'s minstd_rand, each found from the bits of its position."""
+    positions = prims.iota(count) + 1
+    words = prims.full([count], seed % _MODULUS or 1, INT64)
+    for bit in range(_MODULUS.bit_length()):
+        if dims.proven(2**bit - 1 - count):
+            break
+        advanced = prims.apply("modulo", words * pow(_MULTIPLIER, 2**bit, _MODULUS), _MODULUS)
+        words = prims.select(prims.apply("and", positions, 2**bit) > 0, advanced, words)
+    return words
+
+
+def _fractions(op: ops.Uniform | ops.Gaussian, shape: Shape, dtype: DType) -> Value:
+    """Numbers in [0, 1), from the generator of the release that wrote the file."""
+    seed = op.seed % 2**32 if op.context.writer < (2, 3) else op.seed
+    if not seed or op.context.writer >= (2, 0):
+        return prims.uniform(shape, dtype, seed)
+    # A float32 takes one word, and a float64 two.
+    words, span = dtype.itemsize // 4, float(dtype.type(_MODULUS - 1))
+    digits = prims.cast(_minimal_standard(dims.product(shape) * words, seed) - 1, dtype)
+    scaled = prims.reshape(digits, (*shape, words)) * prims.constant([1, span][:words], dtype)
+    fractions = prims.reduce("add", scaled, [-1]) / span**words
+    return prims.minimum(fractions, 1 - float(np.finfo(dtype).epsneg))
+
+
 @lowers(ops.Uniform)
 def uniform(op: ops.Uniform) -> Value:
     dtype = _working_type(op.dtype)
     low, high = (scalar(end, dtype) for end in (op.min, op.max))
-    return prims.cast(prims.uniform(op.shape, dtype, op.seed) * (high - low) + low, op.dtype)
+    return prims.cast(_fractions(op, op.shape, dtype) * (high - low) + low, op.dtype)
 
 
 def _c_log(x: Value) -> Value:
@@ -55,9 +82,10 @@ def _c_log(x: Value) -> Value:
     return prims.cast(octave * math.log(2) - prims.apply("log", inverse) + series, FLOAT32)
 
 
-def _polar_normals(count: Dim, dtype: DType, seed: int) -> Value:
+def _polar_normals(op: ops.Gaussian, dtype: DType) -> Value:
     """Marsaglia's polar method, in the order in which GNU's C++ library uses its draws."""
-    points = prims.uniform((count + _SPARE_POINTS, 2), dtype, seed) * 2 - 1
+    count = dims.product(op.shape)
+    points = _fractions(op, (count + _SPARE_POINTS, 2), dtype) * 2 - 1
     squares = prims.reduce("add", points * points, [1], keep=True)
     inside = prims.true_positions(flat((squares <= 1) & (squares > 0)))
     points, squares = prims.gather(points, inside), prims.gather(squares, inside)
@@ -73,7 +101,7 @@ def _exponentials(shape: Shape, dtype: DType) -> Value:
 def gaussian(op: ops.Gaussian) -> Value:
     dtype = _working_type(op.dtype)
     if op.seed:
-        normals = prims.reshape(_polar_normals(dims.product(op.shape), dtype, op.seed), op.shape)
+        normals = prims.reshape(_polar_normals(op, dtype), op.shape)
     else:  # Box and Muller's method rejects nothing, so it is a plain elementwise chain.
         radius = prims.apply("sqrt", 2 * _exponentials(op.shape, dtype))
         normals = radius * prims.apply("cos", math.tau * prims.uniform(op.shape, dtype))

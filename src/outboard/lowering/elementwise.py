@@ -96,7 +96,7 @@ def extreme_number(op: ops.Fmax | ops.Fmin) -> Value:
 
 @lowers(ops.Heaviside)
 def heaviside(op: ops.Heaviside) -> Value:
-    x, y = _operands(op, in_order_since=(3, 0))
+    x, y = _operands(op, in_order_since=(3, 1))
     return prims.select(prims.equal(x, 0), y, prims.cast(x > 0, x.dtype))
 
 

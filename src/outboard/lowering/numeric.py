@@ -50,7 +50,8 @@ def power(x: Value, exponent: Value) -> Value:
     if x.dtype.kind == "f":
         return x**exponent
     real = prims.cast(x, FLOAT64) ** prims.cast(exponent, FLOAT64)
-    return prims.cast(prims.select(exponent < 0, real, prims.apply("rint", real)), x.dtype)
+    inverse = prims.select(prims.equal(x, 0), 0, real)
+    return prims.cast(prims.select(exponent < 0, inverse, prims.apply("rint", real)), x.dtype)
 
 
 def at_writers_rank(result: Value, context: Context) -> Value:

@@ -150,7 +150,9 @@ def _running(op: ops.Running, x: Value, axis: int) -> Value:
         x = prims.flip(x, axis)
     if op.exclusive:
         widths = [(int(i == axis), 0) for i in range(x.rank)]
-        x = prims.narrow(prims.pad(x, widths, 0 if adds else 1), axis, 0, x.shape[axis])
+        shifted = prims.narrow(prims.pad(x, widths, 0 if adds else 1), axis, 0, x.shape[axis])
+        copies_lone = adds and op.context.writer >= (2, 5) and not dims.proven(x.size - 2)
+        x = prims.select(prims.from_sizes(x.size) > 1, shifted, x) if copies_lone else shifted
     totals = prims.accumulate("add" if adds else "multiply", x, axis)
     return prims.flip(totals, axis) if op.reverse else totals
 

@@ -183,8 +183,9 @@ def _bin_samples(op: ops.RoiAlign, axis: int) -> tuple[Value, Value]:
     within = (prims.cast(sample, dtype) + 0.5) / count
     place = start + length * (prims.cast(prims.iota(bins, 1 + axis, 5), dtype) + within)
     counted = (sample < needed) & (place >= -1) & (place <= size)
-    # The mean of no samples is NaN.
-    weight = prims.select(prims.equal(needed, 0), math.nan, prims.select(counted, 1 / count, 0))
+    weight = prims.select(counted, 1 / count, 0)
+    if op.context.writer >= (2, 3):  # The mean of no samples is NaN.
+        weight = prims.select(prims.equal(needed, 0), math.nan, weight)
     return prims.clip(place, 0, size - 1), weight
 
 

@@ -56,17 +56,18 @@ def _window(
         back_first = dims.maximum(first, 0)
         stops_short = isinstance(op, ops.StridedSlice) and op.context.writer >= (2, 3)
         lowest = dims.maximum(stop, 0) if stops_short else stop
+        if isinstance(op, ops.SetSlice) and op.context.writer == (2, 2):
+            lowest = dims.maximum(end, -1)
         back_stop = dims.choose(dims.equal(end, -1), -1, lowest)
     forward, backward = (
         _overlap(first, stop, extent),
         _overlap(back_stop + 1, back_first + 1, extent),
     )
-    return Window(
-        axis,
-        dims.choose(step, dims.maximum(first, 0), dims.minimum(back_first, extent - 1)),
-        count_steps(dims.choose(step, forward, -backward), step),
-        step,
-    )
+    count = count_steps(dims.choose(step, forward, -backward), step)
+    back_first = dims.minimum(back_first, extent - 1)
+    if op.context.writer < (2, 2):  # It steps up from the end, and reverses what it finds.
+        back_first = dims.maximum(back_stop + 1, 0) - (count - 1) * step
+    return Window(axis, dims.choose(step, dims.maximum(first, 0), back_first), count, step)
 
 
 def _windows(
@@ -107,6 +108,8 @@ def read_slice(op: ops.Slice | ops.StridedSlice) -> Value:
     part = prims.squeeze(part, dropped)
     # In Paddle 2.5 a flag decides the rank of a single element.
     if op.context.writer == (2, 5) and part.rank == 0 and op.context.declared.get("out") == (1,):
+        return flat(part)
+    if isinstance(op, ops.StridedSlice) and op.context.writer < (3, 0) and part.rank == 0:
         return flat(part)
     return at_writers_rank(part, op.context)
 

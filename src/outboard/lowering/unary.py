@@ -7,18 +7,21 @@ import numpy as np
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import DType, Value
-from outboard.ir.types import BOOL, FLOAT64
+from outboard.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64
 from outboard.lowering.numeric import as_float, power, round_half_away, scalar
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import unary as ops
 from outboard.ops.records.common import Unary
+
+_VECTOR_BYTES = 32  # Paddle's wheels are built for AVX.
+_HALF = np.finfo(np.float16)
 
 
 def _primitive_name(op: Unary) -> str:
     return type(op).__name__.lower()
 
 
-@lowers(ops.Sqrt, ops.Expm1, ops.Log, ops.Log1p, ops.Erf)
+@lowers(ops.Sqrt, ops.Expm1, ops.Log, ops.Erf)
 @lowers(ops.Sin, ops.Cos, ops.Tan, ops.Asin, ops.Acos, ops.Atan)
 @lowers(ops.Sinh, ops.Cosh, ops.Tanh, ops.Asinh, ops.Acosh, ops.Atanh)
 def real_function(op: Unary) -> Value:
@@ -32,6 +35,13 @@ def exp(op: ops.Exp) -> Value:
     return real_function(op)
 
 
+@lowers(ops.Log1p)
+def log1p(op: ops.Log1p) -> Value:
+    if op.context.writer < (2, 6):
+        return prims.apply("log", 1 + as_float(op.x))
+    return real_function(op)
+
+
 @lowers(ops.Floor, ops.Ceil, ops.Trunc)
 def whole_part(op: Unary) -> Value:
     return prims.apply(_primitive_name(op), op.x) if op.x.dtype.kind == "f" else op.x
@@ -40,8 +50,14 @@ def whole_part(op: Unary) -> Value:
 @lowers(ops.Round)
 def round_(op: ops.Round) -> Value:
     def nearest(x: Value) -> Value:
-        is_away = (2, 0) <= op.context.writer < (3, 1)
-        return round_half_away(x) if is_away else prims.apply("rint", x)
+        if op.context.writer >= (3, 1):
+            return prims.apply("rint", x)
+        if op.context.writer >= (2, 0):
+            return round_half_away(x)
+        # Paddle 1 rounds whole vectors one way, and the elements that are left over the other.
+        lanes = _VECTOR_BYTES // x.dtype.itemsize
+        in_vector = prims.reshape(prims.iota(x.size) < x.size // lanes * lanes, x.shape)
+        return prims.select(in_vector, prims.apply("rint", x), round_half_away(x))
 
     if op.x.dtype.kind != "f":
         return op.x
@@ -109,8 +125,21 @@ def isfinite(op: ops.Isfinite) -> Value:
     return prims.apply("abs", op.x) < math.inf
 
 
+def _truncated_to_half(x: Value) -> Value:
+    """float32 as float16, rounded towards 0. What exceeds the largest float16 is infinite."""
+    nearest = prims.cast(prims.cast(x, FLOAT16), FLOAT32)
+    size, exact = prims.apply("abs", nearest), prims.apply("abs", x)
+    # More than half of the gap to the next smaller float16, and less than one and a half.
+    step = prims.maximum(size * (0.505 * float(_HALF.eps)), float(_HALF.smallest_subnormal))
+    smaller = nearest - prims.select(x < 0, -step, step)
+    truncated = prims.select(size > exact, smaller, nearest)
+    return prims.cast(prims.select(exact > float(_HALF.max), x * 2, truncated), FLOAT16)
+
+
 @lowers(ops.Cast)
 def cast(op: ops.Cast) -> Value:
+    if op.dtype == FLOAT16 and op.x.dtype.itemsize > 2 and op.context.writer < (3, 2):
+        return _truncated_to_half(prims.cast(op.x, FLOAT32))
     return prims.cast(op.x, op.dtype)
 
 

@@ -111,6 +111,7 @@
   attrs:
     threshold: {type: float, default: 20.0}
   pir: {threshold: lambda}
+  notes: Below -threshold, a file from before Paddle 2.2 takes exp(x) for softplus(x).
 
 - op: softsign
   family: Unary
@@ -133,7 +134,9 @@
   attrs:
     threshold: {type: float, default: 0.5}
   legacy: {op: hard_shrink}
-  notes: At the threshold itself, a file from before Paddle 3.2 gives 0 and a later one gives x.
+  notes: >-
+    At the threshold itself, a file from before Paddle 3.2 gives 0 and a later one gives x. Paddle
+    3.1.1 gives x already, but its files cannot be told from those of 3.1.0.
 
 - op: softshrink
   family: Unary

@@ -6,6 +6,7 @@
   attrs:
     threshold: {type: float, default: 1.0}
   legacy: {x: Boxes, threshold: iou_threshold, out: KeepBoxesIdxs}
+  notes: In a file from Paddle 2.3, zeros follow up to the number of boxes.
 
 - family: ClassNms
   operands: {bboxes: Tensor, scores: Tensor}

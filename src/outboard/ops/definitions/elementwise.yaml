@@ -81,7 +81,7 @@
   family: Binary
   doc: 0 where x is negative, y where it is 0, and 1 where it is positive.
   legacy: {op: elementwise_heaviside}
-  notes: In a file from before Paddle 3, x and y change places if x has the lower rank.
+  notes: In a file from before Paddle 3.1, x and y change places if x has the lower rank.
 
 - op: atan2
   doc: The angle whose tangent is x / y, in [-pi, pi]. Integers give float64.

@@ -21,7 +21,8 @@
   legacy: {op: reduce_sum, dtype: out_dtype}
   notes: >-
     Without a dtype, bool and int32 give int64; in a file from before Paddle 2.3, int32 stays.
-    Any reduction that leaves no axis gives the shape [1] in a file from before Paddle 2.5.
+    Any reduction that leaves no axis gives the shape [1] in a file from before Paddle 2.5, except
+    `p_norm` of a vector before 2.1.
 
 - op: mean
   family: Reduction
@@ -105,7 +106,7 @@
 - op: cumsum
   family: Running
   doc: Running sums along an axis.
-  notes: With `exclusive`, a lone element gives 0; Paddle's CPU kernel copies it.
+  notes: As in Paddle since 2.5, a tensor of one element is copied even with `exclusive`.
 
 - op: cumprod
   family: Running

@@ -55,4 +55,4 @@
   notes: >-
     boxes_num counts the boxes of each image. Without it Paddle reads the counts from a LoD, which
     Outboard's tensors lack, so the batch must be one image. As on Paddle's CPU, an aligned box of
-    no width or height gives NaN unless sampling_ratio is positive.
+    no width or height gives NaN (0 before Paddle 2.3) unless sampling_ratio is positive.

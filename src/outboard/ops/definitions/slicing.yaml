@@ -32,7 +32,8 @@
   ignored: {infer_flags: tells which bounds are tensors}
   notes: >-
     Paddle 3 reads bounds as Python does. With a negative stride, Paddle 2 reads an end of -1 as
-    "through the first element", and any other bound before the first element as 0. If both
+    "through the first element". From 2.3 it reads any other bound before the first element as 0.
+    Before 2.2, a negative stride counts from the element next to the end, not from the start. If both
     bounds lie beyond the axis, Paddle 2.6 makes up elements; Outboard gives none.
 
 - family: SetSlice
@@ -45,7 +46,8 @@
     decrease_axes: {type: ints, default: []}
     none_axes: {type: ints, default: []}
   notes: >-
-    With a negative step, Paddle 2 reads an end of -1 as "through the first element". As in
+    With a negative step, Paddle 2 reads an end of -1 as "through the first element", and
+    2.2 any negative end. As in
     Paddle 3, x[i] = value changes nothing if i is a tensor that holds -1.
 
 - op: set_value

@@ -40,7 +40,7 @@
 
 - op: log1p
   family: Unary
-  doc: log(1 + x), accurate near 0.
+  doc: log(1 + x), accurate near 0 unless the file is from before Paddle 2.6.
 
 - op: log2
   family: Unary
@@ -127,7 +127,9 @@
   doc: x rounded to the nearest multiple of 10 ** -decimals.
   attrs:
     decimals: {type: int, default: 0}
-  notes: Ties go away from 0 in a file from Paddle 2.0 to 3.0, and otherwise to the even side.
+  notes: >-
+    Ties go to the even side, but away from 0 in a file from Paddle 2.0 to 3.0. In one from Paddle 1
+    they go away from 0 only among the last elements, which do not fill 32 bytes.
 
 - op: isnan
   family: Unary
@@ -150,7 +152,7 @@
   attrs: {dtype: dtype}
   legacy: {dtype: out_dtype}
   ignored: {in_dtype: the operand has its own dtype}
-  notes: A cast to float16 rounds to the nearest value; Paddle 2.6 on a CPU truncates.
+  notes: A cast to float16 rounds to the nearest value, but towards 0 in a file from before Paddle 3.2.
 
 - op: clip
   family: Unary

@@ -201,7 +201,7 @@ _LOG1P = Schema(
 
 
 def log1p(x: TensorLike) -> Tensor:
-    """log(1 + x), accurate near 0."""
+    """log(1 + x), accurate near 0 unless the file is from before Paddle 2.6."""
     return typing.cast("Tensor", call(_LOG1P, x=x))
 
 
