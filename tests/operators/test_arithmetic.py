@@ -52,7 +52,7 @@ def test_old_writers(run):
         return [
             written_by((2, 2), "sum", x=i),
             written_by((2, 4), "dot", x=x, y=x),
-            written_by((2, 5), "floor_divide", x=i, y=2),
+            written_by((2, 4), "floor_divide", x=i, y=2),
             written_by((3, 0), "round", x=x / 2),
         ]
 
