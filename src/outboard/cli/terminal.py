@@ -74,6 +74,9 @@ def format_bytes(count: int) -> str:
 @contextlib.contextmanager
 def progress_bar(label: str) -> Iterator[Progress]:
     """A bar on a terminal's standard error, which leaves no trace. Elsewhere, nothing."""
+    if not sys.stderr.isatty():  # Some releases of Rich end even a disabled bar with a blank line.
+        yield lambda doing, done: None
+        return
     with progress.Progress(
         progress.SpinnerColumn(),
         progress.TextColumn("{task.description:<18}", markup=False),
@@ -83,7 +86,6 @@ def progress_bar(label: str) -> Iterator[Progress]:
         refresh_per_second=4,
         transient=True,
         redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
     ) as bar:
         task = bar.add_task(label, total=1)
         yield lambda doing, done: bar.update(task, description=doing, completed=done)
