@@ -16,9 +16,9 @@ from outboard.cpu.emit.code import Code, Register
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import multiply_add
 from outboard.cpu.lanes import lanes
+from outboard.cpu.target import Target, find_target
 from outboard.ir.types import FLOAT32, INT64
 from outboard.runtime.artifact import aligned_zeros
-from outboard.runtime.targets import Target, find_target
 from workloads import BASELINE_PADDLE, HOME, python_for
 
 _SUMS, _STEPS = 12, 10_000_000

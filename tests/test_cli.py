@@ -16,7 +16,7 @@ import pytest
 
 import outboard
 import tiny_model as tiny
-from outboard import stages
+from outboard import pipeline
 from recordings import unpack
 
 COMMAND = [sys.executable, "-m", "outboard"]
@@ -94,9 +94,10 @@ def test_inspect_shows_the_rest_beside_unsupported_operators(cli, tmp_path):
 
 def test_inspect_at_each_stage(cli):
     assert "= relu(x=%5)" in cli("inspect", "net", "--stage", "operators")
-    for stage in stages.STAGES:
+    for stage in pipeline.GRAPH_STAGES:
         listing = cli("inspect", "net", "--stage", stage, "--shape", "7,2")
         assert listing.startswith("graph(%0: float32[7, 2]):")
+    assert "microkernel" in cli("inspect", "net", "--stage", "schedule")
     assert "@kernel_0(" in cli("inspect", "net", "--stage", "llvm")
     assert "\tfmla\t" in cli("inspect", "net", "--stage", "asm", "--target", "neon")
     assert cli("inspect", "net", "--stage", "primitives", "--json")["graph"] == str(

@@ -20,9 +20,9 @@ import numpy as np
 from bochscpu._bochscpu import memory  # type: ignore[import-not-found]
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
+from outboard.cpu.target import find_target
 from outboard.runtime import model
 from outboard.runtime.library import Library
-from outboard.runtime.targets import find_target
 
 _PAGE, _LARGE_PAGE, _WINDOW = 1 << 12, 1 << 21, 1 << 30
 _ENTRIES = np.arange(512)

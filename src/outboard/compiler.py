@@ -10,16 +10,16 @@ import gc
 import hashlib
 from collections.abc import Callable, Iterator
 
+from outboard.cpu.target import Target, find_target
 from outboard.formats.locate import locate
 from outboard.formats.storage import changed
 from outboard.ir.printer import fingerprint
 from outboard.loading import CustomOps, load
-from outboard.program import PathLike, Program, Shapes, graph_of, with_graph
+from outboard.program import PathLike, Program, Shapes, graph_of
 from outboard.runtime import cache, ffi, saved
 from outboard.runtime.artifact import Artifact
 from outboard.runtime.model import Model, check_threads
 from outboard.runtime.saved import SavedFile
-from outboard.runtime.targets import Target, find_target
 from outboard.stash import Bytes
 
 # Takes what is being done, and the fraction of the whole compilation that is finished.
@@ -49,16 +49,16 @@ def _collecting_rarely() -> Iterator[None]:
 def _build(program: Program, target: Target, progress: Progress) -> Artifact:
     progress("Simplifying", 0)
     with ffi.preparing_errors():
-        from outboard.stages import STAGES, graph_at
+        from outboard.pipeline import schedule_for
 
-        graph = graph_at(STAGES[-1], graph_of(program), target)
+        schedule = schedule_for(graph_of(program), target)
     progress("Generating kernels", 0.3)
     from outboard.cpu.build import build
 
     def report(done: int, total: int) -> None:
         progress("Building", 0.7 + 0.3 * done / total)
 
-    return build(with_graph(program, graph), target, report)
+    return build(program, schedule, report)
 
 
 def _key(target: Target, *identity: object) -> str:

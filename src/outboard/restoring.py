@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import hashlib
 
+from outboard.cpu.target import TARGETS, find_target
 from outboard.errors import ModelFileError, UnsupportedError
 from outboard.files import as_path
 from outboard.program import PathLike, Program
 from outboard.runtime import saved
 from outboard.runtime.model import Model, check_threads
 from outboard.runtime.saved import SavedFile, Section
-from outboard.runtime.targets import TARGETS, find_target
 
 
 def restore(

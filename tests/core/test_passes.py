@@ -7,11 +7,11 @@ import pytest
 
 import outboard
 from graphs import conv, normal, spec, weights
-from outboard import interpreter, ops, prims, stages
-from outboard.cpu.schedule.fusion import Group, fuse
+from outboard import interpreter, ops, pipeline, prims
+from outboard.cpu.target import find_target
 from outboard.ir.verifier import verify
 from outboard.program import graph_of
-from outboard.runtime.targets import find_target
+from random_layers import mobile_block
 from recordings import assert_agrees
 
 IMAGE = spec("x", None, 8, None, None)
@@ -19,7 +19,7 @@ IMAGE = spec("x", None, 8, None, None)
 
 def staged(function, stage, inputs=(IMAGE,)):
     original = graph_of(outboard.trace(function, inputs))
-    graph = stages.graph_at(stage, original, find_target())
+    graph = pipeline.graph_at(stage, original, find_target())
     verify(graph)
     if stage != "packed":
         rng = np.random.default_rng(0)
@@ -32,15 +32,6 @@ def staged(function, stage, inputs=(IMAGE,)):
 
 def census(graph):
     return Counter(node.primitive.name for node in graph.walk())
-
-
-def mobile_block(x):
-    rng = np.random.default_rng(1)
-    x = conv(x, weights(rng, 8, 8, 1, 1))
-    y = conv(x, weights(rng, 8, 1, 3, 3), padding=1, groups=8)
-    y = ops.hardswish(y * weights(rng, 8, 1, 1) + weights(rng, 8, 1, 1))
-    gate = prims.sigmoid(conv(prims.mean(y, [2, 3], keep=True), weights(rng, 8, 8, 1, 1)))
-    return conv(y * gate, weights(rng, 8, 8, 1, 1)) + x
 
 
 def test_affine_layers_go_into_the_weights():
@@ -132,32 +123,3 @@ def test_a_sequence_between_convolutions_needs_no_transposition():
         return conv(image, weights(rng, 8, 8, 1, 1))
 
     assert census(staged(function, "layout"))["transpose"] == 2
-
-
-def test_a_kernel_is_known_by_all_the_operators_in_it():
-    def function(x):
-        return ops.relu(ops.scale(ops.conv2d(x, np.ones((4, 8, 1, 1), "float32")), 2, 1))
-
-    first = next(step for step in fuse(staged(function, "packed")) if isinstance(step, Group))
-    assert set(first.describe()[1].split()) == {"conv2d", "scale", "relu"}
-
-
-@pytest.mark.parametrize("is_shared", [False, True])
-def test_a_depthwise_result_stays_out_of_memory_unless_it_is_shared(is_shared):
-    rng = np.random.default_rng(1)
-
-    def function(x):
-        y = ops.relu(conv(x, weights(rng, 8, 1, 3, 3), groups=8))
-        return [conv(y, weights(rng, 8, 8, 1, 1)), *[y] * is_shared]
-
-    groups = [step for step in fuse(staged(function, "packed")) if isinstance(step, Group)]
-    assert any(group.producer for group in groups) != is_shared
-
-
-def test_elementwise_work_joins_the_kernels_around_it():
-    groups = [step for step in fuse(staged(mobile_block, "packed")) if isinstance(step, Group)]
-    kinds = [group.describe()[0] for group in groups]
-    assert kinds == [
-        *("packed_matmul", "depthwise_conv", "reduce", "reduce", "packed_matmul"),
-        *("packed_matmul", "map"),  # The last one restores the layout.
-    ]

@@ -15,9 +15,10 @@ import outboard
 import tiny_model as tiny
 from graphs import spec
 from outboard import compiler, prims
-from outboard.runtime import cache, saved, targets
+from outboard.cpu.target import TARGETS, find_target
+from outboard.runtime import cache, saved
 
-FOREIGN = next(target.name for target in targets.TARGETS[::-1] if not target.runs_here)
+FOREIGN = next(target.name for target in TARGETS[::-1] if not target.runs_here)
 
 
 @pytest.fixture
@@ -98,15 +99,15 @@ def test_a_model_for_another_cpu_is_saved_refused_or_rebuilt(net, path):
     model.save(path)
     with pytest.raises(outboard.OutboardError, match=f"for {FOREIGN}, which this CPU cannot run"):
         outboard.load_compiled(path, rebuild=False)
-    assert check(outboard.load_compiled(path)).target == targets.find_target().name
+    assert check(outboard.load_compiled(path)).target == find_target().name
     assert outboard.load_compiled(path, target=FOREIGN, rebuild=False).target == FOREIGN
 
 
 def test_code_for_a_lesser_cpu_is_used_unless_the_best_is_asked_for(net, path):
-    least = [target.name for target in targets.TARGETS if target.runs_here][-1]
+    least = [target.name for target in TARGETS if target.runs_here][-1]
     outboard.compile(net, target=least).save(path)
     assert check(outboard.load_compiled(path, rebuild=False)).target == least
-    assert check(outboard.load_compiled(path, target="native")).target == targets.find_target().name
+    assert check(outboard.load_compiled(path, target="native")).target == find_target().name
 
 
 def test_a_rebuild_without_the_compiler_is_refused(own_cache, path, monkeypatch):

@@ -16,7 +16,7 @@ from outboard.cli import options, terminal
 from outboard.cli.timing import runs_that_fit, time_run
 from outboard.cli.workload import prepare
 from outboard.compiler import compile_program
-from outboard.runtime.targets import find_target
+from outboard.cpu.target import find_target
 
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 

@@ -11,10 +11,10 @@ from outboard.cli import options, outputs, terminal
 from outboard.cli.feeds import parse_shapes
 from outboard.cli.workload import lower_with_shapes
 from outboard.compiler import compile_program
+from outboard.cpu.target import find_target
 from outboard.errors import printable
 from outboard.loading import read_operators
 from outboard.lowering import declared_inputs
-from outboard.runtime.targets import find_target
 
 
 def compile(

@@ -6,20 +6,20 @@ from typing import Annotated, Any
 
 import typer
 
-from outboard import prims, stages
+from outboard import pipeline, prims
 from outboard.cli import options, terminal
 from outboard.cli.feeds import parse_shapes
 from outboard.cli.workload import lower_with_shapes
+from outboard.cpu.target import find_target
 from outboard.errors import OperandError, UnsupportedError, printable
 from outboard.formats.operator_graph import Loop, OperatorGraph, Port, walk
 from outboard.ir import Dim, Graph, dims
-from outboard.ir.printer import format_graph
 from outboard.loading import read_operators
 from outboard.lowering import declared_inputs
-from outboard.program import Shapes, TensorSpec, graph_of, with_graph
-from outboard.runtime.targets import find_target
+from outboard.program import Shapes, TensorSpec, graph_of
+from outboard.runtime.model import check_threads
 
-_STAGES = ("operators", *stages.STAGES, *stages.CODE_STAGES)
+_STAGES = ("operators", *pipeline.STAGES)
 _LONGEST_FORMULA = 200
 
 
@@ -30,10 +30,11 @@ def inspect(
     stage: Annotated[
         str | None,
         typer.Option(
-            "--stage", metavar="STAGE", help=f"Print the graph instead: {', '.join(_STAGES)}."
+            "--stage", metavar="STAGE", help=f"Print a stage instead: {', '.join(_STAGES)}."
         ),
     ] = None,
     target: options.Target = "native",
+    threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a model's inputs, outputs, operators and cost."""
@@ -42,7 +43,7 @@ def inspect(
     operators = read_operators(model, custom_ops)
     sizes = parse_shapes(declared_inputs(operators), shapes) if shapes else {}
     if stage:
-        listing = _listing(operators, sizes, stage, target)
+        listing = _listing(operators, sizes, stage, target, threads)
         if as_json:
             terminal.print_json({"stage": stage, "graph": listing})
         else:
@@ -53,16 +54,13 @@ def inspect(
         _print_report(_report(operators, sizes), operators.advice())
 
 
-def _listing(operators: OperatorGraph, shapes: Shapes, stage: str, target: str) -> str:
+def _listing(
+    operators: OperatorGraph, shapes: Shapes, stage: str, target: str, threads: int | None
+) -> str:
     if stage == "operators":
         return str(operators)
-    program, chosen = lower_with_shapes(operators, shapes), find_target(target)
-    if form := stages.CODE_STAGES.get(stage):
-        from outboard.cpu.build import listing
-
-        graph = stages.graph_at(stages.STAGES[-1], graph_of(program), chosen)
-        return listing(with_graph(program, graph), chosen, form)
-    return format_graph(stages.graph_at(stage, graph_of(program), chosen))
+    graph = graph_of(lower_with_shapes(operators, shapes))
+    return pipeline.listing(stage, graph, find_target(target), check_threads(threads))
 
 
 def _multiply_adds(graph: Graph) -> Dim:

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
+from outboard.cpu.target import TARGETS
 from outboard.runtime.frame import MOST_THREADS
-from outboard.runtime.targets import TARGETS
 
 ModelPath = Annotated[
     str,

@@ -1,1 +1,1 @@
-"""Native code for CPUs, through Apache TVM. Only `build` and what it needs import TVM."""
+"""Native code for CPUs. `select` and `schedule` decide, as data, and the rest generates code."""

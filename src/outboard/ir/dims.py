@@ -12,6 +12,7 @@ import hashlib
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
 from outboard.errors import OperandError
@@ -164,8 +165,34 @@ class Expr:
     def __rmod__(self, other: Dim) -> Dim:
         return other - self * floordiv(other, self)
 
+    def __le__(self, other: Dim) -> Predicate:
+        return _at_most(self, other) if isinstance(other, int | Expr) else NotImplemented
+
+    def __ge__(self, other: Dim) -> Predicate:
+        return _at_most(other, self) if isinstance(other, int | Expr) else NotImplemented
+
+    def __lt__(self, other: Dim) -> Predicate:
+        return _at_most(self + 1, other) if isinstance(other, int | Expr) else NotImplemented
+
+    def __gt__(self, other: Dim) -> Predicate:
+        return _at_most(other + 1, self) if isinstance(other, int | Expr) else NotImplemented
+
+
+@dataclass(frozen=True)
+class Predicate:
+    """A comparison of sizes. It holds where `margin` is not negative."""
+
+    margin: Dim
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"{self} has no truth value before run time")
+
+    def __repr__(self) -> str:
+        return f"{self.margin} >= 0"
+
 
 Dim: TypeAlias = int | Expr
+Condition: TypeAlias = bool | Predicate | Dim
 Shape: TypeAlias = tuple[Dim, ...]
 
 
@@ -288,13 +315,19 @@ def ceildiv(numerator: Dim, divisor: Dim) -> Dim:
     return floordiv(numerator + divisor - 1, divisor)
 
 
-def proven(condition: Dim) -> bool:
+def margin(condition: Condition) -> Dim:
+    if not isinstance(condition, bool | Predicate):
+        return condition
+    return condition.margin if isinstance(condition, Predicate) else 0 if condition else -1
+
+
+def proven(condition: Condition) -> bool:
     """Whether the condition holds for every value of its symbols. False includes "unknown"."""
-    return bounds(condition)[0] >= 0
+    return bounds(margin(condition))[0] >= 0
 
 
-def refuted(condition: Dim) -> bool:
-    return bounds(condition)[1] < 0
+def refuted(condition: Condition) -> bool:
+    return bounds(margin(condition))[1] < 0
 
 
 def _ordered(a: Dim, b: Dim) -> bool:
@@ -328,6 +361,10 @@ def clamp(dim: Dim, low: Dim, high: Dim) -> Dim:
     return minimum(maximum(dim, low), high)
 
 
+def _at_most(a: Dim, b: Dim) -> Predicate:
+    return Predicate(0 if _ordered(a, b) else b - a)
+
+
 def at_most(a: Dim, b: Dim) -> Dim:
     return 0 if _ordered(a, b) else b - a
 
@@ -340,8 +377,8 @@ def negate(condition: Dim) -> Dim:
     return -1 - condition
 
 
-def all_of(*conditions: Dim) -> Dim:
-    open_ones = [condition for condition in conditions if not proven(condition)]
+def all_of(*conditions: Condition) -> Dim:
+    open_ones = [margin(condition) for condition in conditions if not proven(condition)]
     return functools.reduce(minimum, open_ones) if open_ones else 0
 
 
@@ -355,12 +392,12 @@ def _hull(dims: Iterable[Dim]) -> Bounds:
     return min(lows), max(highs)
 
 
-def choose(condition: Dim, then: Dim, otherwise: Dim) -> Dim:
+def choose(condition: Condition, then: Dim, otherwise: Dim) -> Dim:
     if proven(condition) or then == otherwise:
         return then
     if refuted(condition):
         return otherwise
-    return Call("choose", (condition, then, otherwise), _hull([then, otherwise])).dim
+    return Call("choose", (margin(condition), then, otherwise), _hull([then, otherwise])).dim
 
 
 def can_be_one(dim: Dim) -> bool:

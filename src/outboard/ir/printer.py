@@ -16,7 +16,7 @@ from outboard.ir.types import TensorType
 _SHOWN_ELEMENTS = 8
 
 
-class _Names(dict[Value, str]):
+class ValueNames(dict[Value, str]):
     def __missing__(self, value: Value) -> str:
         self[value] = f"%{len(self)}"
         return self[value]
@@ -36,7 +36,7 @@ def _show(parameter: Any) -> str:
     return repr(parameter) if type(parameter) is str else str(parameter)
 
 
-def _node_line(node: Node, names: _Names) -> str:
+def _node_line(node: Node, names: ValueNames) -> str:
     arguments = [names[operand] for operand in node.operands] + [
         f"{name}={_show(parameter)}"
         for name, parameter in node.primitive.parameters.items()
@@ -47,7 +47,7 @@ def _node_line(node: Node, names: _Names) -> str:
     return printable(f"{results}{node.primitive.name}({', '.join(arguments)}){origin}")
 
 
-def _lines(graph: Graph, names: _Names, keyword: str) -> Iterator[str]:
+def _lines(graph: Graph, names: ValueNames, keyword: str) -> Iterator[str]:
     yield f"{keyword}({names.declare(graph.inputs)}):"
     for node in graph.nodes:
         yield f"  {_node_line(node, names)}"
@@ -58,12 +58,18 @@ def _lines(graph: Graph, names: _Names, keyword: str) -> Iterator[str]:
 
 
 def format_graph(graph: Graph) -> str:
-    return "\n".join(_lines(graph, _Names(), "graph"))
+    return "\n".join(_lines(graph, ValueNames(), "graph"))
+
+
+def value_names(graph: Graph) -> ValueNames:
+    """As `format_graph` numbers them."""
+    list(_lines(graph, names := ValueNames(), "graph"))
+    return names
 
 
 def fingerprint(graph: Graph) -> str:
     """A digest of all that the graph holds: structure, sizes, weights and origins."""
-    digest, names = hashlib.sha256(), _Names()
+    digest, names = hashlib.sha256(), ValueNames()
 
     def feed(item: Any) -> None:
         match item:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from outboard.ir import dims
-from outboard.ir.dims import Dim, Shape
+from outboard.ir.dims import Condition, Dim, Shape
 
 
 def inverse(order: Sequence[int]) -> tuple[int, ...]:
@@ -14,6 +14,11 @@ def inverse(order: Sequence[int]) -> tuple[int, ...]:
 
 def shifted(index: Shape, origin: Shape) -> Shape:
     return tuple(at + offset for at, offset in zip(index, origin, strict=True))
+
+
+def is_inside(index: Shape, shape: Shape) -> Condition:
+    ends = (at < size for at, size in zip(index, shape, strict=True))
+    return dims.all_of(*(at >= 0 for at in index), *ends)
 
 
 def ravel(index: Shape, shape: Shape) -> Dim:

@@ -19,7 +19,7 @@ from outboard.custom.toolchain import BuildError, ClashError
 from outboard.custom.words import INTERFACE
 from outboard.errors import InputError, ModelFileError, printable
 from outboard.runtime import cache
-from outboard.runtime.targets import cpu_features, host_architecture
+from outboard.runtime.instruction_sets import cpu_features, host_architecture
 
 _SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
 # What changes the files that a compiler finds.

@@ -21,9 +21,9 @@ from outboard.runtime.advice import advised
 from outboard.runtime.artifact import ALIGNMENT, Artifact, aligned_zeros
 from outboard.runtime.cpus import usable_cpus
 from outboard.runtime.entropy import entropy_from
+from outboard.runtime.instruction_sets import InstructionSet
 from outboard.runtime.library import Library
 from outboard.runtime.saved import SavedFile
-from outboard.runtime.targets import Target
 
 _PLAIN = 0x101  # NumPy's flags for "in C order" and "aligned".
 
@@ -90,7 +90,7 @@ class Model:
     def __init__(
         self,
         artifact: Artifact,
-        target: Target,
+        target: InstructionSet,
         threads: int | None,
         saved: SavedFile,
     ) -> None:

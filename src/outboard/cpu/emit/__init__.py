@@ -1,1 +1,1 @@
-"""A small imperative language over TVM's tensor IR, with explicit vectors."""
+"""A small imperative language with explicit vectors. It alone imports TVM, whose traps end here."""

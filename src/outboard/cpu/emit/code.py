@@ -14,6 +14,7 @@ import tvm
 from tvm import tirx
 
 from outboard.cpu.emit.buffers import Cells, stored_as
+from outboard.cpu.emit.llvm import Function
 from outboard.cpu.emit.vectors import (
     Vec,
     VecLike,
@@ -27,7 +28,7 @@ from outboard.cpu.emit.vectors import (
 )
 from outboard.cpu.lanes import lanes
 from outboard.errors import OperandError
-from outboard.ir import Dim, DType, Symbol, dims
+from outboard.ir import Condition, Dim, DType, Symbol, dims
 from outboard.ir.dims import SIZE, Atom, Bounds, Call
 from outboard.ir.types import INT32, INT64
 
@@ -141,7 +142,7 @@ class Code:
         numerator, divisor = call.arguments
         if isinstance(divisor, int) and divisor.bit_count() == 1:
             return a >> (divisor.bit_length() - 1)
-        if dims.proven(numerator) and dims.proven(divisor):
+        if dims.proven(numerator >= 0) and dims.proven(divisor >= 0):
             quotient = (a.cast("uint64") / larger(b, 1).cast("uint64")).cast(INT64)
         else:
             quotient = self.floor_divide(a, b)
@@ -160,8 +161,10 @@ class Code:
         rounded_up = ~(quotient * b).equals(a) & ((a < 0) ^ (b < 0))
         return self.let(quotient - rounded_up.cast(a.dtype))
 
-    def holds(self, condition: Vec | Dim) -> Vec:
-        return condition if isinstance(condition, Vec) else self.integer(condition) >= 0
+    def holds(self, condition: Vec | Condition) -> Vec:
+        return (
+            condition if isinstance(condition, Vec) else self.integer(dims.margin(condition)) >= 0
+        )
 
     @contextmanager
     def at_entry(self) -> Iterator[None]:
@@ -203,7 +206,7 @@ class Code:
         self.add(tirx.While(condition.raw, body))
 
     @contextmanager
-    def when(self, condition: Vec | Dim) -> Iterator[None]:
+    def when(self, condition: Vec | Condition) -> Iterator[None]:
         if not isinstance(condition, Vec) and dims.proven(condition):
             yield
             return
@@ -212,7 +215,7 @@ class Code:
             yield
             pending.set(False)
 
-    def either(self, condition: Vec | Dim) -> Iterator[bool]:
+    def either(self, condition: Vec | Condition) -> Iterator[bool]:
         """Yields True inside the block that runs if `condition` holds, then False in the other."""
         if not isinstance(condition, Vec) and (dims.proven(condition) or dims.refuted(condition)):
             yield dims.proven(condition)
@@ -238,15 +241,16 @@ class Code:
             with self.loop(self.name(left, (0, width - 1)), start + whole * width) as position:
                 yield position
         elif remainder:
-            with self.when(left - 1):
+            with self.when(left > 0):
                 yield start + whole * width + lanes(remainder)
 
-    def finish(self, llvm_ir: str | None = None) -> Any:
+    def finish(self, llvm_ir: str | None = None) -> Function:
         """The function, with any LLVM IR that it calls linked in."""
         body = _sequence(self.cells.allocations + self._blocks[0])
         if llvm_ir:
             body = tirx.AttrStmt(0, "pragma_import_llvm", tvm.ir.StringImm(llvm_ir), body)
-        return tirx.PrimFunc([p.raw for p in self.parameters], body, tvm.ir.PrimType("int32"))
+        parameters = [parameter.raw for parameter in self.parameters]
+        return Function(tirx.PrimFunc(parameters, body, tvm.ir.PrimType("int32")))
 
 
 def _sequence(statements: list[Any]) -> Any:

@@ -13,7 +13,7 @@ from outboard.cpu.emit.buffers import declare_buffer, stored_as
 from outboard.cpu.emit.code import Code, Register
 from outboard.cpu.emit.vectors import Vec, join, number, type_name
 from outboard.cpu.lanes import lane_in
-from outboard.ir import Dim, DType, dims
+from outboard.ir import Dim, DType, Shape, dims
 from outboard.ir.types import INT32, INT64
 from outboard.runtime.artifact import ALIGNMENT
 
@@ -23,15 +23,15 @@ _ANY_LENGTH = 1 << 48
 class Memory:
     """Elements of one dtype. An offset that holds a lane loads or stores a vector."""
 
-    def __init__(self, code: Code, dtype: DType, buffer: Any) -> None:
-        self._code, self.dtype, self._buffer = code, dtype, buffer
+    def __init__(self, code: Code, dtype: DType, buffer: Any, shape: Shape = ()) -> None:
+        self._code, self.dtype, self._buffer, self.shape = code, dtype, buffer, shape
 
     @staticmethod
-    def at(code: Code, address: Vec, dtype: DType) -> Memory:
+    def at(code: Code, address: Vec, dtype: DType, shape: Shape = ()) -> Memory:
         buffer = declare_buffer(_ANY_LENGTH, type_name(stored_as(dtype)), dtype.itemsize)
         pointer = tirx.reinterpret(tirx.buffer_data_pointer_type(buffer), address.raw)
         code.add(tirx.DeclBuffer(buffer, data=pointer))
-        return Memory(code, dtype, buffer)
+        return Memory(code, dtype, buffer, shape)
 
     @staticmethod
     def on_stack(code: Code, length: int, dtype: DType) -> Memory:
@@ -70,7 +70,7 @@ class Memory:
             return self._run(first - lane.width + 1, lane.width).pick(range(lane.width)[::-1])
         result = Register(self._code, number(0, self.dtype).widened(lane.width))
         # A stride of 1 may show only at run time, as when two unknown sizes broadcast.
-        adjacent = -1 if stride is None else dims.equal(stride, 1)
+        adjacent = stride is not None and dims.equal(stride, 1)
         for is_adjacent in self._code.either(adjacent):
             scalars = (self._run(lane.fix(offset, k), 1) for k in range(lane.width))
             result.set(self._run(first, lane.width) if is_adjacent else join(list(scalars)))

@@ -87,6 +87,14 @@ class Vec:
             self if self.lanes == lanes else Vec(tirx.Broadcast(self.raw, lanes), self.dtype, lanes)
         )
 
+    def repeated(self, lanes: int) -> Vec:
+        """All its lanes, again and again. They are broadcast as one word."""
+        if self.lanes == 1:
+            return self.widened(lanes)
+        word = tirx.reinterpret(f"int{8 * self.dtype.itemsize * self.lanes}", self.raw)
+        words = tirx.Broadcast(word, lanes // self.lanes)
+        return Vec(tirx.reinterpret(type_name(self.dtype, lanes), words), self.dtype, lanes)
+
     def cast(self, dtype: npt.DTypeLike) -> Vec:
         """Undefined for a float that the integer type cannot hold."""
         if (dtype := np.dtype(dtype)) == self.dtype:
@@ -178,6 +186,12 @@ def intrinsic(name: str, *operands: VecLike) -> Vec:
     first, *_ = vectors = unify(*operands)
     raw = _pure_call(first.dtype, first.lanes)([_intrinsic_id(name), *(x.raw for x in vectors)])
     return Vec(raw, first.dtype, first.lanes)
+
+
+def dot(name: str, x: Vec, y: Vec, result: Vec) -> Vec:
+    """An LLVM intrinsic that sums the products of neighbouring lanes, into the type of `result`."""
+    raw = _pure_call(result.dtype, result.lanes)([_intrinsic_id(name), x.raw, y.raw])
+    return Vec(raw, result.dtype, result.lanes)
 
 
 def lowest_bit(x: Vec) -> Vec:

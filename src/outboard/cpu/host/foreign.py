@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from outboard.cpu.emit.code import Code
+from outboard.cpu.emit.llvm import Function
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.host.workers import timed
 from outboard.ir.types import INT64
@@ -49,6 +48,6 @@ def _poll() -> Code:
     return code
 
 
-def foreign_functions() -> dict[str, Any]:
+def foreign_functions() -> dict[str, Function]:
     """They go in one object with the pool's."""
     return {"call_library": _call_library().finish(_CALL_ADDRESS), "poll_python": _poll().finish()}

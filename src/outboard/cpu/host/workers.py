@@ -9,15 +9,15 @@ while a valid ticket is out, so a thread may arrive or leave at any time.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from outboard.cpu.emit.code import Code, Register
+from outboard.cpu.emit.llvm import Function
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec, external, number, select
+from outboard.cpu.target import Target
 from outboard.ir import Dim
 from outboard.ir.types import INT64
 from outboard.runtime import frame
-from outboard.runtime.targets import Target
 
 # The tensor IR has no atomics, and cannot take a function's address.
 _SUPPORT = """
@@ -262,7 +262,7 @@ def _entry_points() -> Code:
     return code
 
 
-def pool_functions(target: Target) -> dict[str, Any]:
+def pool_functions(target: Target) -> dict[str, Function]:
     """They are the same for every model."""
     support = _SUPPORT + (_X86 if target.architecture == "x86_64" else _AARCH64)
     return {

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from outboard import prims
+from outboard.cpu.emit.kernel import Failure, KernelCode
 from outboard.cpu.emit.transcendental import elementary
 from outboard.cpu.emit.vectors import Vec, intrinsic, larger, number, select, smaller
-from outboard.cpu.kernels.kernel import Failure, Kernel
 from outboard.ir import DType, Node, Origin
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, INT32, INT64
 from outboard.passes.patterns import uniform_value
@@ -61,20 +61,22 @@ def convert(x: Vec, dtype: DType) -> Vec:
     return x.cast(dtype)
 
 
-def _integer_division(kernel: Kernel, function: str, x: Vec, y: Vec, origin: Origin | None) -> Vec:
+def _integer_division(
+    code: KernelCode, function: str, x: Vec, y: Vec, origin: Origin | None
+) -> Vec:
     for lane in range(y.lanes):
-        kernel.fail_if(y.pick([lane]).equals(0), Failure(origin, DIVISION_BY_ZERO))
+        code.fail_if(y.pick([lane]).equals(0), Failure(origin, DIVISION_BY_ZERO))
     if function == "divide":
-        return kernel.truncating_divide(x, y)
-    quotient = kernel.floor_divide(x, y)
+        return code.truncating_divide(x, y)
+    quotient = code.floor_divide(x, y)
     if function == "floor_divide":
         return quotient
     return _arithmetic("subtract", x, _arithmetic("multiply", quotient, y))
 
 
-def _power(kernel: Kernel, x: Vec, y: Vec, exponent: float | None) -> Vec:
+def _power(code: KernelCode, x: Vec, y: Vec, exponent: float | None) -> Vec:
     if exponent is None or abs(exponent) not in (1, 2, 3, 4):
-        return elementary(kernel, "pow", x, y)
+        return elementary(code, "pow", x, y)
     result = x
     for _ in range(int(abs(exponent)) - 1):
         result *= x
@@ -92,7 +94,7 @@ def known_numbers(node: Node) -> tuple[float | None, ...]:
     return ()
 
 
-def apply(kernel: Kernel, node: Node, function: str, operands: list[Vec]) -> Vec:
+def apply(code: KernelCode, node: Node, function: str, operands: list[Vec]) -> Vec:
     x, y, numbers = operands[0], operands[-1], known_numbers(node)
     if function in _EXACT:
         return _EXACT[function](*operands)
@@ -109,15 +111,15 @@ def apply(kernel: Kernel, node: Node, function: str, operands: list[Vec]) -> Vec
     if x.dtype.kind != "f":
         if function == "abs":
             return select(x < number(0, x.dtype), _arithmetic("negative", x), x)
-        return _integer_division(kernel, function, x, y, node.origin)
+        return _integer_division(code, function, x, y, node.origin)
     if function in _INTRINSICS:
         return intrinsic(_INTRINSICS[function], x)
     if function == "divide":
         return x / y
     if function == "power":
-        return _power(kernel, x, y, numbers[1])
+        return _power(code, x, y, numbers[1])
     if function == "modulo":
-        rest = elementary(kernel, "fmod", x, y)
+        rest = elementary(code, "fmod", x, y)
         adjusted = select((rest < 0) ^ (y < 0), rest + y, rest)
         return select(rest.equals(0), intrinsic("copysign", 0.0, y), adjusted)
-    return elementary(kernel, function, *operands)
+    return elementary(code, function, *operands)

@@ -8,15 +8,16 @@ from functools import partial
 
 from outboard import prims
 from outboard.cpu.emit.code import Register
+from outboard.cpu.emit.kernel import KernelCode
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.transcendental import bounded_exp
 from outboard.cpu.emit.vectors import Vec, intrinsic, larger, number
-from outboard.cpu.kernels.elements import Elements
+from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.functions import combine
-from outboard.cpu.kernels.kernel import Kernel
-from outboard.cpu.kernels.maps import rows, sweep
+from outboard.cpu.kernels.loops import sweep
 from outboard.cpu.lanes import lane_count, lanes
-from outboard.ir import Dim, Node, Shape, dims
+from outboard.cpu.select.algorithms import Box, Sweep
+from outboard.ir import Dim, Shape, dims
 from outboard.ir.shapes import ravel, unravel
 from outboard.ir.types import FLOAT64
 from outboard.prims.composites import LOGIT_RANGE
@@ -33,55 +34,55 @@ _MOST_NARROW_BLOCKS = 16
 
 
 def _fold(
-    kernel: Kernel, count: Dim, start: Vec, merge: Combine, term: Callable[[Dim], Vec]
+    code: KernelCode, count: Dim, start: Vec, merge: Combine, term: Callable[[Dim], Vec]
 ) -> Vec:
     """Combine term(0) to term(count - 1). `start` is neutral, and gives the lanes."""
     steps = count // _CHAINS
-    is_long = merge is Vec.__add__ and not dims.proven(_MOST_NARROW_BLOCKS * _BLOCK - steps)
-    total = Register(kernel, start.cast(FLOAT64) if is_long else start)
+    is_long = merge is Vec.__add__ and not dims.proven(steps <= _MOST_NARROW_BLOCKS * _BLOCK)
+    total = Register(code, start.cast(FLOAT64) if is_long else start)
 
     def include(part: Vec) -> None:
         total.set(merge(total.get(), part.cast(total.live.dtype)))
 
     if steps != 0:
-        with kernel.loop(dims.ceildiv(steps, _BLOCK)) as block:
-            chains = [Register(kernel, start) for _ in range(_CHAINS)]
-            with kernel.loop(dims.minimum(steps - block * _BLOCK, _BLOCK), block * _BLOCK) as step:
+        with code.loop(dims.ceildiv(steps, _BLOCK)) as block:
+            chains = [Register(code, start) for _ in range(_CHAINS)]
+            with code.loop(dims.minimum(steps - block * _BLOCK, _BLOCK), block * _BLOCK) as step:
                 for k, chain in enumerate(chains):
                     chain.set(merge(chain.get(), term(step * _CHAINS + k)))
             a, b, c, d = (chain.get() for chain in chains)
-            pair = merge(kernel.let(merge(a, b)), kernel.let(merge(c, d)))
-            include(kernel.let(pair))
+            pair = merge(code.let(merge(a, b)), code.let(merge(c, d)))
+            include(code.let(pair))
     if count % _CHAINS != 0:
-        with kernel.loop(kernel.name(count % _CHAINS, (0, _CHAINS - 1)), steps * _CHAINS) as rest:
+        with code.loop(code.name(count % _CHAINS, (0, _CHAINS - 1)), steps * _CHAINS) as rest:
             include(term(rest))
-    return kernel.let(total.get().cast(start.dtype))
+    return code.let(total.get().cast(start.dtype))
 
 
 def _fold_row(
-    kernel: Kernel, length: Dim, neutral: Vec, merge: Combine, term: Callable[[Dim], Vec]
+    code: KernelCode, length: Dim, neutral: Vec, merge: Combine, term: Callable[[Dim], Vec]
 ) -> Vec:
     """Combine a row into one scalar, a vector at a time."""
-    width = kernel.lanes(neutral.dtype)
+    width = code.lanes(neutral.dtype)
     whole = length // width
 
     def vector(step: Dim) -> Vec:
         return term(step * width + lanes(width))
 
-    by_lane = _fold(kernel, whole, neutral.widened(width), merge, vector)
-    total = Register(kernel, kernel.fold_lanes(by_lane, merge))
+    by_lane = _fold(code, whole, neutral.widened(width), merge, vector)
+    total = Register(code, code.fold_lanes(by_lane, merge))
     if length % width != 0:
-        with kernel.loop(kernel.name(length % width, (0, width - 1)), whole * width) as position:
+        with code.loop(code.name(length % width, (0, width - 1)), whole * width) as position:
             total.set(merge(total.get(), term(position)))
     return total.get()
 
 
-def reduce_kernel(elements: Elements, node: Node) -> None:
+def emit_reduce(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch) -> None:
     """The reduced axes are adjacent."""
-    kernel, (x,), primitive = elements.kernel, node.operands, node.primitive
+    node = algorithm.anchor
+    code, (x,), primitive = elements.code, node.operands, node.primitive
     assert isinstance(primitive, prims.Reduce)
     first, end = primitive.axes[0], primitive.axes[-1] + 1
-    shape, width = node.result.shape, kernel.lanes(x.dtype)
     length = dims.product(x.shape[first:end])
     neutral = number(identity(primitive.combiner, x.dtype), x.dtype)
 
@@ -93,69 +94,66 @@ def reduce_kernel(elements: Elements, node: Node) -> None:
             x, (*index[:first], *unravel(at, x.shape[first:end]), *index[end:])
         )
 
-    kept = [axis for axis in range(end, x.rank) if shape[axis] != 1]
-    if not kept:
-        for index in rows(kernel, shape, *kernel.divide(node.result.size, 2 * length // width + 8)):
-            elements.finish(index, _fold_row(kernel, length, neutral, merge, terms_for(index)))
-        return
-    for index in sweep(
-        kernel, shape, kept[-1], width, lambda n, k: kernel.divide(n, 2 * k * length)
-    ):
-        start = neutral.widened(lane_count(*index))
-        elements.finish(index, _fold(kernel, length, start, merge, terms_for(index)))
+    for index in sweep(code, algorithm, box, code.lanes(x.dtype)):
+        if algorithm.axis == x.rank:
+            elements.finish(index, _fold_row(code, length, neutral, merge, terms_for(index)))
+        else:
+            start = neutral.widened(lane_count(*index))
+            elements.finish(index, _fold(code, length, start, merge, terms_for(index)))
 
 
-def _staged_rows(elements: Elements, node: Node, fill: float) -> Iterator[tuple[Shape, Memory]]:
-    """Each of this task's rows, copied to scratch memory and padded to whole vectors."""
-    kernel, (x,) = elements.kernel, node.operands
-    outer, length, width = x.shape[:-1], x.shape[-1], kernel.lanes(x.dtype)
-    row = kernel.scratch(length + width, x.dtype)
-    for index in rows(
-        kernel, outer, *kernel.divide(dims.product(outer), 16 * length // width + 32)
-    ):
+def _staged_rows(
+    elements: Elements, algorithm: Sweep, box: Box, row: Memory, fill: float
+) -> Iterator[Shape]:
+    """Copies each row of the box to `row`, and pads it to whole vectors."""
+    code, x = elements.code, algorithm.x
+    length, width = x.shape[-1], code.lanes(x.dtype)
+    for index in sweep(code, algorithm, box):
         row[length // width * width + lanes(width)] = fill
-        for position in kernel.vectors(length, width):
+        for position in code.vectors(length, width):
             row[position] = elements.read(x, (*index, position))
-        yield index, row
+        yield index
 
 
-def softmax_kernel(elements: Elements, node: Node) -> None:
+def emit_softmax(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch) -> None:
     """Over the last axis."""
-    kernel, dtype, length = elements.kernel, node.result.dtype, node.result.shape[-1]
-    width = kernel.lanes(dtype)
+    node, row = algorithm.anchor, scratch["row"]
+    code, dtype, length = elements.code, node.result.dtype, node.result.shape[-1]
+    width = code.lanes(dtype)
     padded = dims.ceildiv(length, width) * width
-    for index, row in _staged_rows(elements, node, -math.inf):
+    for index in _staged_rows(elements, algorithm, box, row, -math.inf):
         # The maximum may skip a NaN, as the sum will not.
-        top = _fold_row(kernel, padded, number(-math.inf, dtype), larger, row.__getitem__)
-        with kernel.loop(padded // width) as step:
+        top = _fold_row(code, padded, number(-math.inf, dtype), larger, row.__getitem__)
+        with code.loop(padded // width) as step:
             # The exponentials leave memory idle, so they fetch the results and the next row.
             start, position = (*index, step * width), step * width + lanes(width)
             elements.prefetch_result(start, width)
-            if source := elements.main_source(node.operands[0]):
-                kernel.memory(source).prefetch(ravel(start, node.result.shape) + length, width)
-            shifted = larger(-LOGIT_RANGE, kernel.let(row[position] - top))
-            row[position] = bounded_exp(kernel, shifted)
+            if source := elements.group.main_source(node.operands[0]):
+                code.memory(source).prefetch(ravel(start, node.result.shape) + length, width)
+            shifted = larger(-LOGIT_RANGE, code.let(row[position] - top))
+            row[position] = bounded_exp(code, shifted)
         # The padding adds too little to change a sum that holds the largest term, which is 1.
-        total = _fold_row(kernel, padded, number(0, dtype), Vec.__add__, row.__getitem__)
-        factor = kernel.let(1 / total)
-        for position in kernel.vectors(length, width):
-            elements.finish((*index, position), kernel.let(row[position] * factor))
+        total = _fold_row(code, padded, number(0, dtype), Vec.__add__, row.__getitem__)
+        factor = code.let(1 / total)
+        for position in code.vectors(length, width):
+            elements.finish((*index, position), code.let(row[position] * factor))
 
 
-def normalize_kernel(elements: Elements, node: Node) -> None:
+def emit_normalize(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch) -> None:
     """Over the last axis."""
+    node, row = algorithm.anchor, scratch["row"]
     assert isinstance(node.primitive, prims.Normalize)
-    kernel, dtype, length = elements.kernel, node.result.dtype, node.result.shape[-1]
-    width, zero = kernel.lanes(dtype), number(0, dtype)
-    for index, row in _staged_rows(elements, node, 0):
-        count = kernel.integer(length).cast(dtype)
-        mean = kernel.let(_fold_row(kernel, length, zero, Vec.__add__, row.__getitem__) / count)
+    code, dtype, length = elements.code, node.result.dtype, node.result.shape[-1]
+    width, zero = code.lanes(dtype), number(0, dtype)
+    for index in _staged_rows(elements, algorithm, box, row, 0):
+        count = code.integer(length).cast(dtype)
+        mean = code.let(_fold_row(code, length, zero, Vec.__add__, row.__getitem__) / count)
 
-        def square(position: Dim, row: Memory = row, mean: Vec = mean) -> Vec:
-            centred = kernel.let(row[position] - mean)
+        def square(position: Dim, mean: Vec = mean) -> Vec:
+            centred = code.let(row[position] - mean)
             return centred * centred
 
-        variance = _fold_row(kernel, length, zero, Vec.__add__, square) / count
-        factor = kernel.let(1 / intrinsic("sqrt", variance + node.primitive.epsilon))
-        for position in kernel.vectors(length, width):
-            elements.finish((*index, position), kernel.let((row[position] - mean) * factor))
+        variance = _fold_row(code, length, zero, Vec.__add__, square) / count
+        factor = code.let(1 / intrinsic("sqrt", variance + node.primitive.epsilon))
+        for position in code.vectors(length, width):
+            elements.finish((*index, position), code.let((row[position] - mean) * factor))

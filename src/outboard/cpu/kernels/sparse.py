@@ -14,76 +14,61 @@ import numpy as np
 
 from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.vectors import Vec, join, lowest_bit, multiply_add, number, select
-from outboard.cpu.kernels import tiles
-from outboard.cpu.kernels.elements import Elements
-from outboard.cpu.kernels.kernel import THREADS
-from outboard.cpu.kernels.maps import rows
+from outboard.cpu.kernels.elements import Elements, Scratch
+from outboard.cpu.kernels.loops import rows
 from outboard.cpu.lanes import lanes
-from outboard.cpu.packed import PackedConv, PackedMatmul
-from outboard.cpu.select.sparsity import FLAGS, panels_at_once
-from outboard.ir import Dim, Node, Shape, dims
-from outboard.ir.shapes import ravel, unravel
-from outboard.ir.types import INT64
+from outboard.cpu.microkernels import loop as microkernel
+from outboard.cpu.packed import PackedConv
+from outboard.cpu.schedule.partition import SPARSE_ROWS
+from outboard.cpu.select.algorithms import Box, Range
+from outboard.cpu.select.products import INPUTS_AHEAD, Sparse
+from outboard.ir import Dim, Shape, dims
+from outboard.ir.shapes import is_inside, ravel, unravel
+from outboard.ir.types import INT64, UINT64
 
-_WORD, _HALF_WORD = np.dtype(np.uint64), np.dtype(np.uint32)
-_HALF = FLAGS // 2
-_SLICE_BYTES = 24 * 1024
-# Fewer rows than this do not pay for bringing a slice into the cache.
-_FEWEST_ROWS, _MOST_ROWS = 48, 192
-# Each task finds the zeros anew, so it should use them for this many sets of panels.
-_FEWEST_SETS = 2
-# How many rows early inputs and results are fetched.
-_INPUTS_AHEAD, _RESULTS_AHEAD = 2, 4
+# Flags are gathered for this many channels at a time.
+_HALF_WORD, _HALF = np.dtype(np.uint32), 32
+# How many rows early results are fetched.
+_RESULTS_AHEAD = 4
 
 
 class _SparseProduct:
-    def __init__(self, elements: Elements, node: Node) -> None:
-        assert isinstance(node.primitive, PackedMatmul | PackedConv)
-        self.elements, self.kernel, self.product = elements, elements.kernel, node.primitive
-        self.x, self.weights = node.operands
-        self.tile, self.positions = self.product.tile, node.result.shape[:-1]
-        channels, panels = dims.static(self.x.shape[-1]), self.weights.shape[-3]
-        self.taps, self.at_once = self.weights.shape[-2] // channels, panels_at_once(node) or 1
-        self.width = self.at_once * self.tile.width
-        self.depth = FLAGS if FLAGS * self.width * self.x.dtype.itemsize <= _SLICE_BYTES else _HALF
-        slices, self.is_ragged = -(-channels // self.depth), channels % self.depth != 0
-        limit = self._choose_block(channels, panels)
-        # For each tap and row: where its inputs are, and for each slice which are not zero.
-        self.offsets = self.kernel.scratch(self.taps * limit + _INPUTS_AHEAD, INT64)
-        self.flags = self.kernel.scratch(self.taps * slices * limit, _WORD)
-        self.sums = self.kernel.scratch(limit * self.width, self.x.dtype)
+    def __init__(self, elements: Elements, sparse: Sparse, box: Box, scratch: Scratch) -> None:
+        code, self.x, self.weights = elements.code, sparse.x, sparse.weights
+        self.elements, self.code, self.product, self.tile = (
+            elements,
+            code,
+            sparse.primitive,
+            sparse.tile,
+        )
+        self.taps, self.at_once, self.depth = sparse.taps, sparse.panels_at_once, sparse.slice_depth
+        self.width, self.is_ragged = (
+            self.at_once * self.tile.width,
+            self.x.shape[-1] % self.depth != 0,
+        )
+        self.offsets, self.flags, self.partial = (
+            scratch[n] for n in ("offsets", "flags", "partial")
+        )
         # The innermost loop gains nothing from knowing these.
-        sizes = map(self.kernel.passed, (channels, panels, slices, limit))
-        self.channels, self.panels, self.slices, self.limit = sizes
+        sizes = self.x.shape[-1], sparse.domain["panels"], sparse.slices, self.flags.shape[-1]
+        self.channels, self.panels, self.slices, self.limit = map(code.passed, sizes)
+        self.rows, self.own_panels = (
+            Range(0, code.passed(r.count)) if r.start == 0 else r for r in box
+        )
         self.result_grid, self.input_grid = (
-            tuple(1 if size == 1 else self.kernel.passed(size) for size in value.shape[:-1])
-            for value in (node.result, self.x)
+            tuple(1 if size == 1 else code.passed(size) for size in shape[:-1])
+            for shape in (self.product.shape, self.x.shape)
         )
 
-    def _choose_block(self, channels: int, panels: Dim) -> Dim:
-        kernel, total = self.kernel, dims.product(self.positions)
-        sets = dims.ceildiv(panels, self.at_once)
-        tasks = kernel.wanted_tasks(self.product.multiply_adds // self.tile.lanes)
-        fitting = tiles.BLOCK_BYTES // (channels * self.x.dtype.itemsize)
-        blocks = dims.maximum(total // dims.clamp(fitting, _FEWEST_ROWS, _MOST_ROWS), 1)
-        blocks = dims.maximum(blocks, dims.minimum(total // _FEWEST_ROWS, tasks))
-        blocks = dims.choose(blocks - THREADS.dim, blocks // THREADS.dim * THREADS.dim, blocks)
-        most = dims.maximum(sets // _FEWEST_SETS, dims.clamp(THREADS.dim // blocks, 1, sets))
-        parts = dims.clamp(tasks // blocks, 1, most)
-        block, part = kernel.task_index((blocks, parts))
-        self.start, self.count = kernel.share(kernel.passed(total), blocks, block)
-        self.first_set, self.set_count = kernel.share(kernel.passed(sets), parts, part)
-        return dims.ceildiv(total, blocks)
-
     def _nonzero_flags(self, offset: Dim) -> Vec:
-        kernel, width, halves = self.kernel, self.tile.lanes, list[Vec]()
+        code, width, halves = self.code, self.tile.lanes, list[Vec]()
         for half in range(0, self.depth, _HALF):
             bits = number(0, _HALF_WORD).widened(width)
             for first in range(0, _HALF, width):
-                values = kernel.memory(self.x)[offset + half + first + lanes(width)]
+                values = code.memory(self.x)[offset + half + first + lanes(width)]
                 own = join([number(1 << first + k, _HALF_WORD) for k in range(width)])
-                bits = kernel.let(bits | select(values.equals(0), 0, own))
-            halves.append(kernel.fold_lanes(bits, operator.or_).cast(_WORD) << half)
+                bits = code.let(bits | select(values.equals(0), 0, own))
+            halves.append(code.fold_lanes(bits, operator.or_).cast(UINT64) << half)
         return reduce(operator.or_, halves)
 
     def _inputs(self, index: Shape) -> Iterator[tuple[Dim, Shape | None]]:
@@ -91,102 +76,110 @@ class _SparseProduct:
         if not isinstance(conv := self.product, PackedConv):
             yield 0, index
             return
-        with self.kernel.loops(conv.window) as tap:
+        with self.code.loops(conv.window) as tap:
             axes = zip(index[1:], conv.strides, conv.before, tap, conv.dilations, strict=True)
             source = tuple(at * s - before + k * d for at, s, before, k, d in axes)
-            limits = (size - 1 - at for at, size in zip(source, self.input_grid[1:], strict=True))
-            for is_real in self.kernel.either(dims.all_of(*source, *limits)):
+            for is_real in self.code.either(is_inside(source, self.input_grid[1:])):
                 yield ravel(tap, conv.window), (index[0], *source) if is_real else None
 
     def _find_zeros(self, index: Shape) -> None:
-        kernel, row = self.kernel, ravel(index, self.result_grid) - self.start
+        code, row = self.code, ravel(index, self.result_grid) - self.rows.start
         for tap, source in self._inputs(index):
             position = 0 if source is None else ravel(source, self.input_grid)
-            offset = kernel.name(position * self.channels)
+            offset = code.name(position * self.channels)
             self.offsets[tap * self.limit + row] = offset
-            with kernel.loop(self.slices) as place:
-                flags = number(0, _WORD)
+            with code.loop(self.slices) as place:
+                flags = number(0, UINT64)
                 if source is not None:  # A short last slice is read from before its start.
                     excess = (place + 1) * self.depth - self.channels
                     early = dims.maximum(excess, 0) if self.is_ragged else 0
                     flags = self._nonzero_flags(offset + place * self.depth - early)
-                    flags >>= kernel.integer(early).cast(_WORD)
+                    flags >>= code.integer(early).cast(UINT64)
                 self.flags[(tap * self.slices + place) * self.limit + row] = flags
 
     def _weights_at(self, first: Dim, panel: Dim) -> Dim:
         return first + panel * self.taps * self.channels * self.tile.width
 
-    def _add_products(self, sums: list[Register], flags: Vec, inputs: Dim, weights: Dim) -> None:
-        kernel, tile = self.kernel, self.tile
-        left = Register(kernel, flags)
-        with kernel.repeat_while(~left.live.equals(0)):
-            k = kernel.name(lowest_bit(left.live).cast(INT64), (0, self.depth - 1))
-            value = kernel.let(kernel.memory(self.x)[inputs + k].widened(tile.lanes))
-            for place, total in enumerate(sums):
+    def _add_products(
+        self, accumulators: list[Register], flags: Vec, inputs: Dim, weights: Dim
+    ) -> None:
+        code, tile = self.code, self.tile
+        left = Register(code, flags)
+        with code.repeat_while(~left.live.equals(0)):
+            k = code.name(lowest_bit(left.live).cast(INT64), (0, self.depth - 1))
+            value = code.let(code.memory(self.x)[inputs + k].widened(tile.lanes))
+            for place, total in enumerate(accumulators):
                 panel, vector = divmod(place, tile.vectors)
                 first = self._weights_at(weights + k * tile.width, panel) + vector * tile.lanes
-                factors = kernel.memory(self.weights)[first + lanes(tile.lanes)]
+                factors = code.memory(self.weights)[first + lanes(tile.lanes)]
                 total.set(multiply_add(value, factors, total.live))
             left.set(left.live & (left.live - 1))
 
     def _take_slice(self, first_panel: Dim, tap: Dim, place: Dim) -> None:
-        kernel, tile, channel = self.kernel, self.tile, place * self.depth
-        step, size = kernel.name(tap * self.slices + place), self.depth * tile.width
-        is_last = step + 1 - self.taps * self.slices
-        weights = kernel.name(
+        code, tile, channel = self.code, self.tile, place * self.depth
+        step, size = code.name(tap * self.slices + place), self.depth * tile.width
+        is_last = step + 1 >= self.taps * self.slices
+        weights = code.name(
             self._weights_at((tap * self.channels + channel) * tile.width, first_panel)
         )
         next_set = self._weights_at(0, first_panel + self.at_once)
-        following = kernel.name(dims.choose(is_last, next_set, weights + size))
-        reach = -(-size // _FEWEST_ROWS)
+        following = code.name(dims.choose(is_last, next_set, weights + size))
+        reach = -(-size // SPARSE_ROWS)
         columns = [k + lanes(tile.lanes) for k in range(0, self.width, tile.lanes)]
-        with kernel.loop(self.count) as row:
+        with code.loop(self.rows.count) as row:
             for panel in range(self.at_once):  # The rows share the fetching of the next slice.
-                kernel.memory(self.weights).prefetch(
+                code.memory(self.weights).prefetch(
                     self._weights_at(following, panel) + row * reach, reach
                 )
             inputs, later = (
-                kernel.name(self.offsets[tap * self.limit + row + ahead]) + channel
-                for ahead in (0, _INPUTS_AHEAD)
+                code.name(self.offsets[tap * self.limit + row + ahead]) + channel
+                for ahead in (0, INPUTS_AHEAD)
             )
-            kernel.memory(self.x).prefetch(later, self.depth)
-            sums = [Register(kernel, number(0, self.x.dtype).widened(tile.lanes)) for _ in columns]
-            with kernel.when(step - 1):
-                for total, column in zip(sums, columns, strict=True):
-                    total.set(self.sums[row * self.width + column])
-            self._add_products(sums, self.flags[step * self.limit + row], inputs, weights)
-            for finishes in kernel.either(is_last):
+            code.memory(self.x).prefetch(later, self.depth)
+            accumulators = [
+                Register(code, number(0, self.x.dtype).widened(tile.lanes)) for _ in columns
+            ]
+            with code.when(step > 0):
+                for total, column in zip(accumulators, columns, strict=True):
+                    total.set(self.partial[row * self.width + column])
+            self._add_products(accumulators, self.flags[step * self.limit + row], inputs, weights)
+            for finishes in code.either(is_last):
                 if finishes:
-                    with kernel.passing(dims.static(self.product.shape[-1])):
-                        self._finish(row, first_panel, [total.live for total in sums])
+                    with code.passing(dims.static(self.product.shape[-1])):
+                        self._finish(row, first_panel, [total.live for total in accumulators])
                     continue
-                for total, column in zip(sums, columns, strict=True):
-                    self.sums[row * self.width + column] = total.live
+                for total, column in zip(accumulators, columns, strict=True):
+                    self.partial[row * self.width + column] = total.live
 
-    def _finish(self, row: Dim, first_panel: Dim, sums: list[Vec]) -> None:
+    def _finish(self, row: Dim, first_panel: Dim, accumulators: list[Vec]) -> None:
         elements, tile, count = self.elements, self.tile, self.product.shape[-1]
-        own, ahead = (self.kernel.name(self.start + row + n) for n in (0, _RESULTS_AHEAD))
-        index, later = unravel(own, self.positions), unravel(ahead, self.positions)
+        own, ahead = (self.code.name(self.rows.start + row + n) for n in (0, _RESULTS_AHEAD))
+        index, later = (
+            unravel(own, self.product.shape[:-1]),
+            unravel(ahead, self.product.shape[:-1]),
+        )
         elements.prefetch_result((*later, first_panel * tile.width), self.width)
-        for place, total in elements.in_turn(sums):
-            held = tiles.Columns(
-                self.kernel, tile.width, count, first_panel + place // tile.vectors
+        for place, total in elements.each_result(accumulators):
+            columns = microkernel.Columns(
+                self.code, tile.width, count, first_panel + place // tile.vectors
             )
-            column = held.first + place % tile.vectors * tile.lanes + lanes(tile.lanes)
+            column = columns.first + place % tile.vectors * tile.lanes + lanes(tile.lanes)
             elements.finish((*index, column), total)
 
     def generate(self) -> None:
-        kernel = self.kernel
-        for index in rows(kernel, self.result_grid, self.start, self.count):
+        code = self.code
+        for index in rows(code, self.result_grid, self.rows):
             self._find_zeros(index)
-        with kernel.loop(self.set_count, self.first_set) as place:
+        with code.loop(dims.ceildiv(self.own_panels.count, self.at_once)) as place:
             # The last set may overlap the one before.
-            first_panel = kernel.name(
-                dims.minimum(place * self.at_once, self.panels - self.at_once)
+            first_panel = code.name(
+                dims.minimum(
+                    self.own_panels.start + place * self.at_once, self.panels - self.at_once
+                )
             )
-            with kernel.loops((self.taps, self.slices)) as step:
+            with code.loops((self.taps, self.slices)) as step:
                 self._take_slice(first_panel, *step)
 
 
-def sparse_kernel(elements: Elements, node: Node) -> None:
-    _SparseProduct(elements, node).generate()
+def emit_sparse(elements: Elements, algorithm: Sparse, box: Box, scratch: Scratch) -> None:
+    _SparseProduct(elements, algorithm, box, scratch).generate()

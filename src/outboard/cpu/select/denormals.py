@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from outboard import prims
+from outboard.cpu.group import Group
 from outboard.cpu.packed import Packed
-from outboard.cpu.schedule.fusion import Group
 from outboard.ir import Array
 from outboard.ir.types import FLOAT32
 
@@ -22,12 +22,10 @@ _CHUNK = 1 << 16
 
 
 def _has_dead_weights(weights: Array) -> bool:
-    flat, is_tiny, is_ordinary = weights.ravel("K"), False, False
-    for start in range(0, flat.size, _CHUNK):
-        sizes = np.abs(flat[start : start + _CHUNK])
-        is_tiny = is_tiny or bool(sizes[sizes < _TINY].any())
-        is_ordinary = is_ordinary or bool(sizes.max() > _ORDINARY)
-    return is_tiny and is_ordinary
+    flat, limit = weights.ravel("K"), 2 * np.float32(_TINY).view(np.uint32)
+    # Doubling the bits drops the sign, and taking 1 from them puts zero last.
+    chunks = (flat[at : at + _CHUNK].view(np.uint32) * 2 - 1 for at in range(0, flat.size, _CHUNK))
+    return any(chunk.min() < limit for chunk in chunks) and bool(np.abs(flat).max() > _ORDINARY)
 
 
 def flushes_denormals(group: Group) -> bool:

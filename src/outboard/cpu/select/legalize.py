@@ -9,20 +9,21 @@ import numpy as np
 
 from outboard import prims
 from outboard.backends.windows import without_spacing
+from outboard.cpu.microkernels.table import Microkernel
 from outboard.cpu.packed import (
     DepthwiseConv,
     PackColumns,
     PackedConv,
     PackedMatmul,
     WinogradConv,
-    choose_tile,
 )
 from outboard.cpu.select import winograd
+from outboard.cpu.select.microkernel import choose_microkernel
+from outboard.cpu.target import Target
 from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
 from outboard.ir.shapes import shifted
 from outboard.ir.types import FLOAT32
 from outboard.passes import widen_halves
-from outboard.runtime.targets import Target
 
 
 def legalize(graph: Graph, target: Target) -> Graph:
@@ -60,9 +61,8 @@ class _Legalizer(prims.Rewriter):
             column = prims.reshape(y, (*y.shape[:-2], 1, y.shape[-2]))
             return prims.reduce("add", x * column, [-1], keep=True)
         rows = dims.product(x.shape[:-1]) if y.rank == 2 else x.shape[-2]
-        tile = choose_tile(self._target, x.dtype, rows, *y.shape[-2:])
-        product = PackedMatmul(shape, x.size * y.shape[-1], tile)
-        return prims.emit(product, x, prims.emit(PackColumns(tile.width), y))
+        tile = choose_microkernel(self._target, x.dtype, rows, *y.shape[-2:], run=x.shape[-1])
+        return prims.emit(PackedMatmul(shape, x.size * y.shape[-1], tile), x, _panels(y, tile))
 
     def _conv(self, conv: prims.Conv, x: Value, filters: Value) -> Value:
         assert conv.channels_last
@@ -94,9 +94,9 @@ class _Legalizer(prims.Rewriter):
         array, m = prims.known(filters), winograd.cell_size(outputs, inputs)
         is_3x3 = is_plain and window == [3, 3] and x.dtype == FLOAT32
         if is_3x3 and m and array is not None and winograd.suits(array):
-            tile = choose_tile(self._target, x.dtype, winograd.CELLS, inputs, outputs)
+            tile = choose_microkernel(self._target, x.dtype, winograd.CELLS, inputs, outputs, run=1)
             transformed = prims.constant(winograd.transform_filters(array, m))
-            panels = prims.move_axis(prims.emit(PackColumns(tile.width), transformed), 1, 0)
+            panels = prims.move_axis(_panels(transformed, tile), 1, 0)
             return prims.emit(WinogradConv(shape, work, tile, m, before), x, panels)
         return self._dense_conv(conv, x, filters, shape, work)
 
@@ -129,11 +129,10 @@ class _Legalizer(prims.Rewriter):
         sliding = tuple(window), conv.strides, tuple(dilations), tuple(before)
 
         def emit(shape: Shape, matrices: Value, phases: tuple[int, ...], skipped: Shape) -> Value:
-            tile = choose_tile(
-                self._target, x.dtype, dims.product(shape[1:-1]), *matrices.shape[-2:]
-            )
+            sizes = dims.product(shape[1:-1]), depth, matrices.shape[-1]
+            tile = choose_microkernel(self._target, x.dtype, *sizes, run=inputs)
             packed = PackedConv(shape, work, tile, *sliding, conv.groups, phases, skipped, holes)
-            return prims.emit(packed, x, prims.emit(PackColumns(tile.width), matrices))
+            return prims.emit(packed, x, _panels(matrices, tile))
 
         if (
             phases == 1
@@ -156,6 +155,16 @@ class _Legalizer(prims.Rewriter):
         for axis, start in enumerate(skipped, 1):
             result = prims.narrow(result, axis, start, shape[axis])
         return result
+
+
+def _panels(matrices: Value, tile: Microkernel) -> Value:
+    """[..., depth, columns] as [..., panel, depth / packing, width * packing]."""
+    if (packing := tile.packing) > 1:
+        *leading, depth, columns = matrices.shape
+        split = prims.reshape(matrices, (*leading, depth // packing, packing, columns))
+        shape = (*leading, depth // packing, columns * packing)
+        matrices = prims.reshape(prims.move_axis(split, -2, -1), shape)
+    return prims.emit(PackColumns(tile.width * packing), matrices)
 
 
 def _interleave(x: Value, phases: tuple[int, ...]) -> Value:

@@ -1,33 +1,28 @@
-"""Which products get a second kernel that skips zeros, and how a run chooses between the two."""
+"""Which products get a second kernel that skips zeros."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from outboard import prims
-from outboard.cpu.emit.code import Code, Register
-from outboard.cpu.emit.memory import Memory
-from outboard.cpu.emit.vectors import Vec, number, select
-from outboard.cpu.lanes import lanes
+from outboard.cpu.group import Group
+from outboard.cpu.microkernels.table import Microkernel
 from outboard.cpu.packed import PackedConv, PackedMatmul, is_deep
-from outboard.cpu.schedule.fusion import Group
-from outboard.ir import Dim, Node, Value, dims
-from outboard.ir.types import FLOAT32, FLOAT64, INT32, INT64
+from outboard.cpu.select.products import Sparse
+from outboard.cpu.target import Target
+from outboard.ir import Value, dims
+from outboard.ir.types import FLOAT32
 from outboard.passes.patterns import rectified, uniform_value
 
 # One word of flags covers this many channels.
-FLAGS = 64
-# Eight sums keep both multiply-add units busy, and twelve fit the fewest registers.
-_FEWEST_SUMS, _MOST_SUMS = 8, 12
+_FLAGS = 64
+# Eight accumulators keep both multiply-add units busy, and twelve fit the fewest registers.
+_FEWEST_ACCUMULATORS, _MOST_ACCUMULATORS = 8, 12
 # With fewer rows, too little work is left to hide the fetching of the weights.
 _FEWEST_ROWS = 32
 # Skipping needs a load for each product, so it pays only if this share of the inputs is zero.
 # More must be to beat a large tile, which loads less.
 _FEWEST_ZEROS, _FEWEST_ZEROS_FOR_LARGE_TILES = 0.3, 0.4
-# A run judges by this many short runs of the input.
-_SAMPLES, _SAMPLE_LENGTH = 64, 16
-# Multiples of the golden ratio spread evenly over both positions and channels.
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 def _is_rectified(x: Value) -> bool:
@@ -42,61 +37,37 @@ def _is_rectified(x: Value) -> bool:
                 return rectified(x) is not None
 
 
-def panels_at_once(product: Node) -> int | None:
-    """How many panels one row is multiplied with, if any number fills the registers well."""
-    assert isinstance(product.primitive, PackedMatmul | PackedConv)
-    vectors, panels = product.primitive.tile.vectors, dims.static(product.operands[1].shape[-3])
-    counts = range(-(-_FEWEST_SUMS // vectors), min(_MOST_SUMS // vectors, panels) + 1)
+def _panels_at_once(tile: Microkernel, panels: int) -> int | None:
+    """None if no number fills the registers well."""
+    most = min(_MOST_ACCUMULATORS // tile.vectors, panels)
+    counts = range(-(-_FEWEST_ACCUMULATORS // tile.vectors), most + 1)
     # Fetching an input costs about as much as half a vector's product.
-    return min(counts, key=lambda n: -(-panels // n) * (n * vectors + 0.5), default=None)
+    return min(counts, key=lambda n: -(-panels // n) * (n * tile.vectors + 0.5), default=None)
 
 
-def _spare_rows(product: Node) -> Dim:
-    return dims.product(product.result.shape[:-1]) - _FEWEST_ROWS
-
-
-def may_skip_zeros(group: Group) -> bool:
-    if group.anchor is None or not isinstance(group.anchor.primitive, PackedMatmul | PackedConv):
-        return False
-    x, weights = group.anchor.operands
-    if x.dtype != FLOAT32 or x not in group.inputs or not _is_rectified(x):
-        return False
+def sparse_algorithm(group: Group, target: Target) -> Sparse | None:
+    if not group.anchor or not isinstance(
+        product := group.anchor.primitive, PackedMatmul | PackedConv
+    ):
+        return None
+    (x, weights), tile = group.anchor.operands, product.microkernel
+    is_plain = x.dtype == tile.accumulator == FLOAT32 and tile.packing == 1
+    if not is_plain or x not in group.inputs or not _is_rectified(x):
+        return None
     # Groups, phases and batches of matrices each have weights of their own.
     if (array := prims.known(weights)) is None or dims.product(weights.shape[:-3]) != 1:
-        return False
-    if is_deep(weights.shape[-2], x.dtype):
-        return False
+        return None
     # A layer on pooled features is rarely given enough rows to repay a second kernel.
     is_pooled = x.rank > 2 and dims.product(x.shape[1:-1]) == 1
-    if is_pooled or dims.refuted(_spare_rows(group.anchor)) or not dims.proven(x.shape[-1] - FLAGS):
-        return False
+    if is_pooled or dims.refuted(dims.product(product.shape[:-1]) >= _FEWEST_ROWS):
+        return None
+    if not dims.proven(x.shape[-1] >= _FLAGS) or is_deep(weights.shape[-2], x.dtype):
+        return None
     # Zero times an infinite weight is NaN, so that product cannot be skipped.
-    return panels_at_once(group.anchor) is not None and bool(np.isfinite(array).all())
-
-
-def is_worth_skipping(code: Code, product: Node, address: Vec) -> Vec:
-    """Decides at run time, given where the product's input is."""
-    assert isinstance(product.primitive, PackedMatmul | PackedConv)
-    tile, zeros = product.primitive.tile, Memory.on_stack(code, 1, INT64)
-    is_large = tile.rows * tile.vectors > _MOST_SUMS
-    share = _FEWEST_ZEROS_FOR_LARGE_TILES if is_large else _FEWEST_ZEROS
-    code.call("sample_zeros", address, product.operands[0].size, zeros.address)
-    enough = zeros[0] >= int(share * _SAMPLES * _SAMPLE_LENGTH)
-    return enough & code.holds(_spare_rows(product))
-
-
-def sampling_function() -> Code:
-    """(address, count, result): samples `count` floats, and stores how many were zero."""
-    code = Code(3)
-    x, runs = (
-        Memory.at(code, code.parameters[0], FLOAT32),
-        code.name(code.parameters[1]) // _SAMPLE_LENGTH,
-    )
-    zeros = Register(code, number(0, INT32).widened(_SAMPLE_LENGTH))
-    stride = code.name((code.integer(runs).cast(FLOAT64) * _GOLDEN).cast(INT64) | 1)
-    with code.loop(dims.minimum(runs, 1) * _SAMPLES) as sample:
-        first = code.name(sample * stride % runs) * _SAMPLE_LENGTH
-        values = x[first + lanes(_SAMPLE_LENGTH)]
-        zeros.set(zeros.get() + select(values.equals(0), number(1, INT32), 0))
-    Memory.at(code, code.parameters[2], INT64)[0] = code.fold_lanes(zeros.get(), Vec.__add__)
-    return code
+    if not (at_once := _panels_at_once(tile, array.shape[-3])) or not np.isfinite(array).all():
+        return None
+    is_large = tile.accumulators > _MOST_ACCUMULATORS
+    zeros = _FEWEST_ZEROS_FOR_LARGE_TILES if is_large else _FEWEST_ZEROS
+    # A slice of the weights must stay in the first-level cache.
+    fits = _FLAGS * at_once * tile.width * x.dtype.itemsize <= target.l1_bytes * 3 // 4
+    return Sparse(group, zeros, _FEWEST_ROWS, at_once, _FLAGS if fits else _FLAGS // 2)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+from outboard.cpu.group import immediate
 from outboard.cpu.kernels.functions import known_numbers
-from outboard.cpu.schedule.fusion import Group, immediate
+from outboard.cpu.select.algorithms import Algorithm
 from outboard.ir import Value
 from outboard.passes.patterns import repeats
 
 
-def signature(group: Group) -> tuple[Hashable, list[Value]]:
+def signature(algorithm: Algorithm) -> tuple[Hashable, list[Value]]:
     """All that a group's kernel depends on, and the group's values in a matching order."""
-    values, places, nodes = [group.root], {group.root: 0}, group.all_nodes
+    group = algorithm.group
+    values, places, nodes = [group.root], {group.root: 0}, set(group.all_nodes)
     parts = [group, group.producer] if group.producer else [group]
-    entries: list[Hashable] = []
+    entries: list[Hashable] = [algorithm.name]
     for value in values:
         if (node := value.node) is None or node not in nodes:
             # As text, since 0.0 equals -0.0.
@@ -23,7 +25,7 @@ def signature(group: Group) -> tuple[Hashable, list[Value]]:
         for operand in node.operands:
             if places.setdefault(operand, len(values)) == len(values):
                 values.append(operand)
-        roles = tuple((node in part.nodes, node in part.epilogue) for part in parts)
+        roles = tuple((part.computes(value), node in part.epilogue) for part in parts)
         operands = tuple(places[operand] for operand in node.operands)
         entries.append((value.type, node.primitive, operands, roles, known_numbers(node)))
     return tuple(entries), values

@@ -1,49 +1,45 @@
-"""The kinds of CPU that code is generated for."""
+"""The kinds of machine that code is generated for."""
 
 from __future__ import annotations
 
 import platform
+import sys
 from dataclasses import dataclass
 
-from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
-
+from outboard.cpu.microkernels import table
+from outboard.cpu.microkernels.table import Microkernel
 from outboard.errors import InputError, UnsupportedError
 from outboard.ir import DType
+from outboard.runtime.instruction_sets import InstructionSet
 
-
-def host_architecture() -> str:
-    machine = platform.machine().lower()
-    return {"amd64": "x86_64", "arm64": "aarch64"}.get(machine, machine)
-
-
-def cpu_features() -> set[str]:
-    """In NumPy's words."""
-    return {name for name, is_present in _multiarray_umath.__cpu_features__.items() if is_present}
+_TRIPLES = {"linux": "unknown-linux-gnu", "darwin": "apple-darwin", "win32": "pc-windows-msvc"}
 
 
 @dataclass(frozen=True)
-class Target:
-    name: str
-    architecture: str
+class Target(InstructionSet):
     llvm_cpu: str
     vector_bytes: int
     registers: int
-    # What the CPU must have, in NumPy's words.
-    features: tuple[str, ...] = ()
+    microkernels: tuple[Microkernel, ...]
     # What `llvm_cpu` implies and the code must do without.
     llvm_unused: tuple[str, ...] = ()
+    system: str = sys.platform
+    # For each core. A target stands for many CPUs, so these are what nearly all of them have.
+    l1_bytes: int = 32 << 10
+    l2_bytes: int = 512 << 10
 
     def lanes(self, dtype: DType) -> int:
         """Narrow types get no more than float32, as they mostly work beside it."""
         return self.vector_bytes // max(dtype.itemsize, 4)
 
     @property
-    def runs_here(self) -> bool:
-        return host_architecture() == self.architecture and cpu_features() >= set(self.features)
+    def triple(self) -> str:
+        return f"{self.architecture}-{_TRIPLES.get(self.system, f'unknown-{self.system}')}"
 
 
-_AVX2 = ("AVX2", "FMA3", "F16C")
-_AVX512 = (*_AVX2, "AVX512F", "AVX512CD", "AVX512VL", "AVX512BW", "AVX512DQ")
+_V3 = frozenset(["AVX2", "FMA3", "F16C"]), frozenset(["X86_V3"])
+_V4 = frozenset(["AVX512_SKX"]), frozenset(["X86_V4"])
+_ANY = (frozenset[str](),)
 # Hypervisors can hide these, older NumPy cannot see them, and kernels gain nothing from them.
 _SCALAR_EXTRAS = ("bmi", "bmi2", "lzcnt", "movbe")
 # LLVM 22 folds a sign mask (vpmovb2m, vpmovd2m or vpmovq2m) and its move to a general register
@@ -52,10 +48,12 @@ _SCALAR_EXTRAS = ("bmi", "bmi2", "lzcnt", "movbe")
 _SIGN_MASKS = ("avx512bw", "avx512dq")
 # Best first. Levels, not CPU models, so that one cache entry serves many machines.
 TARGETS = (
-    Target("avx512", "x86_64", "x86-64-v4", 64, 32, _AVX512, _SCALAR_EXTRAS + _SIGN_MASKS),
-    Target("avx2", "x86_64", "x86-64-v3", 32, 16, _AVX2, _SCALAR_EXTRAS),
-    Target("x86-64", "x86_64", "x86-64", 16, 16),
-    Target("neon", "aarch64", "generic", 16, 32),
+    Target(
+        "avx512", "x86_64", _V4, "x86-64-v4", 64, 32, table.AVX512, _SCALAR_EXTRAS + _SIGN_MASKS
+    ),
+    Target("avx2", "x86_64", _V3, "x86-64-v3", 32, 16, table.AVX2, _SCALAR_EXTRAS),
+    Target("x86-64", "x86_64", _ANY, "x86-64", 16, 16, table.SSE2),
+    Target("neon", "aarch64", _ANY, "generic", 16, 32, table.NEON),
 )
 
 

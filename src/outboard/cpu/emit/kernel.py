@@ -1,0 +1,93 @@
+"""A kernel's function, of (arguments, task, scratch).
+
+Sizes of the graph reach it as arguments, so layers that differ only in those share their code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from outboard.cpu.emit.code import Code
+from outboard.cpu.emit.memory import Memory
+from outboard.cpu.emit.vectors import Vec, VecLike
+from outboard.cpu.target import Target
+from outboard.ir import Condition, Dim, DType, Origin, Symbol, TensorType, Value
+from outboard.ir.dims import Atom
+from outboard.ir.types import INT64
+from outboard.runtime import frame
+
+FRAME = Symbol("@frame")
+
+
+@dataclass(frozen=True)
+class Failure:
+    origin: Origin | None
+    message: str
+
+
+Argument: TypeAlias = Value | Dim | Failure
+
+
+class KernelCode(Code):
+    def __init__(self, target: Target) -> None:
+        super().__init__(3)
+        self.target, self.task = target, self.name(self.parameters[1])
+        self.arguments: list[Argument] = []
+        # The values that never leave a task's scratch memory.
+        self.local: dict[Value, Memory] = {}
+        self._words = Memory.at(self, self.parameters[0], INT64)
+        self._memories: dict[Value, Memory] = {}
+        self._passed_factors: dict[int, Vec] = {}
+
+    def lanes(self, dtype: DType) -> int:
+        return self.target.lanes(dtype)
+
+    def _argument(self, argument: Argument) -> Vec:
+        with self.at_entry():
+            self.arguments.append(argument)
+            return self._words[len(self.arguments) - 1]
+
+    def _atom(self, atom: Atom) -> Vec:
+        if atom not in self.remembered and not any(s.name[0] == "#" for s in atom.symbols):
+            self.remembered.maps[-1][atom] = self._argument(atom.dim)
+        return super()._atom(atom)
+
+    def passed(self, size: Dim) -> Dim:
+        """`size` as an argument, even if it is known, so that more layers share this code."""
+        with self.at_entry():
+            return self.name(self._argument(size))
+
+    @contextmanager
+    def passing(self, stride: int) -> Iterator[None]:
+        """Like `passed`, wherever a position in here is multiplied by `stride`."""
+        self._passed_factors = {stride: self._argument(stride)}
+        yield
+        self._passed_factors = {}
+
+    def _factor(self, factor: int) -> VecLike:
+        return self._passed_factors.get(factor, factor)
+
+    def memory(self, value: Value) -> Memory:
+        if value in self.local:
+            return self.local[value]
+        if value not in self._memories:
+            with self.at_entry():
+                self._memories[value] = Memory.at(self, self._argument(value), value.dtype)
+        return self._memories[value]
+
+    def scratch(self, offset: Dim, type: TensorType) -> Memory:
+        """Memory that belongs to the running thread, `offset` bytes into its share."""
+        start = 0 if offset == 0 else self.passed(offset)
+        with self.at_entry():
+            return Memory.at(self, self.parameters[2] + self.integer(start), type.dtype, type.shape)
+
+    def fail_if(self, condition: Vec | Condition, failure: Failure, *details: Dim) -> None:
+        with self.when(condition):
+            words = Memory.at(self, self.integer(FRAME.dim), INT64)
+            words[frame.FAILURE] = self._argument(failure)
+            for place, detail in enumerate(details):
+                words[frame.DETAILS + place] = detail
+            self.exit()

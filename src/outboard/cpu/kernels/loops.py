@@ -1,0 +1,50 @@
+"""Loops over a range of positions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from outboard.cpu.emit.kernel import KernelCode
+from outboard.cpu.lanes import lanes
+from outboard.cpu.select.algorithms import Box, Range, Sweep
+from outboard.ir import Dim, Shape, dims
+from outboard.ir.shapes import unravel
+
+
+def overlapping_vectors(code: KernelCode, count: Dim, width: int) -> Iterator[Dim]:
+    """As `kernel.vectors`, but the last overlaps the one before, which saves a copy of the code."""
+    if not dims.proven(count >= width):
+        yield from code.vectors(count, width)
+        return
+    with code.loop(dims.ceildiv(count, width)) as step:
+        start = step * width if count % width == 0 else dims.minimum(step * width, count - width)
+        yield code.name(start) + lanes(width)
+
+
+def row_runs(code: KernelCode, shape: Shape, positions: Range) -> Iterator[tuple[Shape, Range]]:
+    """Cuts a range of flat positions at the ends of rows; yields each row and its part."""
+    length = shape[-1]
+    if dims.product(shape[:-1]) == 1:
+        yield (0,) * (len(shape) - 1), positions
+        return
+    first = code.name(positions.start // length)
+    with code.loop(dims.ceildiv(positions.end, length) - first, first) as row:
+        begin = code.name(dims.maximum(positions.start - row * length, 0))
+        count = code.name(dims.minimum(positions.end - row * length, length) - begin)
+        yield tuple(map(code.name, unravel(row, shape[:-1]))), Range(begin, count)
+
+
+def rows(code: KernelCode, shape: Shape, positions: Range) -> Iterator[Shape]:
+    """A range of positions in row-major order. It divides once for each row, not each position."""
+    axis = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
+    for outer, run in row_runs(code, shape[: axis + 1] or (1,), positions):
+        with code.loop(run.count, run.start) as position:
+            yield (*outer, *unravel(position, shape[axis:]))
+
+
+def sweep(code: KernelCode, algorithm: Sweep, box: Box, width: int = 1) -> Iterator[Shape]:
+    """The positions in a box, as vectors of `width`. Its run starts at a multiple of that."""
+    outer, inner = algorithm.shape[: algorithm.axis], algorithm.shape[algorithm.axis :]
+    for index in rows(code, outer, box[0]):
+        for at in code.vectors(box[1].count, width, box[1].start, dims.product(inner) % width):
+            yield (*index, *unravel(at, inner))

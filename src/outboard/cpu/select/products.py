@@ -1,0 +1,218 @@
+"""The algorithms that run a microkernel. The last axis of each domain is the panels of weights."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar, cast
+
+from outboard.cpu import packed
+from outboard.cpu.microkernels.table import Microkernel
+from outboard.cpu.select.algorithms import Algorithm, Box, Range, band
+from outboard.ir import Dim, Shape, TensorType, Value, dims
+from outboard.ir.shapes import shifted, unravel
+from outboard.ir.types import BOOL, INT64, UINT64
+
+_Primitive = TypeVar("_Primitive", bound=packed.Product)
+
+# Keeps Winograd's cells from falling in the same set of the cache.
+_SKEW = 16
+# How many rows early a sparse product fetches its inputs.
+INPUTS_AHEAD = 2
+
+
+def _corners(box: Box) -> tuple[Shape, Shape]:
+    return tuple(r.start for r in box), tuple(r.end - 1 for r in box)
+
+
+@dataclass(frozen=True)
+class Product(Algorithm, Generic[_Primitive]):
+    @property
+    def primitive(self) -> _Primitive:
+        return cast(_Primitive, self.anchor.primitive)
+
+    @property
+    def tile(self) -> Microkernel:
+        return self.primitive.microkernel
+
+    @property
+    def weights(self) -> Value:
+        return self.anchor.operands[1]
+
+    @property
+    def depth(self) -> Dim:
+        return self.weights.shape[-2] * self.tile.packing
+
+    @property
+    def columns(self) -> Dim:
+        return self.primitive.shape[-1]
+
+
+@dataclass(frozen=True)
+class Matmul(Product[packed.PackedMatmul]):
+    """A box has one matrix. Rows that must be computed or gathered are staged first."""
+
+    is_staged: bool
+    # Whether the weights stay in the first-level cache.
+    is_light: bool
+
+    @property
+    def batch_rank(self) -> int:
+        return self.weights.rank - 3
+
+    @cached_property
+    def domain(self) -> Mapping[str, Dim]:
+        batch, rows = self.x.shape[: self.batch_rank], self.x.shape[self.batch_rank : -1]
+        panels = self.weights.shape[-3]
+        return {"matrices": dims.product(batch), "rows": dims.product(rows), "panels": panels}
+
+    def scratch(self, largest: Shape) -> Mapping[str, TensorType]:
+        return {"rows": self.x.type.with_shape((largest[1], self.depth))} if self.is_staged else {}
+
+    def _rows(self, box: Box) -> Range:
+        return Range(box[0].start * self.domain["rows"] + box[1].start, box[1].count)
+
+    def output_range(self, box: Box) -> Range:
+        return self._rows(box).scaled(1, self.columns)
+
+    def input_range(self, box: Box) -> Range:
+        return self._rows(box).scaled(1, self.depth)
+
+
+@dataclass(frozen=True)
+class DirectConv(Product[packed.PackedConv]):
+    """A box has one image and one group of channels. It stages the padded patch under it."""
+
+    # Whether a tile keeps to one row, so that its inputs lie at fixed distances.
+    by_rows: bool
+    # Whether the patch has a plane for each channel.
+    in_planes: bool
+
+    @property
+    def columns(self) -> Dim:
+        return self.primitive.shape[-1] // self.primitive.groups
+
+    @property
+    def channels(self) -> Dim:
+        return self.x.shape[-1] // self.primitive.groups
+
+    @cached_property
+    def domain(self) -> Mapping[str, Dim]:
+        conv = self.primitive
+        positions = map(dims.ceildiv, shifted(conv.shape[1:-1], conv.skipped), conv.phases)
+        spatial = {f"axis {axis}": size for axis, size in enumerate(positions, 1)}
+        panels = dims.product(self.weights.shape[1:3])  # Those of every phase.
+        return {"images": conv.shape[0], "groups": conv.groups, **spatial, "panels": panels}
+
+    def inputs_under(self, block: Shape) -> Shape:
+        conv = self.primitive
+        axes = zip(block, conv.strides, conv.window, conv.dilations, strict=True)
+        return tuple((n - 1) * s + (k - 1) * d + 1 for n, s, k, d in axes)
+
+    def scratch(self, largest: Shape) -> Mapping[str, TensorType]:
+        block = largest[2:-1]
+        patch = {"patch": self.x.type.with_shape((*self.inputs_under(block), self.channels))}
+        return (
+            patch if self.by_rows else patch | {"places": TensorType(INT64, (*block, len(block)))}
+        )
+
+    def output_range(self, box: Box) -> Range:
+        conv = self.primitive
+        return band(
+            conv.shape, *_corners(box[:3:2]), conv.phases[0], conv.skipped[0], conv.phases[0]
+        )
+
+    def input_range(self, box: Box) -> Range:
+        conv = self.primitive
+        reach = (conv.window[0] - 1) * conv.dilations[0] + 1
+        return band(self.x.shape, *_corners(box[:3:2]), conv.strides[0], conv.before[0], reach)
+
+
+@dataclass(frozen=True)
+class Winograd(Product[packed.WinogradConv]):
+    """A row of the products is a cell of m×m outputs. Cells are numbered through the batch."""
+
+    @property
+    def side(self) -> int:
+        """Of a cell's inputs."""
+        return self.primitive.m + 2
+
+    @property
+    def pitch(self) -> Dim:
+        """The distance between the transformed inputs of two cells."""
+        return self.side**2 * self.depth + _SKEW
+
+    @cached_property
+    def grid(self) -> Shape:
+        (images, height, width, _), m = self.primitive.shape, self.primitive.m
+        return images, dims.ceildiv(height, m), dims.ceildiv(width, m)
+
+    @property
+    def domain(self) -> Mapping[str, Dim]:
+        return {"cells": dims.product(self.grid), "panels": self.weights.shape[0]}
+
+    def scratch(self, largest: Shape) -> Mapping[str, TensorType]:
+        cells, like = largest[0], self.x.type.with_shape
+        return {
+            "patch": like((self.side, cells * self.primitive.m + 2, self.depth)),
+            "inputs": like((cells, self.pitch)),
+            "products": like((cells, self.side**2, self.tile.width)),
+            "is_direct": TensorType(BOOL, (cells,)),
+        }
+
+    def _band(self, shape: Shape, box: Box, before: Dim, reach: int) -> Range:
+        first, last = (unravel(cell, self.grid) for cell, _ in _corners(box))
+        return band(shape, first, last, self.primitive.m, before, reach)
+
+    def output_range(self, box: Box) -> Range:
+        return self._band(self.primitive.shape, box, 0, self.primitive.m)
+
+    def input_range(self, box: Box) -> Range:
+        return self._band(self.x.shape, box, self.primitive.before[0], self.side)
+
+
+@dataclass(frozen=True)
+class Sparse(Product[packed.PackedMatmul | packed.PackedConv]):
+    """Multiplies only the inputs that are not zero. A run takes it if enough of them are."""
+
+    fewest_zeros: float
+    fewest_rows: int
+    # How many panels one row is multiplied with, and how many channels are taken at a time.
+    panels_at_once: int
+    slice_depth: int
+
+    @property
+    def name(self) -> str:
+        return f"sparse_{self.primitive.name.removeprefix('packed_')}"
+
+    @property
+    def taps(self) -> Dim:
+        return self.depth // self.x.shape[-1]
+
+    @property
+    def slices(self) -> Dim:
+        return dims.ceildiv(self.x.shape[-1], self.slice_depth)
+
+    @property
+    def domain(self) -> Mapping[str, Dim]:
+        return {"rows": dims.product(self.primitive.shape[:-1]), "panels": self.weights.shape[-3]}
+
+    def scratch(self, largest: Shape) -> Mapping[str, TensorType]:
+        """For each tap and row: where its inputs are, and for each slice which are not zero."""
+        rows = largest[0]
+        return {
+            "offsets": TensorType(INT64, (self.taps * rows + INPUTS_AHEAD,)),
+            "flags": TensorType(UINT64, (self.taps, self.slices, rows)),
+            "partial": self.x.type.with_shape((rows, self.panels_at_once * self.tile.width)),
+        }
+
+    def output_range(self, box: Box) -> Range:
+        return box[0].scaled(1, self.columns)
+
+    def input_range(self, box: Box) -> Range:
+        if not isinstance(conv := self.primitive, packed.PackedConv):
+            return box[0].scaled(1, self.depth)
+        first, last = (unravel(row, conv.shape[:-1]) for row, _ in _corners(box))
+        reach = (conv.window[0] - 1) * conv.dilations[0] + 1
+        return band(self.x.shape, first, last, conv.strides[0], conv.before[0], reach)

@@ -1,0 +1,45 @@
+"""The order of the stages between a primitive graph and machine code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from outboard import passes
+from outboard.cpu.schedule.planning import make_schedule
+from outboard.cpu.schedule.printer import format_schedule
+from outboard.cpu.schedule.steps import Schedule
+from outboard.cpu.select.legalize import legalize
+from outboard.cpu.target import Target
+from outboard.ir import Graph
+from outboard.ir.printer import format_graph
+
+_GRAPH_STAGES: dict[str, Callable[[Graph, Target], Graph]] = {
+    "primitives": lambda graph, _: graph,
+    "simplified": lambda graph, _: passes.absorb_affine(passes.simplify(graph)),
+    "layout": lambda graph, _: passes.simplify(
+        passes.put_channels_last(passes.sum_before_widening(graph))
+    ),
+    "packed": lambda graph, target: passes.simplify(legalize(graph, target)),
+}
+GRAPH_STAGES = tuple(_GRAPH_STAGES)
+STAGES = (*GRAPH_STAGES, "schedule", "llvm", "asm")
+
+
+def graph_at(stage: str, graph: Graph, target: Target) -> Graph:
+    for name in GRAPH_STAGES[: GRAPH_STAGES.index(stage) + 1]:
+        graph = _GRAPH_STAGES[name](graph, target)
+    return graph
+
+
+def schedule_for(graph: Graph, target: Target) -> Schedule:
+    return make_schedule(graph_at(GRAPH_STAGES[-1], graph, target), target)
+
+
+def listing(stage: str, graph: Graph, target: Target, threads: int) -> str:
+    if stage in GRAPH_STAGES:
+        return format_graph(graph_at(stage, graph, target))
+    if stage == "schedule":
+        return format_schedule(schedule_for(graph, target), threads)
+    from outboard.cpu import build  # TVM takes a second to import.
+
+    return build.listing(schedule_for(graph, target), "ll" if stage == "llvm" else "s")
