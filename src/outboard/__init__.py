@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 from outboard._version import __version__
 from outboard.errors import OutboardError
 from outboard.ir import Tensor
-from outboard.program import Program, TensorSpec
+from outboard.program import Program
+from outboard.runtime.feeds import TensorSpec
 from outboard.runtime.model import Model
+from outboard.system.forking import holding_off_forks
 
 if TYPE_CHECKING:
     from outboard import inference, ops
@@ -74,6 +76,7 @@ def __dir__() -> list[str]:
 
 if not TYPE_CHECKING:
 
+    @holding_off_forks()
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:
             return importlib.import_module(f"outboard.{name}")

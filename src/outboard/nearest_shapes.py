@@ -13,7 +13,8 @@ import numpy as np
 from outboard import prims
 from outboard.errors import OperandError, printable
 from outboard.ir import Array, Dim, Shape, Symbol, dims
-from outboard.program import Program, Shapes, graph_of
+from outboard.program import Program, graph_of
+from outboard.runtime.feeds import Shapes
 
 _REACH = 2048  # How far from a given size the search goes.
 _MOST_POINTS = 1 << 14  # Combinations of sizes that are tried at once.
@@ -28,7 +29,7 @@ _FUNCTIONS: Mapping[str, Callable[..., Array]] = {
     "max": np.maximum,
     "min": np.minimum,
     "choose": lambda condition, a, b: np.asarray(np.where(condition >= 0, a, b)),
-    "stretch": lambda *sizes: functools.reduce(lambda a, b: np.where(a == 1, b, a), sizes),
+    "broadcast": lambda *sizes: functools.reduce(lambda a, b: np.where(a == 1, b, a), sizes),
 }
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+import gc
+from collections.abc import Callable, Iterator
 
 from outboard import passes
 from outboard.cpu.schedule.planning import make_schedule
@@ -12,12 +14,20 @@ from outboard.cpu.select.legalize import legalize
 from outboard.cpu.target import Target
 from outboard.ir import Graph
 from outboard.ir.printer import format_graph
+from outboard.program import Program, graph_of
+from outboard.runtime import ffi
+from outboard.runtime.artifact import Artifact
+
+# Takes what is being done, and the fraction of the whole compilation that is finished.
+Progress = Callable[[str, float], None]
+
+_YOUNG_OBJECTS = 100_000
 
 _GRAPH_STAGES: dict[str, Callable[[Graph, Target], Graph]] = {
     "primitives": lambda graph, _: graph,
     "simplified": lambda graph, _: passes.absorb_affine(passes.simplify(graph)),
     "layout": lambda graph, _: passes.simplify(
-        passes.put_channels_last(passes.sum_before_widening(graph))
+        passes.put_channels_last(passes.hoist_reductions(graph))
     ),
     "packed": lambda graph, target: passes.simplify(legalize(graph, target)),
 }
@@ -43,3 +53,28 @@ def listing(stage: str, graph: Graph, target: Target, threads: int) -> str:
     from outboard.cpu import build  # TVM takes a second to import.
 
     return build.listing(schedule_for(graph, target), "ll" if stage == "llvm" else "s")
+
+
+@contextlib.contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """A compile makes a million lasting objects, which Python's collector would scan many times."""
+    young, *older = gc.get_threshold()
+    if is_raised := 0 < young < _YOUNG_OBJECTS:
+        gc.set_threshold(_YOUNG_OBJECTS, *older)
+    try:
+        yield
+    finally:
+        if is_raised:
+            gc.set_threshold(young, *older)
+
+
+@_collecting_rarely()
+def build_artifact(program: Program, target: Target, progress: Progress) -> Artifact:
+    progress("Simplifying", 0)
+    with ffi.preparing_errors():
+        schedule = schedule_for(graph_of(program), target)
+    progress("Generating kernels", 0.3)
+    ffi.import_compiler()
+    from outboard.cpu.build import build
+
+    return build(program, schedule, lambda done: progress("Building", 0.7 + 0.3 * done))

@@ -17,12 +17,12 @@ import pytest
 
 import outboard
 from outboard import OutboardError, TensorSpec
-from outboard.custom import toolchain
+from outboard.custom import builds, toolchain
 from outboard.custom.checks import check_declaration, check_declarations
 from outboard.custom.library import Library
 from outboard.formats.custom import BUILT_IN
 from outboard.lowering.custom import libraries_of
-from outboard.runtime import builds, cache
+from outboard.system import cache
 
 pytestmark = pytest.mark.xdist_group("custom")
 

@@ -6,9 +6,10 @@ import sys
 
 import pytest
 
+import damage
 import outboard
+import trials
 from archiving import pack
-from fuzzing import damage, trials
 from tiny_model import legacy_files, pir_files
 
 

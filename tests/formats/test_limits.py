@@ -25,7 +25,7 @@ from tiny_model import pir_files, pir_op, write
 LOAD_EACH = """
 import json, sys
 import outboard
-from fuzzing.trials import cap_memory
+from trials import cap_memory
 
 cap_memory(400 << 20)
 for path in sys.argv[1:]:
@@ -113,7 +113,7 @@ def test_greedy_files_under_a_memory_cap(tmp_path):
     for name, (files, _) in GREEDY.items():
         write(tmp_path / name, files) if isinstance(files, dict) else write(tmp_path, {name: files})
     command = [sys.executable, "-c", LOAD_EACH, *(tmp_path / name for name in GREEDY)]
-    output = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[1])
+    output = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[1] / "fuzzing")
     for text, (name, (_, message)) in zip(output.splitlines(), GREEDY.items(), strict=True):
         assert re.search(message, json.loads(text)), name
 

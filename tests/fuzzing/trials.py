@@ -23,12 +23,12 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path.append(str(Path(__file__).parents[1] / "support"))
 
+import damage
 import outboard
 import outboard.api.loading
 import outboard.lowering
-from fuzzing import damage
 from recordings import case_names, unpack
 
 MEMORY = 1 << 30  # More than the process has already.

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from outboard.errors import InputError, OperandError
-from outboard.loading import CustomOps
-from outboard.program import PathLike, Program, Shapes
+from outboard.program import Program
+from outboard.runtime.feeds import Shapes
 from outboard.runtime.model import Model
+from outboard.system.files import PathLike
+from outboard.system.forking import holding_off_forks
+from outboard.system.headroom import reporting_memory
+
+if TYPE_CHECKING:
+    from outboard.lowering.loading import CustomOps
 
 
+@holding_off_forks()
+@reporting_memory("compile the model")
 def compile(
     model: Program | PathLike,
     *,
@@ -23,10 +33,10 @@ def compile(
     "x86-64" or "neon"; a model for one that this CPU lacks can be saved, but not run.
     `custom_ops` goes with a path, as in `load`.
     """
-    from outboard import compiler
+    from outboard.store import compiled
 
     if not isinstance(model, Program):
-        return compiler.compile_path(model, shapes, custom_ops, threads, target)
+        return compiled.compile_path(model, shapes, custom_ops, threads, target)
     if custom_ops:
         raise InputError("a Program has its custom operators already: give them to outboard.load.")
     from outboard.nearest_shapes import Constraints, with_nearest
@@ -36,9 +46,11 @@ def compile(
         program = specialize(model, shapes or {})
     except OperandError as error:
         raise with_nearest(error, Constraints.of(model), shapes or {}) from None
-    return compiler.compile_program(program, threads, target)
+    return compiled.compile_program(program, threads, target)
 
 
+@holding_off_forks()
+@reporting_memory("load the model")
 def load_compiled(
     source: PathLike | bytes,
     *,
@@ -52,6 +64,6 @@ def load_compiled(
     is compiled again from the graph inside, and cached unless it came as bytes. With
     `rebuild=False` that is an error.
     """
-    from outboard import restoring
+    from outboard.store import restoring
 
     return restoring.restore(source, threads, target, rebuild)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from outboard.errors import OperandError
 from outboard.ir import Array
-from outboard.program import Feeds, Program, bind_feeds, graph_of, require_program
+from outboard.program import Program, graph_of, require_program
 from outboard.runtime.entropy import entropy_from
+from outboard.runtime.feeds import Feeds, bind_feeds
 
 
 def interpret(program: Program, feeds: Feeds, *, seed: int | None = None) -> list[Array]:

@@ -5,15 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from outboard import loading
 from outboard.errors import InputError
-from outboard.loading import CustomOps
-from outboard.program import PathLike, Program, Shapes
+from outboard.lowering import loading
+from outboard.lowering.loading import CustomOps
+from outboard.program import Program
+from outboard.runtime.feeds import Shapes
+from outboard.system.files import PathLike
+from outboard.system.forking import holding_off_forks
+from outboard.system.headroom import reporting_memory
 
 if TYPE_CHECKING:
     from outboard.lowering.custom import CustomOperators
 
 
+@holding_off_forks()
+@reporting_memory("read the model")
 def load(
     path: PathLike, *, shapes: Shapes | None = None, custom_ops: CustomOps | None = None
 ) -> Program:
@@ -26,6 +32,8 @@ def load(
     return loading.load(path, shapes, custom_ops)
 
 
+@holding_off_forks()
+@reporting_memory("build the operators")
 def load_custom_ops(sources: CustomOps, *, flags: Sequence[str] = ()) -> CustomOperators:
     """Build C++ operators that were written for Paddle. `flags` go to the compiler and linker.
 

@@ -6,8 +6,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 from outboard.errors import UnsupportedError
-from outboard.files import as_path, check_destination
-from outboard.program import PathLike, Program, require_program
+from outboard.program import Program, require_program
+from outboard.system.files import PathLike, as_path, check_destination
 
 if TYPE_CHECKING:
     import onnx
@@ -32,8 +32,8 @@ def to_onnx(
             f"exporting to ONNX needs the onnx package ({error}). "
             "Install it with: pip install 'outboard[onnx]'"
         ) from None
-    from outboard.backends.onnx.model import build_model
-    from outboard.backends.onnx.saving import save
+    from outboard.export.onnx.model import build_model
+    from outboard.export.onnx.saving import save
 
     model = build_model(program, opset)
     if destination:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from outboard.files import as_path
-from outboard.program import PathLike, Program, graph_of, require_program
+from outboard.program import Program, graph_of, require_program
+from outboard.system.files import PathLike, as_path
 
 
 def to_paddle(program: Program, folder: PathLike) -> None:
@@ -13,7 +13,7 @@ def to_paddle(program: Program, folder: PathLike) -> None:
     """
     require_program(program, "to_paddle")
     destination = as_path(folder, "a model's folder")
-    from outboard.backends.paddle.model import build_listing
+    from outboard.export.paddle.model import build_listing
     from outboard.formats.writing import write_model
 
     inputs, outputs = ([spec.name for spec in side] for side in (program.inputs, program.outputs))

@@ -18,6 +18,6 @@ def to_relax(program: Program) -> tvm.IRModule:
     """
     require_program(program, "to_relax")
     ffi.import_quietly()
-    from outboard.backends.relax.module import build_module
+    from outboard.export.relax.module import build_module
 
     return build_module(graph_of(program), [spec.name for spec in program.inputs])

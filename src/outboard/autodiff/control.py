@@ -182,7 +182,7 @@ def _loop_backward(site: _Site, tape: _Tape, cotangents: Sequence[Tangent]) -> l
     return _spread(flags, prims.repeat(trips, last, trip))
 
 
-def require_no_draws(control: Primitive) -> None:
+def require_no_random(control: Primitive) -> None:
     """A draw depends on the trips of the loops around it, so another loop cannot repeat it."""
     for node in (node for region in control.regions for node in region.walk()):
         if streams([node]):
@@ -212,7 +212,7 @@ def _control(
 
     def transposed(cotangents: Sequence[Tangent]) -> list[Tangent]:
         if is_loop:
-            require_no_draws(control)
+            require_no_random(control)
             return [None, *_loop_backward(site, tape, cotangents)]
         return [None, *_branch_backward(site, cotangents)]
 

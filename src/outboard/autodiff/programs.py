@@ -8,11 +8,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from outboard import prims
-from outboard.autodiff.control import require_no_draws
+from outboard.autodiff.canonicalize import canonicalize
+from outboard.autodiff.control import require_no_random
 from outboard.autodiff.forward import Forward, graph_of_function
 from outboard.autodiff.reverse import Pullback, linearize
 from outboard.autodiff.rules import Tangent, dense
-from outboard.autodiff.tidying import tidy
 from outboard.errors import InputError, OperandError, printable
 from outboard.ir import Builder, Value, dims
 from outboard.prims.inlining import Reweighting, weights_of
@@ -156,7 +156,7 @@ class _Derivation:
         new: list[str] = []
         for name in names:
             new.append(_unused(name, [*new, *old, *self._input_names]))
-        graph = tidy(self._builder.finish([*derivatives, *kept]))
+        graph = canonicalize(self._builder.finish([*derivatives, *kept]))
         return Program(graph, self._input_names, [*new, *old])
 
 
@@ -216,7 +216,7 @@ def jacobian(program: Program, wrt: Names, output: int | str, order: int = 1) ->
         by_columns = dims.proven(y.size - x.size - 1) and not must_reverse
         for node in new.graph.nodes:
             try:
-                require_no_draws(node.primitive)
+                require_no_random(node.primitive)
             except OperandError as error:
                 raise prims.LocatedError(node.origin, error) from None
 

@@ -13,7 +13,7 @@ from outboard._version import __version__
 from outboard.cli import bench, cache, compile, export, grad, inspect, profile, run, verify
 from outboard.cli.terminal import print_error
 from outboard.errors import OutboardError
-from outboard.files import forget_protected
+from outboard.system.files import forget_protected
 
 app = typer.Typer(
     add_completion=False,

@@ -15,8 +15,8 @@ import typer
 from outboard.cli import options, terminal
 from outboard.cli.timing import runs_that_fit, time_run
 from outboard.cli.workload import prepare
-from outboard.compiler import compile_program
 from outboard.cpu.target import find_target
+from outboard.store.compiled import compile_program
 
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 

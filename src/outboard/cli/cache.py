@@ -8,7 +8,7 @@ import typer
 
 from outboard.cli import options, terminal
 from outboard.errors import InputError, printable
-from outboard.runtime import cache as store
+from outboard.system import cache as store
 
 
 def cache(

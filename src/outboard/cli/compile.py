@@ -10,11 +10,11 @@ import typer
 from outboard.cli import options, outputs, terminal
 from outboard.cli.feeds import parse_shapes
 from outboard.cli.workload import lower_with_shapes
-from outboard.compiler import compile_program
 from outboard.cpu.target import find_target
 from outboard.errors import printable
-from outboard.loading import read_operators
 from outboard.lowering import declared_inputs
+from outboard.lowering.loading import read_operators
+from outboard.store.compiled import compile_program
 
 
 def compile(

@@ -17,11 +17,11 @@ from outboard.cli import options, outputs, terminal
 from outboard.cli.feeds import parse_shapes
 from outboard.cli.workload import lower_with_shapes
 from outboard.errors import InputError, printable
-from outboard.files import as_path, refuse_source, replacing
 from outboard.formats.writing import written_files
-from outboard.loading import read_operators
 from outboard.lowering import declared_inputs
+from outboard.lowering.loading import read_operators
 from outboard.program import Program
+from outboard.system.files import as_path, refuse_source, replacing
 
 
 class Format(enum.StrEnum):
@@ -93,7 +93,7 @@ def _write(program: Program, to: Format, path: Path, opset: int | None) -> dict[
     if to == Format.paddle:
         to_paddle(program, path)
     else:
-        from outboard.backends.relax.saving import to_json
+        from outboard.export.relax.saving import to_json
 
         with replacing(path) as file:
             file.write(to_json(to_relax(program)).encode())

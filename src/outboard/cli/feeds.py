@@ -13,10 +13,10 @@ from typing import TypeVar
 import numpy as np
 
 from outboard.errors import InputError, out_of_memory, printable
-from outboard.file_kinds import kind_of, refuse_lfs_pointer
-from outboard.files import protect
 from outboard.ir import Array
-from outboard.program import TensorSpec, check_names
+from outboard.runtime.feeds import TensorSpec, check_names
+from outboard.system.file_kinds import kind_of, refuse_lfs_pointer
+from outboard.system.files import protect
 
 _Item = TypeVar("_Item")
 

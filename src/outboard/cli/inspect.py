@@ -14,9 +14,10 @@ from outboard.cpu.target import find_target
 from outboard.errors import OperandError, UnsupportedError, printable
 from outboard.formats.operator_graph import Loop, OperatorGraph, Port, walk
 from outboard.ir import Dim, Graph, dims
-from outboard.loading import read_operators
 from outboard.lowering import declared_inputs
-from outboard.program import Shapes, TensorSpec, graph_of
+from outboard.lowering.loading import read_operators
+from outboard.program import graph_of
+from outboard.runtime.feeds import Shapes, TensorSpec
 from outboard.runtime.model import check_threads
 
 _STAGES = ("operators", *pipeline.STAGES)

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from outboard.errors import InputError, printable
-from outboard.files import check_destination
+from outboard.system.files import check_destination
 
 # What a name promises to whoever is given the file.
 _KINDS = {

@@ -13,9 +13,9 @@ from outboard.cli import options, outputs, terminal
 from outboard.cli.timing import runs_that_fit, time_run
 from outboard.cli.workload import prepare
 from outboard.errors import printable
-from outboard.files import replacing
 from outboard.runtime import profile as profiler
 from outboard.runtime.profile import KernelTime
+from outboard.system.files import replacing
 
 
 @options.with_setup

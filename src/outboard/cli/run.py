@@ -13,8 +13,8 @@ from outboard.api import interpreting
 from outboard.cli import options, terminal
 from outboard.cli.workload import Workload, prepare
 from outboard.errors import InputError, printable
-from outboard.files import check_destination, replacing
 from outboard.ir import Array
+from outboard.system.files import check_destination, replacing
 
 _STATISTICS = ("min", "mean", "max")
 

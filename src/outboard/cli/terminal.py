@@ -8,14 +8,17 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from rich import progress
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from outboard.compiler import Progress
 from outboard.errors import printable
+
+if TYPE_CHECKING:
+    from outboard.pipeline import Progress
 
 _PIPE_WIDTH = 10_000  # A reader of a pipe wants each row on one line.
 

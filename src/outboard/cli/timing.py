@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from outboard.program import Feeds
+from outboard.runtime.feeds import Feeds
 from outboard.runtime.model import Model
 
 _BUDGET_SECONDS = 2

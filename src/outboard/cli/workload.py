@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from outboard.cli.feeds import fill_inputs, parse_shapes, read_inputs
 from outboard.cli.options import Setup
 from outboard.cli.terminal import progress_bar
-from outboard.compiler import compile_program
 from outboard.errors import InputError, OperandError, OutboardError, UnsupportedError
 from outboard.formats.operator_graph import OperatorGraph
 from outboard.ir import Array
-from outboard.loading import lower, read_operators
 from outboard.lowering import declared_inputs, lower_model
-from outboard.program import Program, Shapes, TensorSpec, bind_feeds
+from outboard.lowering.loading import lower, read_operators
+from outboard.program import Program
+from outboard.runtime.feeds import Shapes, TensorSpec, bind_feeds
 from outboard.runtime.model import Model
+from outboard.store.compiled import compile_program
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,10 @@ from outboard.ir import Value
 from outboard.prims.random import streams
 from outboard.program import Program
 from outboard.runtime.artifact import Artifact, Manifest
-from outboard.runtime.cpus import usable_cpus
+from outboard.system.cpus import usable_cpus
 
-# Takes how many objects are built, and how many there are.
-Progress = Callable[[int, int], None]
+# Takes the fraction of the objects that are built.
+Progress = Callable[[float], None]
 
 _KERNELS_PER_OBJECT = 4
 # The driver is long, and runs once for each call.
@@ -98,7 +98,7 @@ def build(program: Program, schedule: Schedule, progress: Progress) -> Artifact:
         constants = threads.submit(driver.constants.block)
         for job in jobs:
             objects.append(job.result())
-            progress(len(objects), len(jobs))
+            progress(len(objects) / len(jobs))
         block = constants.result()
     finally:
         threads.shutdown(cancel_futures=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outboard.cpu.microkernels.table import Microkernel
+from outboard.cpu.microkernels import Microkernel
 from outboard.ir import Array, Condition, Dim, DType, Primitive, Shape, TensorType, dims
 from outboard.ir.types import FLOAT32
 

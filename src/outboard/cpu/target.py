@@ -6,11 +6,11 @@ import platform
 import sys
 from dataclasses import dataclass
 
-from outboard.cpu.microkernels import table
-from outboard.cpu.microkernels.table import Microkernel
+from outboard.cpu import microkernels
+from outboard.cpu.microkernels import Microkernel
 from outboard.errors import InputError, UnsupportedError
 from outboard.ir import DType
-from outboard.runtime.instruction_sets import InstructionSet
+from outboard.system.instruction_sets import InstructionSet
 
 _TRIPLES = {"linux": "unknown-linux-gnu", "darwin": "apple-darwin", "win32": "pc-windows-msvc"}
 
@@ -49,11 +49,18 @@ _SIGN_MASKS = ("avx512bw", "avx512dq")
 # Best first. Levels, not CPU models, so that one cache entry serves many machines.
 TARGETS = (
     Target(
-        "avx512", "x86_64", _V4, "x86-64-v4", 64, 32, table.AVX512, _SCALAR_EXTRAS + _SIGN_MASKS
+        "avx512",
+        "x86_64",
+        _V4,
+        "x86-64-v4",
+        64,
+        32,
+        microkernels.AVX512,
+        _SCALAR_EXTRAS + _SIGN_MASKS,
     ),
-    Target("avx2", "x86_64", _V3, "x86-64-v3", 32, 16, table.AVX2, _SCALAR_EXTRAS),
-    Target("x86-64", "x86_64", _ANY, "x86-64", 16, 16, table.SSE2),
-    Target("neon", "aarch64", _ANY, "generic", 16, 32, table.NEON),
+    Target("avx2", "x86_64", _V3, "x86-64-v3", 32, 16, microkernels.AVX2, _SCALAR_EXTRAS),
+    Target("x86-64", "x86_64", _ANY, "x86-64", 16, 16, microkernels.SSE2),
+    Target("neon", "aarch64", _ANY, "generic", 16, 32, microkernels.NEON),
 )
 
 

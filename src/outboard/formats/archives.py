@@ -15,11 +15,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Generic, NoReturn, TypeVar
 
 from outboard.errors import ModelFileError, printable
-from outboard.file_kinds import kind_of, refuse_lfs_pointer
-from outboard.files import protect, stamp_of
 from outboard.formats import limits
 from outboard.formats.storage import START, Storage, escapes, extent_chunks
-from outboard.stash import CHUNK, Bytes
+from outboard.system.file_kinds import kind_of, refuse_lfs_pointer
+from outboard.system.files import protect, stamp_of
+from outboard.system.stash import CHUNK, Bytes
 
 _Member = TypeVar("_Member")
 

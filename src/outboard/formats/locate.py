@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from outboard.errors import InputError, ModelFileError, printable
-from outboard.file_kinds import kind_of
 from outboard.formats.archives import Archive, is_named_as_archive, open_archive
 from outboard.formats.snapshot import Snapshot
 from outboard.formats.storage import Folder, Given, Storage
+from outboard.system.file_kinds import kind_of
 
 EXPECTED = "Give the folder that holds inference.json or inference.pdmodel."
 _PARAMETERS_OF = {"__model__": "__params__", "model": "params"}  # Paddle 1.x's usual names.

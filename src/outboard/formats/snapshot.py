@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from outboard.errors import ModelFileError
 from outboard.formats.storage import Storage
-from outboard.stash import CHUNK, Bytes, Stash
+from outboard.system.stash import CHUNK, Bytes, Stash
 
 
 class Snapshot(Storage):

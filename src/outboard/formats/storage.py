@@ -18,9 +18,9 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from outboard.errors import ModelFileError, out_of_memory, printable
-from outboard.file_kinds import refuse_lfs_pointer
-from outboard.files import Stamp, protect, stamp_of
-from outboard.stash import CHUNK, Bytes
+from outboard.system.file_kinds import refuse_lfs_pointer
+from outboard.system.files import Stamp, protect, stamp_of
+from outboard.system.stash import CHUNK, Bytes
 
 START = 4096  # Enough of a file to tell its kind.
 _FOLDER_DEPTH = 3

@@ -11,11 +11,11 @@ from typing import BinaryIO
 import numpy as np
 
 from outboard.errors import InputError, printable
-from outboard.files import replacing
 from outboard.formats.dtypes import DTYPES
 from outboard.formats.pir_writer import SIGNATURE, graph_bytes
 from outboard.formats.protos import message_class
 from outboard.ir.listing import Listing, Parameter
+from outboard.system.files import replacing
 
 _GRAPH, _PARAMETERS, _LEGACY_GRAPH = "inference.json", "inference.pdiparams", "inference.pdmodel"
 _CODES = {dtype: code for code, dtype in DTYPES.items() if isinstance(code, int)}

@@ -12,8 +12,8 @@ import numpy as np
 from outboard.errors import InputError, UnsupportedError
 from outboard.formats.locate import paired
 from outboard.inference.enums import PrecisionType
-from outboard.program import PathLike
 from outboard.runtime.model import check_threads
+from outboard.system.files import PathLike
 
 
 def _ignore(self: object, *arguments: object, **options: object) -> None:

@@ -8,7 +8,8 @@ from outboard.api.compiling import compile
 from outboard.api.loading import load
 from outboard.formats.locate import locate
 from outboard.ir import Array
-from outboard.program import PathLike, TensorSpec
+from outboard.runtime.feeds import TensorSpec
+from outboard.system.files import PathLike
 
 
 def _widened(spec: TensorSpec, shape: tuple[int, ...]) -> list[int | None]:

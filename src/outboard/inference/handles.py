@@ -10,7 +10,7 @@ import numpy.typing as npt
 from outboard.errors import InputError, UnsupportedError
 from outboard.inference.enums import DataType
 from outboard.ir import Array
-from outboard.program import TensorSpec, convert_feed
+from outboard.runtime.feeds import TensorSpec, convert_feed
 
 
 class Tensor:

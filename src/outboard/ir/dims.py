@@ -18,7 +18,7 @@ from typing import Literal, Self, TypeAlias
 from outboard.errors import OperandError
 
 Bounds: TypeAlias = tuple[float, float]
-Function: TypeAlias = Literal["floordiv", "max", "min", "choose", "stretch"]
+Function: TypeAlias = Literal["floordiv", "max", "min", "choose", "broadcast"]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
 SIZE: Bounds = (0, math.inf)
 # Products of sums grow exponentially. Real sizes have a few terms, of a few factors each.
@@ -407,16 +407,16 @@ def can_be_one(dim: Dim) -> bool:
     return low <= 1 <= high and (common == 0 or rest.get((), 0) % common == 0)
 
 
-def stretch(*dims: Dim) -> Dim:
+def broadcast(*dims: Dim) -> Dim:
     """The size that `dims` broadcast to, given that they do: any one of them that is not 1."""
-    parts = {part for dim in dims for part in _arguments_of("stretch", dim) or (dim,)} - {1}
+    parts = {part for dim in dims for part in _arguments_of("broadcast", dim) or (dim,)} - {1}
     ranked = sorted(parts, key=lambda part: (isinstance(part, Expr), key(part)))
     for part in ranked:
         if not can_be_one(part):
             return part
     if len(ranked) <= 1:
         return ranked[0] if ranked else 1
-    return Call("stretch", tuple(ranked), _hull(ranked)).dim
+    return Call("broadcast", tuple(ranked), _hull(ranked)).dim
 
 
 FUNCTIONS: Mapping[Function, Callable[..., Dim]] = {
@@ -424,7 +424,7 @@ FUNCTIONS: Mapping[Function, Callable[..., Dim]] = {
     "max": maximum,
     "min": minimum,
     "choose": choose,
-    "stretch": stretch,
+    "broadcast": broadcast,
 }
 
 

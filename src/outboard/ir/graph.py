@@ -108,12 +108,12 @@ class Value:
     subscript: ClassVar[Callable[[Value, object], Value]]
     __iter__ = None  # Python would index it without end, as a varying size stops nothing.
     __array_ufunc__ = None  # Makes NumPy leave `array + value` to this class.
-    __slots__ = ("node", "shortcut", "type")
+    __slots__ = ("macro_op", "node", "type")
 
     def __init__(self, type: TensorType, node: Node | None = None) -> None:
         self.type, self.node = type, node
-        # A node outside the graph that gives the same tensor. See `prims/shortcuts.py`.
-        self.shortcut: Node | None = None
+        # A node outside the graph that gives the same tensor. See `prims/macro_ops.py`.
+        self.macro_op: Node | None = None
 
     @property
     def dtype(self) -> DType:

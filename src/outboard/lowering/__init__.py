@@ -6,9 +6,11 @@ Each file of `ops/definitions` has a module of the same name here, which holds i
 import importlib
 
 from outboard.lowering.programs import declared_inputs, lower_model, trace
+from outboard.ops.dispatch import ACTIVATIONS
 from outboard.ops.records import SCHEMAS
 
 __all__ = ["declared_inputs", "lower_model", "trace"]
 
 for _family in sorted({schema.record.__module__.rpartition(".")[2] for schema in SCHEMAS}):
     importlib.import_module(f"{__name__}.{_family}")
+ACTIVATIONS.extend(SCHEMAS)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from collections.abc import Set as AbstractSet
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from outboard import prims
@@ -15,12 +14,13 @@ from outboard.ir import Builder, Origin, Value, current_builder
 from outboard.ir.types import BOOL, FLOAT64
 from outboard.lowering.carrying import Form, Held, form_of, pack, unpack
 from outboard.lowering.liveness import live_before, written
+from outboard.lowering.scope import Scope
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import control_flow as ops
 from outboard.prims.control import cond_reconciled
 
-if TYPE_CHECKING:
-    from outboard.lowering.scope import Scope
+# Takes a block, and the variables that are live after it.
+LowerBlock = Callable[[Scope, Block, AbstractSet[str]], None]
 
 # Each trip that is set apart adds a copy of the body to the graph.
 _MOST_TRIPS_APART = 3
@@ -77,9 +77,11 @@ def _joint_form(name: str, then: Held, otherwise: Held, *, then_wins: bool) -> F
     raise OperandError(f"{name!r} is {first} in one branch and {second} in the other. {_ADVICE}")
 
 
-def lower_branch(scope: Scope, step: Branch, live: AbstractSet[str]) -> None:
+def lower_branch(
+    scope: Scope, step: Branch, live: AbstractSet[str], lower_block: LowerBlock
+) -> None:
     def arm(block: Block) -> Callable[[Scope], None]:
-        return lambda inner: inner.run(block, live)
+        return lambda inner: lower_block(inner, block, live)
 
     names = [name for name in written([step]) if name in live]
     condition = scope.read_tensor(step.condition, step.origin)
@@ -117,7 +119,9 @@ def _fork(
     scope.values.update(zip(forms, _unpack_all(parts, list(forms.values())), strict=True))
 
 
-def lower_loop(scope: Scope, step: Loop, live: AbstractSet[str], trips_apart: int = 0) -> None:
+def lower_loop(
+    scope: Scope, step: Loop, live: AbstractSet[str], lower_block: LowerBlock, trips_apart: int = 0
+) -> None:
     """The body is traced again until the forms of the variables that it carries settle."""
     exposed = live_before(step.body)
     needed = (exposed - step.temporaries) | live
@@ -129,7 +133,7 @@ def lower_loop(scope: Scope, step: Loop, live: AbstractSet[str], trips_apart: in
 
     def run_body(inner: Scope) -> None:
         _count_lowering(step)
-        inner.run(step.body, needed | {step.condition})
+        lower_block(inner, step.body, needed | {step.condition})
 
     def trip(*parts: Value) -> list[Value]:
         inner = scope.nested()
@@ -145,7 +149,7 @@ def lower_loop(scope: Scope, step: Loop, live: AbstractSet[str], trips_apart: in
         run_body(inner)
         for name in step.temporaries:
             inner.values.pop(name, None)
-        lower_loop(inner, step, live, trips_apart + 1)
+        lower_loop(inner, step, live, lower_block, trips_apart + 1)
 
     while True:
         try:

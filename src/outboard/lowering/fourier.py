@@ -20,8 +20,8 @@ _LONGEST_DIRECT = 256
 
 def _roots(rows: Dim, columns: Dim, period: Dim, dtype: DType) -> Complex:
     """exp(-2πi · row · column / period)."""
-    turns = prims.apply("modulo", prims.iota(rows, 0, 2) * prims.iota(columns), period)
-    angles = prims.cast(turns, FLOAT64) * (-2 * math.pi) / period
+    phases = prims.apply("modulo", prims.iota(rows, 0, 2) * prims.iota(columns), period)
+    angles = prims.cast(phases, FLOAT64) * (-2 * math.pi) / period
     return Complex(*(prims.cast(prims.apply(name, angles), dtype) for name in ("cos", "sin")))
 
 

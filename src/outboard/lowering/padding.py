@@ -8,7 +8,7 @@ from outboard.ir import Dim, Shape, Value, dims
 from outboard.lowering.images import spatial_axes
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import padding as ops
-from outboard.prims.shortcuts import Border, offer
+from outboard.prims.macro_ops import Border, offer
 
 
 def _pairs(paddings: Shape, count: int) -> list[tuple[Dim, Dim]]:

@@ -16,7 +16,7 @@ from outboard.lowering import images
 from outboard.lowering.images import Slide
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import pooling as ops
-from outboard.prims.shortcuts import WindowMean, offer
+from outboard.prims.macro_ops import WindowMean, offer
 
 Combiner: TypeAlias = Literal["add", "maximum"]
 

@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from outboard.errors import InputError, ModelFileError, UnsupportedError
 from outboard.formats.operator_graph import OperatorGraph
 from outboard.ir import Builder, Dim, Origin, Tensor, TensorType, Value
-from outboard.lowering.scope import Observer, Scope
-from outboard.program import Program, Shapes, TensorSpec, as_shape, check_names
+from outboard.lowering.blocks import Observer, lower_block
+from outboard.lowering.scope import Scope
+from outboard.program import Program
+from outboard.runtime.feeds import Shapes, TensorSpec, as_shape, check_names
 
 Function = Callable[..., Value | Sequence[Value] | Mapping[str, Value]]
 
@@ -53,7 +55,7 @@ def lower_model(
     with Builder().open() as builder:
         variables = (port.variable for port in model.inputs)
         scope = Scope(model, dict(zip(variables, _inputs(builder, specs), strict=True)))
-        scope.run(model.steps, {port.variable for port in model.outputs}, observe)
+        lower_block(scope, model.steps, {port.variable for port in model.outputs}, observe)
         origin = Origin("fetch", source=model.source)
         graph = builder.finish(scope.read_tensor(port.variable, origin) for port in model.outputs)
     return Program(graph, [spec.name for spec in specs], [port.name for port in model.outputs])

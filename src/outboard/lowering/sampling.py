@@ -13,7 +13,7 @@ from outboard.ir.types import INT64
 from outboard.lowering import images
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import sampling as ops
-from outboard.prims.shortcuts import GridSample, RoiAlign, offer
+from outboard.prims.macro_ops import GridSample, RoiAlign, offer
 
 # The first release whose grid_sample rounds that way.
 _TIES_TO_EVEN = (3, 2)

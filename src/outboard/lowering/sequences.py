@@ -11,7 +11,7 @@ from outboard.ir import Value, dims
 from outboard.ir.types import INT64
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import sequences as ops
-from outboard.prims.shortcuts import Recurrence, offer
+from outboard.prims.macro_ops import Recurrence, offer
 
 _GATES = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
 

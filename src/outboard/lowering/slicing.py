@@ -12,7 +12,7 @@ from outboard.lowering.numeric import at_writers_rank
 from outboard.lowering.positions import count_steps, flat, is_data
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import slicing as ops
-from outboard.prims.shortcuts import Stretch, offer
+from outboard.prims.macro_ops import BoundedSlice, offer
 
 # What exporters write for an open end. No axis is taken to be longer.
 _OPEN_END = 2**31 - 1
@@ -104,7 +104,7 @@ def read_slice(op: ops.Slice | ops.StridedSlice) -> Value:
         is_forward = isinstance(window.step, int) and window.step > 0
         if is_forward and window.axis not in dropped and not dims.is_static(window):
             ends = (prims.from_sizes([end]) for end in bounds[window.axis])
-            offer(part, Stretch(window.axis, dims.static(window.step)), whole, *ends)
+            offer(part, BoundedSlice(window.axis, dims.static(window.step)), whole, *ends)
     part = prims.squeeze(part, dropped)
     # In Paddle 2.5 a flag decides the rank of a single element.
     if op.context.writer == (2, 5) and part.rank == 0 and op.context.declared.get("out") == (1,):

@@ -78,15 +78,7 @@ from outboard.ops.records.detections import (
     multiclass_nms3,
     nms,
 )
-from outboard.ops.records.drawing import (
-    bernoulli,
-    gaussian,
-    multinomial,
-    randint,
-    randperm,
-    uniform,
-)
-from outboard.ops.records.einstein import einsum
+from outboard.ops.records.einsum import einsum
 from outboard.ops.records.elementwise import (
     add,
     add_n,
@@ -195,6 +187,7 @@ from outboard.ops.records.quantization import (
     moving_average_abs_max_scale,
     quantize_linear,
 )
+from outboard.ops.records.random import bernoulli, gaussian, multinomial, randint, randperm, uniform
 from outboard.ops.records.rearrangement import (
     channel_shuffle,
     pixel_shuffle,

@@ -16,6 +16,8 @@ from outboard.ops.schema import Context, Record, Schema
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 RULES: dict[type[Record], Callable[..., Any]] = {}
+# The operators that `act=` may name. `lowering` lists them, as it does the rules.
+ACTIVATIONS: list[Schema] = []
 
 
 def lowers(*records: type[Record]) -> Callable[[Rule], Rule]:
@@ -56,11 +58,9 @@ def call(schema: Schema, /, **arguments: Any) -> Any:
 
 def activate(x: Tensor, act: str | None) -> Tensor:
     """Apply the operator named `act`, as an operator of its own."""
-    from outboard.ops.records import SCHEMAS  # Those modules import this one.
-
     if act is None:
         return x
-    for schema in SCHEMAS:
+    for schema in ACTIVATIONS:
         if schema.name == act:
             result: Tensor = call(schema, x=x)
             return result

@@ -5,7 +5,8 @@ from __future__ import annotations
 from outboard.errors import InputError
 from outboard.ir import Symbol, dims
 from outboard.prims import Rewriter
-from outboard.program import Program, Shapes, as_shape, check_names, graph_of, with_graph
+from outboard.program import Program, graph_of, with_graph
+from outboard.runtime.feeds import Shapes, as_shape, check_names
 
 
 def specialize(program: Program, shapes: Shapes) -> Program:

@@ -19,9 +19,9 @@ from outboard.prims.core import (
     require_same_dtype,
 )
 from outboard.prims.elementwise import cast, full, select, to_sizes
+from outboard.prims.macro_ops import TruePositions, offer
 from outboard.prims.movement import broadcast_to, broadcast_together, iota, narrow
 from outboard.prims.reduction import Combiner, accumulate, reduce
-from outboard.prims.shortcuts import TruePositions, offer
 
 OUT_OF_RANGE = "the index {} is out of range for an axis of size {}."
 

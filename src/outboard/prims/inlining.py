@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from outboard.ir import Graph, Node, Primitive, Value, dims
 from outboard.prims.core import Weight
+from outboard.prims.macro_ops import KeepingMacroOps
 from outboard.prims.movement import conform
-from outboard.prims.random import Redrawing
+from outboard.prims.random import Reseeding
 from outboard.prims.rewriter import Rewriter
-from outboard.prims.shortcuts import KeepingShortcuts
 
 
 def weights_of(graph: Graph) -> list[Weight]:
@@ -30,7 +30,7 @@ class Reweighting(Rewriter):
         return super().rewrite(node, primitive, operands)
 
 
-class _Call(Reweighting, Redrawing, KeepingShortcuts):
+class _Call(Reweighting, Reseeding, KeepingMacroOps):
     pass
 
 

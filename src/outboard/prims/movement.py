@@ -211,7 +211,7 @@ def broadcast_to(x: Value, shape: Iterable[Dim]) -> Value:
 def broadcast_shapes(*shapes: Shape) -> Shape:
     rank = max(map(len, shapes))
     aligned = ((1,) * (rank - len(shape)) + shape for shape in shapes)
-    return tuple(dims.stretch(*sizes) for sizes in zip(*aligned, strict=True))
+    return tuple(dims.broadcast(*sizes) for sizes in zip(*aligned, strict=True))
 
 
 def broadcast_together(*operands: Value) -> list[Value]:

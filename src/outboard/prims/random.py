@@ -109,7 +109,7 @@ def uniform(shape: Iterable[Dim], dtype: DType, seed: int = 0) -> Value:
     return emit(Uniform(tuple(shape), dtype, seed, 0 if seed else _unused_stream(2 * position)))
 
 
-class Redrawing(Rewriter):
+class Reseeding(Rewriter):
     """Inlines a graph as one more call of it, whose draws are not those of earlier calls."""
 
     def __init__(self) -> None:

@@ -44,7 +44,7 @@ class Manifest:
     steps: Sequence[Sequence[str]]
     has_loops: bool = False
     # Whether a random draw needs the run's entropy.
-    has_draws: bool = False
+    is_random: bool = False
 
 
 @dataclass(frozen=True)

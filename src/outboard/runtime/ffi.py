@@ -10,6 +10,10 @@ import sys
 import threading
 from collections.abc import Iterator
 
+from outboard.system.headroom import require_headroom
+
+# Address space: for the interface and a thread that reads debug symbols, and for TVM with LLVM.
+_INTERFACE_BYTES, _COMPILER_BYTES = 192 << 20, 320 << 20
 _ACTION_BYTES = 512  # More than any platform's `struct sigaction`.
 
 
@@ -39,6 +43,7 @@ def preparing_errors() -> Iterator[None]:
     if "tvm" in sys.modules:
         yield
         return
+    require_headroom(_INTERFACE_BYTES)
     import_quietly()
     thread = threading.Thread(target=_provoke_error, name="outboard-build")
     thread.start()
@@ -46,3 +51,10 @@ def preparing_errors() -> Iterator[None]:
         yield
     finally:
         thread.join()
+
+
+def import_compiler() -> None:
+    if "tvm" not in sys.modules:
+        require_headroom(_COMPILER_BYTES)
+        import_quietly()
+        importlib.import_module("tvm")

@@ -17,7 +17,7 @@ from outboard.errors import OperandError, OutboardError
 from outboard.ir import Array
 from outboard.runtime import ffi, frame
 from outboard.runtime.artifact import Artifact
-from outboard.runtime.headroom import require_headroom
+from outboard.system.headroom import require_headroom
 
 _WORD = ctypes.c_int64
 _POLL = ctypes.CFUNCTYPE(_WORD, _WORD)
@@ -45,7 +45,7 @@ def _entry_points(libraries: Sequence[bytes]) -> list[int]:
     if not libraries:
         return []
     from outboard.custom import library
-    from outboard.runtime.builds import suited
+    from outboard.custom.builds import suited
 
     return [suited(library.Library(data)).loaded().address_of_run for data in libraries]
 

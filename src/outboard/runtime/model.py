@@ -6,24 +6,26 @@ import ctypes
 import functools
 import importlib
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from outboard.errors import InputError, UnsupportedError
-from outboard.files import as_path, replacing
+from outboard.errors import InputError, OutboardError, UnsupportedError
 from outboard.ir import Array
-from outboard.program import Feeds, PathLike, TensorSpec, bind_feeds, check_count
 from outboard.runtime import frame, workers
-from outboard.runtime.advice import advised
 from outboard.runtime.artifact import ALIGNMENT, Artifact, aligned_zeros
-from outboard.runtime.cpus import usable_cpus
 from outboard.runtime.entropy import entropy_from
-from outboard.runtime.instruction_sets import InstructionSet
+from outboard.runtime.feeds import Feeds, TensorSpec, bind_feeds, check_count
 from outboard.runtime.library import Library
 from outboard.runtime.saved import SavedFile
+from outboard.system.cpus import usable_cpus
+from outboard.system.files import PathLike, as_path, replacing
+from outboard.system.instruction_sets import InstructionSet
+
+# Adds to the error of a run what else it can tell from the saved file and the inputs.
+Advise = Callable[[OutboardError, SavedFile, Sequence[Array]], OutboardError]
 
 _PLAIN = 0x101  # NumPy's flags for "in C order" and "aligned".
 
@@ -89,12 +91,12 @@ class Model:
 
     def __init__(
         self,
-        artifact: Artifact,
+        saved: SavedFile,
         target: InstructionSet,
         threads: int | None,
-        saved: SavedFile,
+        advise: Advise,
     ) -> None:
-        """`saved` is what `save` copies."""
+        artifact, self._advise = saved.artifact(), advise
         ports = artifact.manifest.inputs, artifact.manifest.outputs
         self.inputs, self.outputs = (tuple(TensorSpec(*port) for port in side) for side in ports)
         self._artifact, self._target, self._saved = artifact, target, saved
@@ -166,7 +168,7 @@ class Model:
             space = _Workspace(self._artifact, library, self._layout.slots, self._threads)
         words, manifest = space.words, self._artifact.manifest
         try:
-            if manifest.has_draws or seed is not None:
+            if manifest.is_random or seed is not None:
                 words[frame.ENTROPY] = entropy_from(seed)
             words[frame.PROFILE], words[frame.FAILURE], words[frame.RUNNING] = profile, 0, 1
             if manifest.is_parallel:  # First, as a worker takes a while to wake.
@@ -178,7 +180,7 @@ class Model:
                     place += 1
             library.run(space.address)
             if words[frame.FAILURE]:
-                raise advised(library.failure(np.asarray(words)), self._saved, arrays)
+                raise self._advise(library.failure(np.asarray(words)), self._saved, arrays)
             return self._collect(words, place)
         finally:
             words[frame.RUNNING] = 0

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outboard.program import Feeds, bind_feeds
 from outboard.runtime import frame
+from outboard.runtime.feeds import Feeds, bind_feeds
 from outboard.runtime.model import Model
 
 

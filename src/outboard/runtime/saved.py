@@ -18,9 +18,9 @@ from typing import BinaryIO, cast
 
 from outboard._version import __version__
 from outboard.errors import ModelFileError, out_of_memory, printable
-from outboard.file_kinds import refuse_lfs_pointer
 from outboard.runtime.artifact import Artifact, aligned_zeros
-from outboard.stash import CHUNK, Bytes, Stash
+from outboard.system.file_kinds import refuse_lfs_pointer
+from outboard.system.stash import CHUNK, Bytes, Stash
 
 VERSION = 1
 LARGEST_GRAPH = 1 << 30

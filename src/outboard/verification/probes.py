@@ -11,7 +11,8 @@ from outboard.ir import Origin, Value
 from outboard.lowering import lower_model
 from outboard.lowering.carrying import Held
 from outboard.lowering.liveness import live_before, written
-from outboard.program import Program, Shapes
+from outboard.program import Program
+from outboard.runtime.feeds import Shapes
 
 # Paddle leaves whatever was in memory in their results.
 _UNINITIALISED = ("empty", "empty_like")

@@ -10,7 +10,8 @@ from outboard.errors import UnsupportedError
 from outboard.formats.operator_graph import OperatorGraph
 from outboard.ir import Array, Origin
 from outboard.prims.random import Uniform
-from outboard.program import Program, Shapes, graph_of
+from outboard.program import Program, graph_of
+from outboard.runtime.feeds import Shapes
 from outboard.verification.agreement import Comparison, compare
 from outboard.verification.probes import Probe, find_probes, program_for
 from outboard.verification.real_paddle import Paddle

@@ -137,7 +137,7 @@ class Code:
                 return smaller(a, b)
             case "choose":
                 return select(a >= 0, b, rest[0])
-            case "stretch":
+            case "broadcast":
                 return functools.reduce(lambda x, y: select(y.equals(1), x, y), operands)
         numerator, divisor = call.arguments
         if isinstance(divisor, int) and divisor.bit_count() == 1:

@@ -162,8 +162,8 @@ def _take_tasks() -> Code:
 
     threads, done = code.name(load(frame.THREADS)), Register(code, number(0))
     with code.loop(threads) as step:
-        turn, is_own = code.let(thread + code.integer(step)), code.integer(step).equals(0)
-        owner = select(turn < code.integer(threads), turn, turn - code.integer(threads))
+        victim, is_own = code.let(thread + code.integer(step)), code.integer(step).equals(0)
+        owner = select(victim < code.integer(threads), victim, victim - code.integer(threads))
         queue = frame.QUEUES + code.name(owner) * frame.LINE
         ticket = Register(code, load(queue))
         with code.repeat_while(_waiting(ticket.live) > 0):

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec
+from outboard.cpu.kernels import inner_loop as microkernel
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.staging import Patch
-from outboard.cpu.microkernels import loop as microkernel
 from outboard.cpu.select.algorithms import Box
 from outboard.cpu.select.products import DirectConv
 from outboard.ir import Condition, Dim, Shape, dims

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from outboard.cpu.emit.vectors import number
 from outboard.cpu.group import Group
+from outboard.cpu.kernels import inner_loop as microkernel
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.loops import rows, sweep
 from outboard.cpu.kernels.staging import stage_row
-from outboard.cpu.microkernels import loop as microkernel
 from outboard.cpu.packed import DepthwiseConv, PackColumns
 from outboard.cpu.select.algorithms import Box, Sweep
 from outboard.cpu.select.products import Matmul

@@ -14,10 +14,10 @@ import numpy as np
 
 from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.vectors import Vec, join, lowest_bit, multiply_add, number, select
+from outboard.cpu.kernels import inner_loop as microkernel
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.loops import rows
 from outboard.cpu.lanes import lanes
-from outboard.cpu.microkernels import loop as microkernel
 from outboard.cpu.packed import PackedConv
 from outboard.cpu.schedule.partition import SPARSE_ROWS
 from outboard.cpu.select.algorithms import Box, Range

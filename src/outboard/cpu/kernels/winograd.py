@@ -14,11 +14,11 @@ from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.kernel import KernelCode
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec, multiply_add, number, select, smaller
+from outboard.cpu.kernels import inner_loop as microkernel
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.loops import overlapping_vectors, row_runs, rows
 from outboard.cpu.kernels.staging import Patch
 from outboard.cpu.lanes import lane_count, lanes
-from outboard.cpu.microkernels import loop as microkernel
 from outboard.cpu.select import winograd
 from outboard.cpu.select.algorithms import Box
 from outboard.cpu.select.products import Winograd

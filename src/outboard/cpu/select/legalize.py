@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from outboard import prims
-from outboard.backends.windows import without_spacing
-from outboard.cpu.microkernels.table import Microkernel
+from outboard.cpu.microkernels import Microkernel
 from outboard.cpu.packed import (
     DepthwiseConv,
     PackColumns,
@@ -24,6 +23,7 @@ from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
 from outboard.ir.shapes import shifted
 from outboard.ir.types import FLOAT32
 from outboard.passes import widen_halves
+from outboard.passes.padding import without_spacing
 
 
 def legalize(graph: Graph, target: Target) -> Graph:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from outboard.cpu.microkernels.table import MULTIPLY_ADD, Microkernel
+from outboard.cpu.microkernels import MULTIPLY_ADD, Microkernel
 from outboard.cpu.target import Target
 from outboard.ir import Dim, DType, dims
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Generic, TypeVar, cast
 
 from outboard.cpu import packed
-from outboard.cpu.microkernels.table import Microkernel
+from outboard.cpu.microkernels import Microkernel
 from outboard.cpu.select.algorithms import Algorithm, Box, Range, band
 from outboard.ir import Dim, Shape, TensorType, Value, dims
 from outboard.ir.shapes import shifted, unravel

@@ -6,7 +6,7 @@ import numpy as np
 
 from outboard import prims
 from outboard.cpu.group import Group
-from outboard.cpu.microkernels.table import Microkernel
+from outboard.cpu.microkernels import Microkernel
 from outboard.cpu.packed import PackedConv, PackedMatmul, is_deep
 from outboard.cpu.select.products import Sparse
 from outboard.cpu.target import Target

@@ -1,1 +1,0 @@
-"""Turns primitive graphs into something that runs elsewhere."""

@@ -1,0 +1,1 @@
+"""Writes primitive graphs in other systems' formats."""

@@ -1,0 +1,1 @@
+"""What the operating system and the CPU provide: files, the cache folder, memory, forks."""
