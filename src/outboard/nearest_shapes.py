@@ -35,17 +35,17 @@ _FUNCTIONS: Mapping[str, Callable[..., Array]] = {
 
 @dataclass(frozen=True)
 class Constraints:
-    """The inputs' shapes by name, and the conditions of the guards that every run meets."""
+    """The inputs' shapes by name, and the margins of the guards that every run meets."""
 
     inputs: Mapping[str, Shape]
-    conditions: Sequence[Dim]
+    margins: Sequence[Dim]
 
     @staticmethod
     def of(program: Program) -> Constraints:
         graph = graph_of(program)
         inputs = {s.name: x.shape for s, x in zip(program.inputs, graph.inputs, strict=True)}
-        guards = (node.primitive for node in graph.nodes)
-        return Constraints(inputs, [x.condition for x in guards if isinstance(x, prims.Guard)])
+        guards = (x for node in graph.nodes if isinstance(x := node.primitive, prims.Guard))
+        return Constraints(inputs, [dims.margin(guard.condition) for guard in guards])
 
 
 def with_nearest(error: OperandError, constraints: Constraints, shapes: Shapes) -> OperandError:
@@ -57,7 +57,7 @@ def with_nearest(error: OperandError, constraints: Constraints, shapes: Shapes) 
         if (symbol := dims.as_symbol(dim)) and size is not None and size >= 0
     }
     with np.errstate(all="ignore"):
-        found, multiple = _Search(constraints.conditions, given).run()
+        found, multiple = _Search(constraints.margins, given).run()
     if not found:
         return error
 
@@ -78,7 +78,7 @@ def with_nearest(error: OperandError, constraints: Constraints, shapes: Shapes) 
     return error
 
 
-def _calls_in(conditions: Sequence[Dim]) -> list[dims.Call]:
+def _calls_in(margins: Sequence[Dim]) -> list[dims.Call]:
     """Innermost first. Sizes nest as deep as a network is long, so this does not recurse."""
 
     def inside(sizes: Sequence[Dim]) -> Iterator[dims.Call]:
@@ -86,7 +86,7 @@ def _calls_in(conditions: Sequence[Dim]) -> list[dims.Call]:
         return (atom for atom in atoms if isinstance(atom, dims.Call) and atom not in done)
 
     done: dict[dims.Call, None] = {}
-    waiting = list(inside(conditions))
+    waiting = list(inside(margins))
     while waiting:
         if inner := list(inside(waiting[-1].arguments)):
             waiting += inner
@@ -96,10 +96,10 @@ def _calls_in(conditions: Sequence[Dim]) -> list[dims.Call]:
 
 
 class _Search:
-    def __init__(self, conditions: Sequence[Dim], given: _Point) -> None:
+    def __init__(self, margins: Sequence[Dim], given: _Point) -> None:
         # A condition on a size that data decides cannot be judged here.
-        self._conditions = [c for c in conditions if dims.symbols(c) <= given.keys()]
-        self._given, self._calls = given, _calls_in(self._conditions)
+        self._margins = [c for c in margins if dims.symbols(c) <= given.keys()]
+        self._given, self._calls = given, _calls_in(self._margins)
 
     def _verdicts(self, columns: Mapping[Symbol, Array]) -> Iterator[tuple[Dim, Array]]:
         """Each condition, and where it holds. Floats do not wrap round, as integers would."""
@@ -114,12 +114,12 @@ class _Search:
 
         for call in self._calls:
             values[call] = _FUNCTIONS[call.function](*map(value, call.arguments))
-        return ((condition, value(condition) >= 0) for condition in self._conditions)
+        return ((margin, value(margin) >= 0) for margin in self._margins)
 
     def _accepted(self, groups: Sequence[_Group], sizes: Array, *, alone: bool = False) -> Array:
         """For each column of `sizes`, which has a row for each group, whether it works.
 
-        With `alone`, conditions that involve other sizes do not count.
+        With `alone`, guards that involve other sizes do not count.
         """
         moved = {symbol for group in groups for symbol in group}
         accepted = np.ones(sizes.shape[1], bool)

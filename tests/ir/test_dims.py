@@ -17,7 +17,7 @@ FUNCTIONS = [
     (operator.mul, operator.mul),
     (dims.maximum, max),
     (dims.minimum, min),
-    (lambda a, b: dims.choose(a, b, a + 1), lambda a, b: b if a >= 0 else a + 1),
+    (lambda a, b: dims.choose(a >= 0, b, a + 1), lambda a, b: b if a >= 0 else a + 1),
     (lambda a, b: dims.floordiv(a, dims.maximum(b, 1)), lambda a, b: a // max(b, 1)),
 ]
 

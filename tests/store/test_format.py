@@ -154,7 +154,7 @@ def test_sizes_nested_as_deep_as_a_network_is_long_take_linear_space():
     def function(x):
         size = x.size
         for k in range(2000):
-            size = dims.choose(x.size - k, size + 1, 2 * size)
+            size = dims.choose(x.size >= k, size + 1, 2 * size)
         return prims.from_sizes(size)
 
     graph, _ = encode(outboard.trace(function, [spec("x", None)]))

@@ -67,7 +67,7 @@ def _control(x):
 
 def _sizes(n, m):
     formulas = [n * m - 1, n // m, dims.maximum(n, m), dims.minimum(n, m), dims.broadcast(n, n * n)]
-    return prims.from_sizes([*formulas, dims.choose(n - m, n, 2)])
+    return prims.from_sizes([*formulas, dims.choose(n >= m, n, 2)])
 
 
 def program():

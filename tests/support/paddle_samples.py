@@ -282,7 +282,7 @@ def sizes():
             (n - 3) // 2,
             7 // (n - 1),
             -n % (m + 1),
-            dims.choose(n - m, n, 9),
+            dims.choose(n >= m, n, 9),
         ]
         return [
             prims.from_sizes(listed),

@@ -8,6 +8,7 @@ from dataclasses import replace
 from outboard import prims
 from outboard.autodiff.rules import Pull, Push, Tangent, jvp, linear, total, transpose
 from outboard.ir import Dim, Primitive, Shape, Value, dims
+from outboard.ir.shapes import window_span
 from outboard.ir.types import INT32
 
 
@@ -59,7 +60,7 @@ def _windows(
 ) -> Value:
     """`x` with an axis replaced by two: the place in the window, and the window's position."""
     stride, dilation = slide.strides[which], slide.dilations[which]
-    span = (count - 1) * stride + (width - 1) * dilation + 1
+    span = window_span(width, dilation, count, stride)
     x = _fit(x, axis, slide.padding[which][0], span, fill)
     if width == 1:
         return prims.unsqueeze(prims.narrow(x, axis, 0, count, stride), axis)

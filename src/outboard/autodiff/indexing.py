@@ -76,7 +76,7 @@ def _transpose_scatter(primitive: prims.Scatter, at: Pull) -> Sequence[Tangent]:
     if primitive.combiner == "add":
         return cotangent, written
     assert primitive.combiner == "set"
-    if not dims.proven(1 - indices[0].size):
+    if not dims.proven(indices[0].size <= 1):
         last = _last_writes(x, axis, indices, prims.full(indices[0].shape, True, BOOL))
         written = prims.select(_for_updates(last, written, axis), written, 0)
     return prims.scatter("set", cotangent, prims.constant(0, x.dtype), *indices, axis=axis), written

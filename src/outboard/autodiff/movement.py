@@ -49,7 +49,7 @@ def _slice(primitive: prims.Slice, at: Pull) -> Value:
         return prims.scatter("add", prims.full_like(at.x, 0), cotangent, positions, axis=axis)
     if step == -1:
         cotangent, start = prims.flip(cotangent, axis), start - size + 1
-    if not dims.proven(size - 1):  # An empty slice may start anywhere.
+    if not dims.proven(size > 0):  # An empty slice may start anywhere.
         start = dims.clamp(start, 0, extent - size)
     widths = [(start, extent - start - size) if a == axis else (0, 0) for a in range(at.x.rank)]
     return prims.pad(cotangent, widths)

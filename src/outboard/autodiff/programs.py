@@ -213,7 +213,7 @@ def jacobian(program: Program, wrt: Names, output: int | str, order: int = 1) ->
         # Most custom operators have reverse mode only.
         has_calls = any(isinstance(node.primitive, prims.CustomCall) for node in new.graph.walk())
         must_reverse = has_calls or streams(new.graph.walk())
-        by_columns = dims.proven(y.size - x.size - 1) and not must_reverse
+        by_columns = dims.proven(y.size > x.size) and not must_reverse
         for node in new.graph.nodes:
             try:
                 require_no_random(node.primitive)

@@ -24,6 +24,7 @@ from outboard.prims.random import streams
 from outboard.program import Program
 from outboard.runtime.artifact import Artifact, Manifest
 from outboard.system.cpus import usable_cpus
+from outboard.system.headroom import require_headroom
 
 # Takes the fraction of the objects that are built.
 Progress = Callable[[float], None]
@@ -31,6 +32,8 @@ Progress = Callable[[float], None]
 _KERNELS_PER_OBJECT = 4
 # The driver is long, and runs once for each call.
 _DRIVER_LEVEL = 0
+# Address space for LLVM and its threads, which abort if they run out.
+_LLVM_BYTES = 256 << 20
 
 
 def support_unit(target: Target) -> Unit:
@@ -89,11 +92,13 @@ def listing(schedule: Schedule, form: Literal["ll", "s"]) -> str:
 
 def build(program: Program, schedule: Schedule, progress: Progress) -> Artifact:
     """`program` gives the names of the inputs and outputs."""
+    require_headroom(_LLVM_BYTES)
     threads, emitter = ThreadPoolExecutor(usable_cpus(), "outboard-build"), Emitter(schedule)
     try:
         jobs = [threads.submit(_support_object, schedule.target)]
         jobs += (threads.submit(unit.object_code) for unit in emitter.units())
         driver, objects = emitter.driver, []
+        require_headroom(driver.constants.size + _LLVM_BYTES // 2)
         # Last in the queue, this keeps a thread busy while another finishes its object.
         constants = threads.submit(driver.constants.block)
         for job in jobs:

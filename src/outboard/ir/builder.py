@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from outboard.errors import OperandError
-from outboard.ir.dims import SIZE, Bounds, Dim, Symbol
+from outboard.ir.dims import SIZE, Bounds, Condition, Symbol
 from outboard.ir.graph import Graph, Node, Origin, Primitive, Value
 from outboard.ir.tensor import Tensor, unwrap
 from outboard.ir.types import TensorType
@@ -23,7 +23,7 @@ class Builder:
         self.parent = parent
         self.origin: Origin | None = parent.origin if parent else None
         # Conditions that a guard has already checked on the way here.
-        self.guarded: set[Dim] = set(parent.guarded) if parent else set()
+        self.guarded: set[Condition] = set(parent.guarded) if parent else set()
         # The symbols that have a value here.
         self.symbols: set[Symbol] = set(parent.symbols) if parent else set()
         # Outer values that this region reads, and the inputs that stand for them.

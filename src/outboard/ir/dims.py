@@ -1,8 +1,8 @@
 """Symbolic sizes: integer polynomials over symbols and a few opaque calls.
 
 Expressions are canonical, so `==` means "provably equal"; False means different *or unknown*.
-There is no `<`. A condition is a `Dim` that holds when it is not negative: build one with
-`at_most`, `equal`, `all_of` and `any_of`, then ask `proven`, `choose` on it, or guard it.
+Comparing with `<` or `equal` gives a `Predicate`, which has no truth value yet: join it with
+`all_of` and `any_of`, then ask `proven`, `choose` on it, or guard it.
 """
 
 from __future__ import annotations
@@ -192,7 +192,7 @@ class Predicate:
 
 
 Dim: TypeAlias = int | Expr
-Condition: TypeAlias = bool | Predicate | Dim
+Condition: TypeAlias = bool | Predicate
 Shape: TypeAlias = tuple[Dim, ...]
 
 
@@ -316,9 +316,10 @@ def ceildiv(numerator: Dim, divisor: Dim) -> Dim:
 
 
 def margin(condition: Condition) -> Dim:
-    if not isinstance(condition, bool | Predicate):
-        return condition
-    return condition.margin if isinstance(condition, Predicate) else 0 if condition else -1
+    if isinstance(condition, Predicate):
+        return condition.margin
+    assert type(condition) not in (int, Expr), "a size is no condition"
+    return 0 if condition else -1
 
 
 def proven(condition: Condition) -> bool:
@@ -333,7 +334,7 @@ def refuted(condition: Condition) -> bool:
 def _ordered(a: Dim, b: Dim) -> bool:
     """Whether a <= b is certain."""
     return (
-        proven(b - a)
+        bounds(b - a)[0] >= 0
         or any(_ordered(part, b) for part in _arguments_of("min", a) or ())
         or any(_ordered(a, part) for part in _arguments_of("max", b) or ())
     )
@@ -365,26 +366,22 @@ def _at_most(a: Dim, b: Dim) -> Predicate:
     return Predicate(0 if _ordered(a, b) else b - a)
 
 
-def at_most(a: Dim, b: Dim) -> Dim:
-    return 0 if _ordered(a, b) else b - a
+def equal(a: Dim, b: Dim) -> Predicate:
+    return Predicate(0 if a == b else minimum(a - b, b - a))
 
 
-def equal(a: Dim, b: Dim) -> Dim:
-    return 0 if a == b else minimum(a - b, b - a)
+def negate(condition: Condition) -> Predicate:
+    return Predicate(-1 - margin(condition))
 
 
-def negate(condition: Dim) -> Dim:
-    return -1 - condition
+def all_of(*conditions: Condition) -> Predicate:
+    margins = [margin(condition) for condition in conditions if not proven(condition)]
+    return Predicate(functools.reduce(minimum, margins) if margins else 0)
 
 
-def all_of(*conditions: Condition) -> Dim:
-    open_ones = [margin(condition) for condition in conditions if not proven(condition)]
-    return functools.reduce(minimum, open_ones) if open_ones else 0
-
-
-def any_of(*conditions: Dim) -> Dim:
-    open_ones = [condition for condition in conditions if not refuted(condition)]
-    return functools.reduce(maximum, open_ones) if open_ones else -1
+def any_of(*conditions: Condition) -> Predicate:
+    margins = [margin(condition) for condition in conditions if not refuted(condition)]
+    return Predicate(functools.reduce(maximum, margins) if margins else -1)
 
 
 def _hull(dims: Iterable[Dim]) -> Bounds:
@@ -423,7 +420,7 @@ FUNCTIONS: Mapping[Function, Callable[..., Dim]] = {
     "floordiv": floordiv,
     "max": maximum,
     "min": minimum,
-    "choose": choose,
+    "choose": lambda margin, then, otherwise: choose(Predicate(margin), then, otherwise),
     "broadcast": broadcast,
 }
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeAlias
 
 from outboard.errors import OperandError, printable
-from outboard.ir.dims import Dim, Expr, Shape, Symbol, as_symbol
+from outboard.ir.dead_code import live_steps
+from outboard.ir.dims import Condition, Dim, Expr, Predicate, Shape, Symbol, as_symbol
 from outboard.ir.types import DType, TensorType
 
 
@@ -32,7 +33,7 @@ class Origin:
 class Requirement:
     """A condition on sizes. `message` is Outboard's own text, with a {} for each of `sizes`."""
 
-    condition: Dim
+    condition: Condition
     message: str
     sizes: Shape = ()
 
@@ -83,12 +84,14 @@ class Primitive(ABC):
         def visit(item: Any) -> Any:
             if isinstance(item, tuple):
                 return tuple(map(visit, item))
+            if isinstance(item, Predicate):
+                return Predicate(function(item.margin))
             return function(item) if isinstance(item, Expr) else item
 
         changes = {
             name: new
             for name, old in self.parameters.items()
-            if isinstance(old, tuple | Expr) and (new := visit(old)) != old
+            if isinstance(old, tuple | Expr | Predicate) and (new := visit(old)) != old
         }
         return dataclasses.replace(self, **changes) if changes else self
 
@@ -232,9 +235,10 @@ class Graph:
 
     def pruned(self) -> Graph:
         """Without the nodes that no output needs. Guards and bindings of symbols stay."""
-        needed, kept = set(self.outputs), []
-        for node in reversed(self.nodes):
-            if not node.results or node.primitive.binds or not needed.isdisjoint(node.results):
-                needed.update(node.operands)
-                kept.append(node)
-        return Graph(self.inputs, tuple(reversed(kept)), self.outputs)
+        nodes = live_steps(
+            self.nodes,
+            self.outputs,
+            reads=lambda node: node.operands,
+            writes=lambda node: () if node.primitive.binds else node.results,
+        )
+        return Graph(self.inputs, nodes, self.outputs)

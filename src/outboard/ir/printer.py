@@ -85,6 +85,8 @@ def fingerprint(graph: Graph) -> str:
             case np.ndarray():
                 feed((item.dtype.str, item.shape))
                 digest.update(np.ascontiguousarray(item).reshape(-1).view(np.uint8).data)
+            case dims.Predicate(margin):
+                feed(margin)
             case tuple():
                 digest.update(f"({len(item)}".encode())
                 for part in item:

@@ -75,3 +75,13 @@ def keeps_order(shape: Shape, order: Sequence[int]) -> bool:
     """Whether a transposition moves only axes of size 1."""
     wide = [axis for axis in order if shape[axis] != 1]
     return wide == sorted(wide)
+
+
+def window_span(width: Dim, dilation: int, count: Dim = 1, stride: int = 1) -> Dim:
+    """How many elements lie under `count` neighbouring windows."""
+    return (count - 1) * stride + (width - 1) * dilation + 1
+
+
+def window_count(padded: Dim, width: Dim, dilation: int, stride: int) -> Dim:
+    """How many windows fit an axis of `padded` elements."""
+    return (padded - window_span(width, dilation)) // stride + 1

@@ -69,11 +69,15 @@ def _put(columns: list[Value], entries: list[Value], position: Dim, room: Shape)
 
     def grow() -> list[Value]:
         # Doubling keeps the copying over n writes in proportion to n.
-        count = dims.choose(position - capacity, dims.maximum(2 * capacity, position + 1), capacity)
+        count = dims.choose(
+            position >= capacity, dims.maximum(2 * capacity, position + 1), capacity
+        )
         return [_grown(c, (count, *shape)) for c, shape in zip(columns, shapes, strict=True)]
 
-    fits = dims.all_of(capacity - 1 - position, *map(dims.at_most, room, old_room))
-    roomy = prims.cond(prims.from_sizes(fits) >= 0, lambda: columns, grow)
+    fits = dims.all_of(
+        position < capacity, *(new <= old for new, old in zip(room, old_room, strict=True))
+    )
+    roomy = prims.cond(prims.from_sizes(fits.margin) >= 0, lambda: columns, grow)
     return [
         prims.scatter(
             "set", prims.reshape(c, (roomy[0].shape[0], *shape)), entry, prims.from_sizes(position)
@@ -84,7 +88,7 @@ def _put(columns: list[Value], entries: list[Value], position: Dim, room: Shape)
 
 def _element(array: TensorArray, position: Dim) -> Value:
     rows, length = rows_of(array), _size(array.length)
-    inside = dims.all_of(position, length - 1 - position)
+    inside = dims.all_of(position >= 0, position < length)
     prims.require(inside, "there is no element {} in an array of {}.", position, length)
     index = prims.from_sizes(position)
     element = prims.gather(rows, index)
@@ -95,7 +99,7 @@ def _element(array: TensorArray, position: Dim) -> Value:
 
 
 def _from_the_end(position: Dim, length: Dim) -> Dim:
-    return dims.choose(position, position, position + length)
+    return dims.choose(position >= 0, position, position + length)
 
 
 @lowers(ops.CreateArray)
@@ -123,7 +127,7 @@ def array_write(op: ops.ArrayWrite) -> TensorArray:
             f"it writes {x.type} among elements that are {rows.dtype} of rank {rows.rank - 1}. "
             "Give all the elements of a list one dtype and one rank, and export again."
         )
-    prims.require(position, "the position {} in an array is negative.", position)
+    prims.require(position >= 0, "the position {} in an array is negative.", position)
     ragged = [a for a in range(x.rank) if array.sizes[a] or x.shape[a] != rows.shape[a + 1]]
     room = tuple(map(dims.maximum, rows.shape[1:], x.shape))
     rows, *vectors = _put(
@@ -173,14 +177,14 @@ def array_pop(op: ops.ArrayPop) -> tuple[TensorArray, Value]:
 def array_to_tensor(op: ops.ArrayToTensor) -> tuple[Value, Value]:
     length = _size(op.array.length)
     array = _map_rows(op.array, length, lambda x: prims.narrow(x, 0, 0, length))
-    prims.require(length - 1, "an empty array cannot become a tensor.")
+    prims.require(length > 0, "an empty array cannot become a tensor.")
     rows, rank = rows_of(array), len(array.sizes)
     axis = prims.normalize_axis(op.axis, rank + op.use_stack)
     for other, vector in enumerate(array.sizes):
         if vector and (op.use_stack or other != axis):
             least, most = (_size(prims.reduce(c, vector, [0])) for c in ("minimum", "maximum"))
             message = f"the elements differ on axis {other}, with sizes from {{}} to {{}}."
-            prims.require(least - most, message, least, most)
+            prims.require(least >= most, message, least, most)
             rows = prims.narrow(rows, other + 1, 0, most)
     extents = sizes_along(array, axis) if axis < rank else prims.full([length], 1, INT64)
     out, index = prims.move_axis(rows, 0, axis), prims.cast(extents, INT32)

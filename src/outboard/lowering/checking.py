@@ -11,5 +11,5 @@ from outboard.ops.records import checking as ops
 def assertion(op: ops.Assertion) -> Value:
     flag = prims.cast(prims.reshape(op.condition, ()), BOOL)
     (holds,) = prims.to_sizes(prims.cast(flag, INT64), "holds", counts=True)
-    prims.require(holds - 1, "the model's assertion fails. Check the inputs and their sizes.")
+    prims.require(holds > 0, "the model's assertion fails. Check the inputs and their sizes.")
     return op.condition

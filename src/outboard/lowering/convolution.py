@@ -2,6 +2,7 @@
 
 from outboard import prims
 from outboard.ir import Dim, Value, dims
+from outboard.ir.shapes import window_span
 from outboard.lowering import images
 from outboard.lowering.images import Slide
 from outboard.ops.dispatch import lowers
@@ -38,9 +39,13 @@ def convolution(op: ops.Convolution) -> Value:
 
 def _extension(slide: Slide, size: Dim) -> Dim:
     """How far a requested output size goes beyond the natural one."""
-    natural = (slide.size - 1) * slide.stride + slide.reach - slide.before - slide.after
+    natural = (
+        window_span(slide.window, slide.dilation, slide.size, slide.stride)
+        - slide.before
+        - slide.after
+    )
     largest = natural + slide.stride - 1
-    fits = dims.all_of(size - natural, largest - size)
+    fits = dims.all_of(size >= natural, largest >= size)
     prims.require(fits, "`output_size` is {}, but must be from {} to {}.", size, natural, largest)
     return size - natural
 
@@ -50,7 +55,7 @@ def transposed_convolution(op: ops.TransposedConvolution) -> Value:
     slides = _slides(op)
     phases = dims.product(slide.stride for slide in slides)
     most = dims.maximum(dims.product(slide.window for slide in slides), _MOST_PHASES)
-    prims.require(most - phases, "its strides multiply to {}, but can reach {}.", phases, most)
+    prims.require(most >= phases, "its strides multiply to {}, but can reach {}.", phases, most)
     extensions: tuple[Dim, ...]
     if op.output_size:
         sizes = images.per_axis(op.output_size, len(slides), "output_size")
@@ -60,7 +65,9 @@ def transposed_convolution(op: ops.TransposedConvolution) -> Value:
         for slide, extension in zip(slides, extensions, strict=True):
             largest = max(slide.stride, slide.dilation) - 1
             message = "`output_padding` is {}, but must be from 0 to {}."
-            prims.require(dims.all_of(extension, largest - extension), message, extension, largest)
+            prims.require(
+                dims.all_of(extension >= 0, largest >= extension), message, extension, largest
+            )
     images.divide_evenly(op.weight.shape[0], op.groups, "the filter's input channel count")
     out = prims.conv(
         op.x,

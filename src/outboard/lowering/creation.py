@@ -67,7 +67,7 @@ def _whole(x: Value) -> Dim | None:
 def _fractional_range(start: Value, end: Value, step: Value) -> Value:
     steps = prims.maximum(prims.apply("ceil", (end - start) / step), 0)
     (count,) = prims.to_sizes(prims.cast(steps, INT64), "count")
-    prims.require(count, "the range has no end: its step is 0, or a bound is not finite.")
+    prims.require(count >= 0, "the range has no end: its step is 0, or a bound is not finite.")
     return prims.accumulate("add", prims.select(prims.equal(prims.iota(count), 0), start, step), 0)
 
 
@@ -90,7 +90,7 @@ def arange(op: ops.Arange) -> Value:
         return _fractional_range(*bounds)
     if any(map(is_data, (start, end, step))):
         for bound in start, end, step:  # Beyond these, the arithmetic on sizes would overflow.
-            inside = dims.all_of(bound // 2**61 + 1, -(bound // 2**61))
+            inside = dims.all_of(bound // 2**61 + 1 >= 0, bound // 2**61 <= 0)
             prims.require(inside, "a bound or step is {}, but must be within ±2^61.", bound)
     return prims.cast(prims.iota(count_steps(end - start, step)) * step + start, dtype)
 
@@ -109,7 +109,7 @@ def linspace(op: ops.Linspace) -> Value:
 
 @lowers(ops.Eye)
 def eye(op: ops.Eye) -> Value:
-    columns = dims.choose(op.num_columns, op.num_columns, op.num_rows)
+    columns = dims.choose(op.num_columns >= 0, op.num_columns, op.num_rows)
     return prims.cast(prims.equal(prims.iota(op.num_rows, 0, 2), prims.iota(columns)), op.dtype)
 
 
@@ -134,7 +134,7 @@ def one_hot(op: ops.OneHot) -> Value:
 @lowers(ops.SequenceMask)
 def sequence_mask(op: ops.SequenceMask) -> Value:
     lengths, width = prims.cast(op.x, INT64), op.maxlen
-    if not dims.proven(width):
+    if not dims.proven(width >= 0):
         longest = prims.maximum(prims.reduce("maximum", lengths, range(lengths.rank)), 0)
-        width = dims.choose(width, width, *prims.to_sizes(longest, "longest", counts=True))
+        width = dims.choose(width >= 0, width, *prims.to_sizes(longest, "longest", counts=True))
     return prims.cast(prims.iota(width) < prims.unsqueeze(lengths, -1), op.dtype)

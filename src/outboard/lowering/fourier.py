@@ -73,7 +73,7 @@ def fft_r2c(op: ops.FftR2c) -> Complex:
         raise OperandError("`axes` is empty, but must name an axis.")
     *others, last = axes = [prims.normalize_axis(axis, op.x.rank) for axis in op.axes]
     count, size = dims.product(op.x.shape[axis] for axis in axes), op.x.shape[last]
-    prims.require(count - 1, "an empty axis has no Fourier transform.")
+    prims.require(count > 0, "an empty axis has no Fourier transform.")
     spectrum = _transform(op.x, last, size // 2 + 1 if op.onesided else size)
     for axis in others:
         spectrum = _transform(spectrum, axis, op.x.shape[axis])

@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, Value, dims
+from outboard.ir.shapes import window_count, window_span
 
 Item = TypeVar("Item")
 
@@ -49,7 +50,7 @@ def scale_and_shift(x: Value, weight: Value | None, bias: Value | None, axis: in
 def divide_evenly(size: Dim, parts: int, what: str) -> Dim:
     if parts < 1:
         raise OperandError(f"{what} cannot be divided into {parts} parts.")
-    prims.require(-(size % parts), what + " is {}, but must be a multiple of {}.", size, parts)
+    prims.require(size % parts <= 0, what + " is {}, but must be a multiple of {}.", size, parts)
     return size // parts
 
 
@@ -66,11 +67,13 @@ class Slide:
 
     @property
     def reach(self) -> Dim:
-        return (self.window - 1) * self.dilation + 1
+        return window_span(self.window, self.dilation)
 
     @property
     def count(self) -> Dim:
-        return (self.before + self.size + self.after - self.reach) // self.stride + 1
+        return window_count(
+            self.before + self.size + self.after, self.window, self.dilation, self.stride
+        )
 
     @property
     def spread(self) -> int:
@@ -79,23 +82,23 @@ class Slide:
         return sum(abs(part) for part in parts if isinstance(part, int))
 
     def require_fits(self) -> None:
-        prims.require(self.count - 1, _TOO_SHORT, self.size, self.reach)
+        prims.require(self.count > 0, _TOO_SHORT, self.size, self.reach)
 
     def padded_to_same(self) -> Self:
         total = (dims.ceildiv(self.size, self.stride) - 1) * self.stride + self.window - self.size
         if self.window == 1:
             total = 0
-        elif not dims.proven(self.window - self.stride):
+        elif not dims.proven(self.window >= self.stride):
             total = dims.maximum(total, 0)
         return replace(self, dilation=1, before=total // 2, after=total - total // 2)
 
     def with_overhang(self) -> Self:
         """Paddle counts windows with C's division, so the first may overhang by under a stride."""
         shortest = self.reach - self.before - self.after
-        if self.stride == 1 or dims.proven(1 - shortest):
+        if self.stride == 1 or dims.proven(shortest <= 1):
             return self
         overhang = dims.maximum(self.size, shortest) - self.size
-        prims.require(self.size - shortest + self.stride - 1, _TOO_SHORT, self.size, self.reach)
+        prims.require(self.size - shortest + self.stride > 0, _TOO_SHORT, self.size, self.reach)
         return replace(self, after=self.after + overhang)
 
 

@@ -30,12 +30,12 @@ def _surround(x: Value, widths: Mapping[int, tuple[Dim, Dim]], fill: Value | flo
 def _extend(x: Value, axis: int, before: Dim, after: Dim, mode: str) -> Value:
     """Pad one axis with elements of its own."""
     size = x.shape[axis]
-    prims.require(size - 1, "an empty axis has no elements to pad with.")
+    prims.require(size > 0, "an empty axis has no elements to pad with.")
     places = prims.iota(before + size + after) - before
     if mode == "reflect":
         widest = dims.maximum(before, after)
         message = "an axis of size {} is too short to reflect {} elements. Use a larger input."
-        prims.require(size - 1 - widest, message, size, widest)
+        prims.require(widest < size, message, size, widest)
         places = prims.apply("abs", places)
         places = prims.minimum(places, 2 * (size - 1) - places)
     elif mode == "circular":

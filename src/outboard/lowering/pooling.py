@@ -43,7 +43,7 @@ class _Bins:
 
 def _adaptive_bins(size: Dim, count: Dim) -> _Bins:
     message = "an axis cannot be pooled from {} to {}: both must be positive."
-    prims.require(dims.all_of(size - 1, count - 1), message, size, count)
+    prims.require(dims.all_of(size > 0, count > 0), message, size, count)
     edges = prims.iota(count) * size
     width = dims.minimum(dims.ceildiv(size, count) + 1, size)
     return _Bins(edges / count, (edges + (size + count - 1)) / count, width)
@@ -87,7 +87,7 @@ def _divisor(slide: Slide, axis: int, total: Value, *, exclusive: bool) -> Value
     """How many elements each window counts along one axis."""
     if exclusive and (slide.before, slide.after) != (0, 0):
         lengths = _sliding_bins(slide).lengths()
-    elif exclusive or dims.proven(slide.before - slide.after):
+    elif exclusive or dims.proven(slide.before >= slide.after):
         return prims.as_value(slide.window, total.dtype)
     else:
         # Paddle counts as much padding after the input as there is before it.
@@ -142,7 +142,7 @@ def _slides(op: ops.Pooling | ops.IndexedPooling, axes: range, algorithm: str) -
     slides = images.slides(sizes, op.kernel_size, stride, op.padding, algorithm=algorithm)
     for slide in slides:
         prims.require(
-            slide.window - 1, "a window's size is {}, but must be positive.", slide.window
+            slide.window > 0, "a window's size is {}, but must be positive.", slide.window
         )
     if op.ceil_mode:
         slides = [replace(slide, after=slide.after + slide.stride - 1) for slide in slides]

@@ -20,13 +20,15 @@ def is_data(size: Dim) -> bool:
 
 def unless_negative(size: Dim, substitute: Dim) -> Dim:
     """`size`, or `substitute` where it is a negative code."""
-    return dims.choose(size, size, substitute) if isinstance(size, int) or is_data(size) else size
+    return (
+        dims.choose(size >= 0, size, substitute) if isinstance(size, int) or is_data(size) else size
+    )
 
 
 def count_steps(distance: Dim, step: Dim) -> Dim:
     """The length of range(0, distance, step)."""
-    prims.require(dims.any_of(step - 1, -step - 1), "a step is 0.")
-    ahead, stride = dims.choose(step, distance, -distance), dims.maximum(step, -step)
+    prims.require(dims.any_of(step > 0, step < 0), "a step is 0.")
+    ahead, stride = dims.choose(step >= 0, distance, -distance), dims.maximum(step, -step)
     return dims.ceildiv(dims.maximum(ahead, 0), stride)
 
 
@@ -62,7 +64,7 @@ def unstack(x: Value, axis: int) -> list[Value]:
 def coordinates(x: Value, index: Value) -> list[Value]:
     """One index for each leading axis of x, from the last axis of `index`."""
     depth = index.shape[prims.normalize_axis(-1, index.rank)]
-    prims.require(dims.at_most(depth, x.rank), "{} coordinates exceed the rank, {}.", depth, x.rank)
+    prims.require(depth <= x.rank, "{} coordinates exceed the rank, {}.", depth, x.rank)
     return list(map(wrapped, unstack(index, -1), x.shape))
 
 

@@ -39,7 +39,7 @@ def _minimal_standard(count: Dim, seed: int) -> Value:
     positions = prims.iota(count) + 1
     words = prims.full([count], seed % _MODULUS or 1, INT64)
     for bit in range(_MODULUS.bit_length()):
-        if dims.proven(2**bit - 1 - count):
+        if dims.proven(count < 2**bit):
             break
         advanced = prims.apply("modulo", words * pow(_MULTIPLIER, 2**bit, _MODULUS), _MODULUS)
         words = prims.select(prims.apply("and", positions, 2**bit) > 0, advanced, words)
@@ -137,7 +137,7 @@ def multinomial(op: ops.Multinomial) -> Value:
         draws = prims.uniform((*weights.shape[:-1], count, 1), FLOAT64)
         return prims.reduce("add", prims.cast(prims.unsqueeze(limits, -2) <= draws, INT64), [-1])
     message = "{} samples cannot be drawn from {} classes without replacement."
-    prims.require(dims.at_most(count, classes), message, count, classes)
+    prims.require(count <= classes, message, count, classes)
     # Each class arrives after a random wait, at the rate of its weight. The earliest are drawn.
     waits = _exponentials(weights.shape, FLOAT64) / weights
     return prims.narrow(prims.argsort(waits), -1, 0, count)

@@ -32,7 +32,7 @@ def _position(axis: Dim, rank: int) -> Dim:
     if isinstance(axis, int):
         return prims.normalize_axis(axis, rank)
     message = "axis {} does not exist in a tensor of rank {}."
-    prims.require(dims.all_of(axis + rank, rank - 1 - axis), message, axis, rank)
+    prims.require(dims.all_of(axis + rank >= 0, axis < rank), message, axis, rank)
     return axis % rank
 
 
@@ -151,7 +151,7 @@ def _running(op: ops.Running, x: Value, axis: int) -> Value:
     if op.exclusive:
         widths = [(int(i == axis), 0) for i in range(x.rank)]
         shifted = prims.narrow(prims.pad(x, widths, 0 if adds else 1), axis, 0, x.shape[axis])
-        copies_lone = adds and op.context.writer >= (2, 5) and not dims.proven(x.size - 2)
+        copies_lone = adds and op.context.writer >= (2, 5) and not dims.proven(x.size >= 2)
         x = prims.select(prims.from_sizes(x.size) > 1, shifted, x) if copies_lone else shifted
     totals = prims.accumulate("add" if adds else "multiply", x, axis)
     return prims.flip(totals, axis) if op.reverse else totals
@@ -163,7 +163,7 @@ def running_total(op: ops.Running) -> Value:
     axis = _position(op.axis, x.rank)
     if isinstance(axis, int) and x.rank:
         return _running(op, x, axis)
-    before = dims.product(dims.choose(axis - i - 1, n, 1) for i, n in enumerate(x.shape))
+    before = dims.product(dims.choose(axis > i, n, 1) for i, n in enumerate(x.shape))
     along = dims.product(dims.choose(dims.equal(axis, i), n, 1) for i, n in enumerate(x.shape))
-    after = dims.product(dims.choose(i - axis - 1, n, 1) for i, n in enumerate(x.shape))
+    after = dims.product(dims.choose(i > axis, n, 1) for i, n in enumerate(x.shape))
     return prims.reshape(_running(op, prims.reshape(x, (before, along, after)), 1), x.shape)

@@ -55,7 +55,7 @@ def tile(op: ops.Tile) -> Value:
 def _sources(counts: Value) -> Value:
     """Each position of `counts`, as many times as it says."""
     (fewest,) = prims.to_sizes(prims.reduce("minimum", prims.minimum(counts, 0), [0]), "count")
-    prims.require(fewest, "a slice cannot be repeated {} times.", fewest)
+    prims.require(fewest >= 0, "a slice cannot be repeated {} times.", fewest)
     (total,) = prims.to_sizes(prims.reduce("add", counts, [0]), "count", counts=True)
     ends = prims.accumulate("add", counts, 0)
     ended = prims.scatter("add", prims.full([total + 1], 0, INT64), prims.constant(1, INT64), ends)

@@ -13,7 +13,7 @@ from outboard.ops.records import reshaping as ops
 
 def _unless_zero(op: ops.Reshape, size: Dim, axis: int) -> Dim:
     x = op.x
-    copies = x.size - 1 if op.context.writer >= (3, 0) else 0
+    copies = op.context.writer < (3, 0) or x.size > 0
     if axis >= x.rank or dims.refuted(copies):
         return size
     if is_data(size):
@@ -30,7 +30,7 @@ def _left_over(old: Shape, new: Sequence[Dim]) -> Dim:
 
 @lowers(ops.Reshape)
 def reshape(op: ops.Reshape) -> Value:
-    if op.shape.count(-1) > 1 or any(dims.refuted(size + 1) for size in op.shape):
+    if op.shape.count(-1) > 1 or any(dims.refuted(size + 1 >= 0) for size in op.shape):
         raise OperandError(f"the shape is {list(op.shape)}, but may hold only one -1 below zero.")
     shape = [_unless_zero(op, size, axis) for axis, size in enumerate(op.shape)]
     left = _left_over(op.x.shape, [unless_negative(size, 1) for size in shape])

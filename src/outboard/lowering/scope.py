@@ -46,7 +46,7 @@ class Scope:
         if isinstance(held, Maybe):
             with current_builder().originating(origin):
                 (is_set,) = prims.to_sizes(prims.cast(held.is_set, INT64), "is_set", counts=True)
-                prims.require(is_set - 1, _UNSET)
+                prims.require(is_set > 0, _UNSET)
             held = self.values[variable] = held.content
         return held
 

@@ -37,7 +37,7 @@ def _ranked(x: Value, axis: int, count: Dim | None, *, descending: bool) -> tupl
         return x, prims.constant(0, INT64)
     size = x.shape[prims.normalize_axis(axis, x.rank)]
     count = size if count is None else count
-    prims.require(dims.at_most(count, size), "k is {}, but the axis has size {}.", count, size)
+    prims.require(count <= size, "k is {}, but the axis has size {}.", count, size)
     if count == 1 and descending:
         order = prims.arg_extreme("maximum", x, axis)
     else:

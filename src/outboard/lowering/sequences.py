@@ -131,7 +131,7 @@ def viterbi_decode(op: ops.ViterbiDecode) -> tuple[Value, Value]:
     lengths = prims.conform(prims.cast(op.lengths, INT64), [batch], "`lengths`")
     furthest = prims.maximum(prims.reduce("maximum", lengths, [0]), 0)
     (longest,) = prims.to_sizes(furthest, "longest", counts=True)
-    prims.require(steps - longest, "a length is {}, but there are {} steps.", longest, steps)
+    prims.require(steps >= longest, "a length is {}, but there are {} steps.", longest, steps)
     lengths = prims.unsqueeze(lengths, 1)
 
     def extend(trip: Value, best: Value, origins: Value) -> list[Value]:

@@ -31,7 +31,7 @@ def _position(bound: Dim, extent: Dim) -> Dim:
     """A bound counted from the beginning. It may lie outside the axis."""
     if isinstance(bound, int) and abs(bound) >= _OPEN_END:
         return extent if bound > 0 else -1
-    return dims.choose(bound, bound, bound + extent)
+    return dims.choose(bound >= 0, bound, bound + extent)
 
 
 def _tamed(given: Dim) -> Dim:
@@ -63,11 +63,11 @@ def _window(
         _overlap(first, stop, extent),
         _overlap(back_stop + 1, back_first + 1, extent),
     )
-    count = count_steps(dims.choose(step, forward, -backward), step)
+    count = count_steps(dims.choose(step >= 0, forward, -backward), step)
     back_first = dims.minimum(back_first, extent - 1)
     if op.context.writer < (2, 2):  # It steps up from the end, and reverses what it finds.
         back_first = dims.maximum(back_stop + 1, 0) - (count - 1) * step
-    return Window(axis, dims.choose(step, dims.maximum(first, 0), back_first), count, step)
+    return Window(axis, dims.choose(step >= 0, dims.maximum(first, 0), back_first), count, step)
 
 
 def _windows(
@@ -122,7 +122,7 @@ def _replace(x: Value, windows: Sequence[Window], value: Value) -> Value:
     if step != 1:
         return prims.scatter("set", x, inner, prims.iota(size) * step + start, axis=axis)
     extent = x.shape[axis]
-    start = start if dims.proven(size - 1) else dims.minimum(start, extent)
+    start = start if dims.proven(size > 0) else dims.minimum(start, extent)
     before = prims.narrow(x, axis, 0, start)
     after = prims.narrow(x, axis, start + size, extent - start - size)
     return prims.concat([part for part in (before, inner, after) if part.shape[axis] != 0], axis)

@@ -24,7 +24,7 @@ def _can_move(node: Node) -> bool:
     outputs, inputs, *window = y.operands[1].shape
     is_pointwise = {*window, *conv.strides, *conv.spacing} == {1} and set(conv.padding) == {(0, 0)}
     keeps_channels = (y.rank - 1 if conv.channels_last else 1) not in total.axes
-    return is_pointwise and keeps_channels and dims.proven(outputs - 2 * inputs * conv.groups)
+    return is_pointwise and keeps_channels and dims.proven(outputs >= 2 * inputs * conv.groups)
 
 
 class _Hoister(prims.Rewriter):

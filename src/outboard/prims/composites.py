@@ -76,7 +76,7 @@ class ArgExtreme(Composite):
         return TensorType(INT64, replaced(x.shape, self.axis, 1))
 
     def requirements(self, x: TensorType) -> Iterator[Requirement]:
-        yield Requirement(x.shape[self.axis] - 1, "an empty axis has no largest or smallest.")
+        yield Requirement(x.shape[self.axis] > 0, "an empty axis has no largest or smallest.")
 
     def decompose(self, x: Value) -> Value:
         hits = equal(x, reduce(self.combiner, x, [self.axis], keep=True))

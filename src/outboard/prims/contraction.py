@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from outboard.errors import OperandError
 from outboard.ir import Array, Dim, Primitive, Requirement, Shape, TensorType, Value, dims
 from outboard.ir.dims import static_shape
+from outboard.ir.shapes import window_count, window_span
 from outboard.ir.types import replaced
 from outboard.prims.core import emit, require_equal, require_kind, require_rank, require_same_dtype
 from outboard.prims.movement import (
@@ -80,12 +81,12 @@ class Windowed(Primitive):
         if min(*self.strides, *self.dilations, *static_shape(window, "a window's size")) < 1:
             raise OperandError("strides, dilations and window sizes must be positive.")
         axes = zip(sizes, window, self.padding, self.strides, self.dilations, strict=True)
-        return tuple((n + a + b - (k - 1) * d - 1) // s + 1 for n, k, (a, b), s, d in axes)
+        return tuple(window_count(n + a + b, k, d, s) for n, k, (a, b), s, d in axes)
 
     def _fits(self, sizes: Shape, window: Shape) -> Iterator[Requirement]:
         for size, width, count in zip(sizes, window, self._positions(sizes, window), strict=True):
             message = "an axis of size {} is too short for a window of {}. Use a larger input."
-            yield Requirement(count - 1, message, (size, width))
+            yield Requirement(count > 0, message, (size, width))
 
     def _windows(self, x: Array, window: Shape, fill: float) -> Array:
         """A view [N, *positions, channels, *window] of an input whose channels are last."""
@@ -93,11 +94,11 @@ class Windowed(Primitive):
         padding = [static_shape(pair) for pair in self.padding]
         widths = [(0, 0), *((max(a, 0), max(b, 0)) for a, b in padding), (0, 0)]
         x = np.pad(x, widths, constant_values=fill)
-        reach = [(k - 1) * d + 1 for k, d in zip(static_shape(window), self.dilations, strict=True)]
+        reach = static_shape(map(window_span, window, self.dilations))
         axes = zip(padding, counts, self.strides, strict=True)
         positions = (slice(start := max(-a, 0), start + n * s, s) for (a, _), n, s in axes)
         taps = (slice(None, None, d) for d in self.dilations)
-        view = sliding_window_view(x, tuple(reach), tuple(range(1, x.ndim - 1)))
+        view = sliding_window_view(x, reach, tuple(range(1, x.ndim - 1)))
         return np.asarray(view[(slice(None), *positions, slice(None), *taps)])
 
     def _to_last(self, x: Array) -> Array:

@@ -14,6 +14,7 @@ from outboard.errors import OperandError
 from outboard.ir import (
     Array,
     Builder,
+    Condition,
     Dim,
     DType,
     Graph,
@@ -111,7 +112,7 @@ class ReadSizes(Primitive):
 class Guard(Primitive):
     """Stops the run unless `condition` holds."""
 
-    condition: Dim
+    condition: Condition
     message: str
     sizes: Shape
 
@@ -132,7 +133,7 @@ class SymbolicEvaluation:
         return np.asarray(self.evaluate(*operands), object)
 
 
-def require(condition: Dim, message: str, *sizes: Dim) -> None:
+def require(condition: Condition, message: str, *sizes: Dim) -> None:
     """Check a condition on sizes: now if it can be decided, otherwise on each run.
 
     `message` has a {} for each of `sizes`, and never holds text from a model file.

@@ -126,10 +126,10 @@ class Apply(Elementwise, SymbolicEvaluation):
 
     def evaluate_symbolic(self, *operands: Array) -> Array | None:
         function = FUNCTIONS[self.function].symbolic
-        if self.function == "divide" and all(dims.proven(n) for x in operands for n in x.flat):
+        if self.function == "divide" and all(dims.proven(n >= 0) for x in operands for n in x.flat):
             function = dims.floordiv
         divides = self.function in ("divide", "floor_divide", "modulo")
-        if function is None or (divides and not all(dims.proven(n - 1) for n in operands[1].flat)):
+        if function is None or (divides and not all(dims.proven(n > 0) for n in operands[1].flat)):
             return None
         return np.asarray(np.frompyfunc(function, len(operands), 1)(*operands), object)
 

@@ -24,7 +24,7 @@ from outboard.prims.core import (
 
 def not_negative(shape: Iterable[Dim]) -> Iterator[Requirement]:
     for size in shape:
-        yield Requirement(size, "a result would have the negative size {}.", (size,))
+        yield Requirement(size >= 0, "a result would have the negative size {}.", (size,))
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,9 @@ class Slice(Primitive, SymbolicEvaluation):
     def requirements(self, x: TensorType) -> Iterator[Requirement]:
         yield from not_negative([self.size])
         extent, last = x.shape[self.axis], self.start + (self.size - 1) * self.step
-        inside = dims.all_of(self.start, last, extent - 1 - self.start, extent - 1 - last)
+        inside = dims.all_of(self.start >= 0, last >= 0, self.start < extent, last < extent)
         yield Requirement(
-            dims.any_of(-self.size, inside),
+            dims.any_of(self.size <= 0, inside),
             "positions {} to {} do not all exist on an axis of size {}.",
             (self.start, last, extent),
         )
@@ -148,7 +148,7 @@ class Pad(Primitive):
 
     def requirements(self, x: TensorType, fill: TensorType) -> Iterator[Requirement]:
         for width in (width for pair in self.widths for width in pair):
-            yield Requirement(width, "the padding {} is negative.", (width,))
+            yield Requirement(width >= 0, "the padding {} is negative.", (width,))
 
     def evaluate(self, x: Array, fill: Array) -> Array:
         widths = [static_shape(pair) for pair in self.widths]
@@ -275,7 +275,7 @@ def pad_or_crop(
     widths: list[tuple[Dim, Dim]] = [(0, 0)] * x.rank
     for axis, (before, after) in enumerate(padding, first_axis):
         size = x.shape[axis]
-        grows = dims.proven(dims.at_most(size, size + after))
+        grows = dims.proven(size <= size + after)
         widths[axis] = dims.maximum(before, 0), after if grows else dims.maximum(after, 0)
     padded = pad(x, widths, fill)
     for axis, (before, after) in enumerate(padding, first_axis):

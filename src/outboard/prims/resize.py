@@ -60,7 +60,7 @@ class Resize(Composite):
 
 def _not_empty(old: Dim, new: Dim) -> Iterator[Requirement]:
     message = "an axis cannot be resized from {} to {}: both must be positive."
-    return (Requirement(end - 1, message, (old, new)) for end in (old, new))
+    return (Requirement(end > 0, message, (old, new)) for end in (old, new))
 
 
 def _repeats(old: Dim, new: Dim, scale: Scale, method: Method, alignment: Alignment) -> int | None:
@@ -141,9 +141,9 @@ def resample_axes(
     """Resize several axes. If no size changes, `x` is copied whatever the scales are."""
     old = [x.shape[axis] for axis in axes]
     unchanged = dims.all_of(*map(dims.equal, old, sizes))
-    doubles = any(dims.proven(size - 2 * n) for n, size in zip(old, sizes, strict=True))
+    doubles = any(dims.proven(size >= 2 * n) for n, size in zip(old, sizes, strict=True))
     for axis, size, scale in zip(axes, sizes, scales, strict=True):
         if scale is not None and not doubles and not dims.refuted(unchanged):
-            scale = select(from_sizes(unchanged) >= 0, 1, as_value(scale, FLOAT64))
+            scale = select(from_sizes(unchanged.margin) >= 0, 1, as_value(scale, FLOAT64))
         x = resample(x, axis, size, scale, method, align, lone_at_start=lone_at_start)
     return x

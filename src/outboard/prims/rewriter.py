@@ -62,7 +62,7 @@ class Rewriter:
                 require(condition, message, *sizes)
                 return ()
             case ReadSizes(symbols):
-                counts = all(dims.proven(symbol.dim) for symbol in symbols)
+                counts = all(dims.proven(symbol.dim >= 0) for symbol in symbols)
                 hint = symbols[0].name if symbols else ""
                 for symbol, size in zip(
                     symbols, to_sizes(operands[0], hint, counts=counts), strict=True

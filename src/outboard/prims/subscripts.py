@@ -18,7 +18,7 @@ def _number(item: object) -> Dim:
 
 
 def _position(item: object, extent: Dim) -> Dim:
-    return dims.choose(index := _number(item), index, index + extent)
+    return dims.choose((index := _number(item)) >= 0, index, index + extent)
 
 
 def _sliced(x: Value, axis: int, item: slice) -> Value:

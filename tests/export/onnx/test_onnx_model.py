@@ -97,7 +97,7 @@ def test_other_opsets_are_refused(opset):
 
 def test_a_check_that_no_operator_makes_stops_the_run():
     def network(x):
-        prims.require(3 - x.shape[0], "there are {} rows, but 3 at most fit.", x.shape[0])
+        prims.require(x.shape[0] <= 3, "there are {} rows, but 3 at most fit.", x.shape[0])
         return x + 1
 
     run = runner(assert_export_agrees(traced(network, X, varying=True), [X]))
@@ -108,7 +108,7 @@ def test_a_check_that_no_operator_makes_stops_the_run():
 def test_a_branch_that_only_checks_is_kept():
     def network(x):
         def strict():
-            prims.require(1 - x.shape[0], "a positive sum needs a single row.")
+            prims.require(x.shape[0] <= 1, "a positive sum needs a single row.")
             return []
 
         prims.cond(ops.sum(x) > 0, strict, list)

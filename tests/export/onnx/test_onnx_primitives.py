@@ -261,7 +261,7 @@ def test_arithmetic_on_sizes():
     def formulas(pair):
         a, b = prims.to_sizes(pair)
         sizes = [a // b, a % b, a // 3, -a // -4, a * a * b - 2 * b + 1, -a - b]
-        sizes += [dims.maximum(a, b), dims.minimum(a, 1), dims.choose(a, b, 7)]
+        sizes += [dims.maximum(a, b), dims.minimum(a, 1), dims.choose(a >= 0, b, 7)]
         return prims.from_sizes(sizes), prims.from_sizes(a, np.dtype("int32"))
 
     program = outboard.trace(formulas, [spec("pair", 2, dtype="int64")])

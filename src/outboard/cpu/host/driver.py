@@ -232,7 +232,7 @@ class Driver:
         code, node = self.code, step.node
         match primitive := node.primitive:
             case prims.Guard(condition, message, sizes):
-                with code.when(condition < 0):
+                with code.when(dims.negate(condition)):
                     self._fail(Failure(node.origin, message), sizes)
             case prims.ReadSizes(symbols):
                 memory = Memory.at(code, self._address(node.operands[0]), INT64)

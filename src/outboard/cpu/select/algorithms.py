@@ -13,7 +13,7 @@ from typing import TypeAlias
 from outboard import prims
 from outboard.cpu.group import Group
 from outboard.ir import Dim, Node, Shape, TensorType, Value, dims
-from outboard.ir.shapes import ravel, unravel
+from outboard.ir.shapes import ravel, unravel, window_span
 from outboard.ir.types import INT64
 
 # A staged row has room for one more vector.
@@ -42,7 +42,7 @@ class Range:
 Box: TypeAlias = tuple[Range, ...]
 
 
-def band(shape: Shape, first: Shape, last: Shape, stride: int, before: Dim, reach: int) -> Range:
+def band(shape: Shape, first: Shape, last: Shape, stride: int, before: Dim, reach: Dim) -> Range:
     """The rows of channels-last images under the windows from one (image, row) to another."""
     start, end = (
         ravel((image, dims.clamp(row * stride - before + extra, 0, shape[1])), shape[:2])
@@ -176,5 +176,5 @@ class Stencil(Algorithm):
         first, last = (
             unravel(at, self.anchor.result.shape[:-1]) for at in (box[0].start, box[0].end - 1)
         )
-        reach = (self.window[0] - 1) * self.dilations[0] + 1
+        reach = window_span(self.window[0], self.dilations[0])
         return band(self.x.shape, first, last, self.strides[0], self.before[0], reach)

@@ -11,7 +11,7 @@ from outboard.cpu import packed
 from outboard.cpu.microkernels import Microkernel
 from outboard.cpu.select.algorithms import Algorithm, Box, Range, band
 from outboard.ir import Dim, Shape, TensorType, Value, dims
-from outboard.ir.shapes import shifted, unravel
+from outboard.ir.shapes import shifted, unravel, window_span
 from outboard.ir.types import BOOL, INT64, UINT64
 
 _Primitive = TypeVar("_Primitive", bound=packed.Product)
@@ -107,8 +107,7 @@ class DirectConv(Product[packed.PackedConv]):
 
     def inputs_under(self, block: Shape) -> Shape:
         conv = self.primitive
-        axes = zip(block, conv.strides, conv.window, conv.dilations, strict=True)
-        return tuple((n - 1) * s + (k - 1) * d + 1 for n, s, k, d in axes)
+        return tuple(map(window_span, conv.window, conv.dilations, block, conv.strides))
 
     def scratch(self, largest: Shape) -> Mapping[str, TensorType]:
         block = largest[2:-1]
@@ -125,7 +124,7 @@ class DirectConv(Product[packed.PackedConv]):
 
     def input_range(self, box: Box) -> Range:
         conv = self.primitive
-        reach = (conv.window[0] - 1) * conv.dilations[0] + 1
+        reach = window_span(conv.window[0], conv.dilations[0])
         return band(self.x.shape, *_corners(box[:3:2]), conv.strides[0], conv.before[0], reach)
 
 
@@ -214,5 +213,5 @@ class Sparse(Product[packed.PackedMatmul | packed.PackedConv]):
         if not isinstance(conv := self.primitive, packed.PackedConv):
             return box[0].scaled(1, self.depth)
         first, last = (unravel(row, conv.shape[:-1]) for row, _ in _corners(box))
-        reach = (conv.window[0] - 1) * conv.dilations[0] + 1
+        reach = window_span(conv.window[0], conv.dilations[0])
         return band(self.x.shape, first, last, conv.strides[0], conv.before[0], reach)

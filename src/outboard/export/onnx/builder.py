@@ -10,6 +10,7 @@ from onnx import helper
 
 from outboard.errors import printable
 from outboard.ir import Array
+from outboard.ir.dead_code import live_steps
 
 # The operators with more outputs than one.
 _OUTPUTS = {"TopK": 2, "LSTM": 3, "GRU": 2, "RNN": 2}
@@ -115,12 +116,9 @@ class GraphBuilder:
         outputs: Sequence[onnx.ValueInfoProto],
     ) -> onnx.GraphProto:
         """Without the nodes that no output and no check needs."""
-        needed, kept = {*self._checks, *(output.name for output in outputs)}, []
-        for node in reversed(self._nodes):
-            if not needed.isdisjoint(node.output):
-                needed.update(reads([node]))
-                kept.append(node)
-        return helper.make_graph(kept[::-1], name, inputs, outputs)
+        needed = [*self._checks, *(output.name for output in outputs)]
+        nodes = live_steps(self._nodes, needed, lambda x: reads([x]), lambda x: x.output)
+        return helper.make_graph(nodes, name, inputs, outputs)
 
 
 def reads(nodes: Iterable[onnx.NodeProto]) -> set[str]:

@@ -180,15 +180,15 @@ def _bounds(cut: prims.Slice, extent: Dim) -> tuple[Dim, Dim]:
     start, end = cut.start, cut.start + cut.size * cut.step
     if (start, end, cut.step) == (extent - 1, -1, -1):
         return -1, _FIRST
-    if not dims.proven(cut.step - 1):
+    if not dims.proven(cut.step > 0):
         start = dims.maximum(start, 0)
-        return start, dims.choose(cut.size - 1, dims.choose(end, end, _FIRST), start)
+        return start, dims.choose(cut.size > 0, dims.choose(end >= 0, end, _FIRST), start)
 
     def relative(bound: Dim) -> Dim:
         offset = bound - extent
         is_shorter = isinstance(offset, int) and not isinstance(bound, int)
-        return bound if not is_shorter else offset if dims.refuted(offset) else _LAST
+        return bound if not is_shorter else offset if dims.refuted(offset >= 0) else _LAST
 
-    if dims.proven(start) or dims.proven(cut.size - 1):
+    if dims.proven(start >= 0) or dims.proven(cut.size > 0):
         return relative(start), relative(end)
     return start, end

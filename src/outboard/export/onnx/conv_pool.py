@@ -33,7 +33,7 @@ def _pads_to_same(sliding: prims.Windowed, x: Value, window: Shape) -> bool:
         x.shape[2:], window, sliding.strides, sliding.padding, strict=True
     ):
         total = (dims.ceildiv(size, stride) - 1) * stride + width - size
-        if not dims.proven(width - stride) or padding != (total // 2, total - total // 2):
+        if not dims.proven(width >= stride) or padding != (total // 2, total - total // 2):
             return False
     return set(sliding.dilations) == {1}
 

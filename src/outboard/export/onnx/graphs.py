@@ -138,7 +138,7 @@ class Writer:
         return any(self._checks(inner) for r in node.primitive.regions for inner in r.nodes)
 
     def _guard(self, guard: prims.Guard) -> None:
-        shortfall = self._sizes.vector((dims.minimum(guard.condition, 0),))
+        shortfall = self._sizes.vector((dims.minimum(dims.margin(guard.condition), 0),))
         self._builder.fail_if_negative(shortfall, guard.message.format(*guard.sizes))
 
     def _control(self, control: prims.Control, node: Node, wanted: Mapping[Value, str]) -> None:

@@ -83,7 +83,7 @@ def _integer_total(reduction: prims.Reduce, x: Value) -> Value:
     """The last running total: ONNX Runtime reduces in float64, which rounds and saturates."""
     combiner = reduction.combiner
     for axis in reduction.axes:
-        if not dims.proven(x.shape[axis] - 1):
+        if not dims.proven(x.shape[axis] > 0):
             widths = [(int(a == axis), 0) for a in range(x.rank)]
             x = prims.pad(x, widths, identity(combiner, x.dtype))
         x = prims.accumulate("add", x, axis) if combiner == "add" else _running(combiner, axis, x)
@@ -138,7 +138,7 @@ def _mean(total: Value, divisor: Value) -> Value | None:
     if not _is_count(divisor, dims.product(sizes)):
         return None
     # The mean of nothing is NaN. ONNX Runtime gives 0, or fails.
-    if not all(dims.proven(n - 1) or n - 1 in current_builder().guarded for n in sizes):
+    if not all(dims.proven(n > 0) or (n > 0) in current_builder().guarded for n in sizes):
         return None
     if x.dtype != FLOAT64 and x.rank > 3 and summing.axes[0] >= 2 and set(kept.shape[2:]) == {1}:
         return prims.reshape(operator("GlobalAveragePool", kept.type, x), total.shape)

@@ -63,7 +63,7 @@ class _Legalizer(prims.Rewriter):
         if isinstance(primitive, prims.Reduce) and primitive.combiner in ("maximum", "minimum"):
             # Of no elements, the wider dtype gives an extreme of its own.
             sizes = (operands[0].shape[axis] for axis in primitive.axes)
-            if not dims.proven(dims.product(sizes) - 1):
+            if not dims.proven(dims.product(sizes) > 0):
                 result = prims.apply(
                     primitive.combiner, result, identity(primitive.combiner, dtype)
                 )

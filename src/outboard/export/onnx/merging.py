@@ -42,7 +42,7 @@ def choose_calls(graph: Graph) -> dict[Node, Call]:
     return calls
 
 
-def _only_respells(node: Node, users: list[Node | None], guarded: set[dims.Dim]) -> bool:
+def _only_respells(node: Node, users: list[Node | None], guarded: set[dims.Condition]) -> bool:
     """Whether a reshape just says that sizes are equal, to operators that check this anyway."""
     old, new = node.operands[0].shape, node.result.shape
     checking = prims.Concat | prims.Matmul | prims.Windowed

@@ -60,7 +60,7 @@ def recurrence(layer: Recurrence, x: Value, *operands: Value) -> Value:
     type = x.type.with_shape((layer.directions, filled, width))
     last = prims.narrow(operator(op_type, type, *inputs, output=1 + part, **options), 1, 0, batch)
     starts_at_zero = _is_zero(states[part]) and trips == steps
-    if not starts_at_zero and (lengths or not dims.proven(steps - 1)):
+    if not starts_at_zero and (lengths or not dims.proven(steps > 0)):
         # After no steps the state is the first one. ONNX Runtime gives zeros.
         taken = prims.minimum(lengths[0], steps) if lengths else prims.from_sizes(steps)
         last = prims.select(prims.along(taken, 1, 3) > 0, last, states[part])

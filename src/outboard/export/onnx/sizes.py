@@ -98,12 +98,12 @@ class Sizes:
     def _floordiv(self, numerator: Dim, divisor: Dim) -> str:
         """ONNX's Div rounds towards zero, and fails on a divisor of 0, which must give 0."""
         top, bottom = self._one(numerator), self._one(divisor)
-        if not dims.proven(divisor - 1):
+        if not dims.proven(divisor > 0):
             is_zero = self._apply("Equal", bottom, 0)
             top, bottom = (
                 self._apply("Where", is_zero, 0, top),
                 self._apply("Where", is_zero, 1, bottom),
             )
-        if not (dims.proven(numerator) and dims.proven(divisor)):
+        if not (dims.proven(numerator >= 0) and dims.proven(divisor >= 0)):
             top = self._apply("Sub", top, self._apply("Mod", top, bottom))
         return self._apply("Div", top, bottom)

@@ -10,6 +10,7 @@ import numpy as np
 
 from outboard.export.paddle.onednn import MOST_AXES
 from outboard.ir import Array, Dim, DType, Symbol, TensorType, dims
+from outboard.ir.dead_code import live_steps
 from outboard.ir.dims import Atom, Call
 from outboard.ir.listing import Argument, Attribute, Block, Device, Operator, Parameter, Variable
 from outboard.ir.types import BOOL, INT32, INT64
@@ -52,15 +53,6 @@ def read_in(block: Block) -> set[Variable]:
     return {*block.outputs, *(x for operator in block.operators for x in _read_by(operator))}
 
 
-def _pruned(operators: Sequence[Operator], outputs: Sequence[Variable]) -> tuple[Operator, ...]:
-    needed, kept = set(outputs), []
-    for operator in reversed(operators):
-        if not operator.results or not needed.isdisjoint(operator.results):
-            needed.update(_read_by(operator))
-            kept.append(operator)
-    return tuple(reversed(kept))
-
-
 class Blocks:
     """Operators go into the innermost open block. Those whose results nothing reads are dropped."""
 
@@ -77,7 +69,9 @@ class Blocks:
         self._known = self._known.new_child()
         outputs = tuple(fill())
         inner, self._operators, self._known = self._operators, outer, self._known.parents
-        return Block(tuple(inputs), _pruned(inner, outputs), outputs)
+        return Block(
+            tuple(inputs), live_steps(inner, outputs, _read_by, lambda x: x.results), outputs
+        )
 
     def add(self, operator: Operator) -> tuple[Variable, ...]:
         self._operators.append(operator)
@@ -186,8 +180,8 @@ class Blocks:
     def require(self, flag: Variable) -> None:
         self.add(Operator("assert", (flag, (flag,)), (), {"summarize": np.int64(1)}))
 
-    def holds(self, condition: Dim) -> Variable:
-        return self.op("less_equal", _FLAG, self.size(0), self.size(condition))
+    def holds(self, condition: dims.Condition) -> Variable:
+        return self.op("less_equal", _FLAG, self.size(0), self.size(dims.margin(condition)))
 
     def _fold(self, name: str, sizes: Iterable[Variable]) -> Variable:
         return functools.reduce(lambda a, b: self.op(name, _SIZE, a, b), sizes)
@@ -212,13 +206,13 @@ class Blocks:
                 return self._fold(f"{call.function}imum", map(self.size, call.arguments))
             case "choose":
                 arms = map(self.size, call.arguments[1:])
-                return self.op("where", _SIZE, self.holds(first), *arms)
+                return self.op("where", _SIZE, self.holds(first >= 0), *arms)
             case "broadcast":
                 # The largest, unless one is 0.
                 largest = functools.reduce(dims.maximum, call.arguments)
                 smallest = functools.reduce(dims.minimum, call.arguments)
                 return self.size(largest * dims.minimum(smallest, 1))
-        if dims.proven(second - 1):
+        if dims.proven(second > 0):
             return self._fold("floor_divide", map(self.size, call.arguments))
         # Division by zero gives 0, and leaves the complaint to a guard.
         is_divisor = dims.minimum(dims.maximum(second, -second), 1)

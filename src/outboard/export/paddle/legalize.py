@@ -203,7 +203,7 @@ def _reduce(reduction: prims.Reduce, x: Value) -> Value | None:
     if reduction.combiner in ("add", "multiply"):
         return None
     # Paddle refuses the extreme of no elements.
-    empty = [axis for axis in reduction.axes if not dims.proven(x.shape[axis] - 1)]
+    empty = [axis for axis in reduction.axes if not dims.proven(x.shape[axis] > 0)]
     neutral = prims.constant(identity(reduction.combiner, x.dtype), x.dtype)
     padded = _pad(x, tuple((0, int(axis in empty)) for axis in range(x.rank)), neutral)
     wide = prims.cast(padded, INT32) if x.dtype == BOOL else padded

@@ -17,7 +17,7 @@ _CRASH_IF_EMPTY = prims.Broadcast, prims.Reshape, prims.Transpose, prims.Slice, 
 
 
 def _may_be_empty(size: Dim) -> bool:
-    return not dims.proven(size - 1)
+    return not dims.proven(size > 0)
 
 
 def needs_float64(node: Node, input_symbols: Set[Symbol], *, last_is_fixed: bool) -> bool:

@@ -46,7 +46,7 @@ class NeverEmpty(prims.Rewriter):
             for region in branch.regions
             for index, x in enumerate(region.outputs)
             for axis, size in enumerate(x.shape)
-            if not dims.proven(size - 1)
+            if not dims.proven(size > 0)
         }
 
         def arm(region: Graph) -> list[Value]:

@@ -40,15 +40,15 @@ def empty_axis_guard(node: Node) -> prims.Guard | None:
     if not isinstance(node.primitive, prims.Gather | prims.Scatter):
         return None
     size = node.operands[0].shape[node.primitive.axis]
-    condition = dims.any_of(size - 1, -node.operands[-1].size)
+    condition = dims.any_of(size > 0, node.operands[-1].size <= 0)
     return None if dims.proven(condition) else prims.Guard(condition, _OUT_OF_RANGE, ())
 
 
 def _inside(index: Value, size: Dim) -> Value:
     low, high = _limit(index, upper=False), _limit(index, upper=True)
     if low is not None and high is not None:
-        not_negative = dims.proven(low) or low == dims.minimum(0, size - 1)
-        if not_negative and dims.proven(size - 1 - high):
+        not_negative = dims.proven(low >= 0) or low == dims.minimum(0, size - 1)
+        if not_negative and dims.proven(high < size):
             return index
     clipped = prims.clip(index, 0, size - 1)
     return prims.emit(Checked(_OUT_OF_RANGE), clipped, ~prims.equal(index, clipped))

@@ -132,7 +132,7 @@ def _cast(x: Value, dtype: DType) -> Value:
 
 def _unless_empty(result: Value, count: Dim, combiner: Combiner) -> Value:
     """TVM leaves the result of a reduction unset if it turns out to have no terms."""
-    if isinstance(count, int) or dims.proven(count - 1):
+    if isinstance(count, int) or dims.proven(count > 0):
         return result
     return prims.select(prims.from_sizes(count) > 0, result, identity(combiner, result.dtype))
 
@@ -156,7 +156,7 @@ def _reduce(combiner: Combiner, x: Value, axes: tuple[int, ...]) -> Value:
 def _accumulate(scan: prims.Accumulate, x: Value) -> Value | None:
     """TVM's scans write a first element even on an empty axis, so one is added."""
     size = x.shape[scan.axis]
-    if dims.proven(size - 1):
+    if dims.proven(size > 0):
         return None
     longer = prims.pad(x, [(0, int(axis == scan.axis)) for axis in range(x.rank)])
     return prims.narrow(prims.emit(scan, longer), scan.axis, 0, size)

@@ -147,7 +147,9 @@ class _Function:
         return self._builder.match_cast(tensor, wanted)
 
     def _guard(self, guard: prims.Guard, origin: Origin | None) -> None:
-        fault = tirx.Select(self.sizes.holds(guard.condition), self.sizes(0), self.sizes(1))
+        fault = tirx.Select(
+            self.sizes.holds(dims.margin(guard.condition)), self.sizes(0), self.sizes(1)
+        )
         self._fail_unless_zero(relax.ShapeExpr([fault]), guard.message.format(*guard.sizes), origin)
 
     def _fail_unless_zero(self, shape: Any, message: str, origin: Origin | None) -> None:

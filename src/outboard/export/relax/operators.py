@@ -145,7 +145,7 @@ class Operators:
         extent, sizes = source.shape[cut.axis], self._sizes
         if (cut.start, cut.size, cut.step) == (extent - 1, extent, -1):
             return op.flip(x, cut.axis)
-        if isinstance(cut.step, int) and cut.step > 0 and dims.proven(cut.start):
+        if isinstance(cut.step, int) and cut.step > 0 and dims.proven(cut.start >= 0):
             begin, end = sizes(cut.start), sizes(cut.start + cut.size * cut.step)
             return op.strided_slice(x, [cut.axis], [begin], [end], [cut.step], assume_inbound=True)
         return self._kernel(

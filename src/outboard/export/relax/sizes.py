@@ -47,7 +47,7 @@ class Sizes:
                 self.declare(symbol)
 
     def _declare(self, atom: Atom, name: str) -> list[Any]:
-        names = [name] if dims.proven(atom.dim) else [f"{name}_plus", f"{name}_minus"]
+        names = [name] if dims.proven(atom.dim >= 0) else [f"{name}_plus", f"{name}_minus"]
         variables = [tirx.Var(name, "int64") for name in names]
         self._atoms[atom] = functools.reduce(operator.sub, variables)
         return variables
@@ -94,12 +94,13 @@ class Sizes:
     def type(self, type: TensorType) -> Any:
         return relax.TensorType(self.shape(type.shape), type.dtype.name)
 
-    def holds(self, condition: Dim) -> Any:
-        atom = dims.as_atom(condition)
+    def holds(self, margin: Dim) -> Any:
+        """Whether the condition with this margin does."""
+        atom = dims.as_atom(margin)
         if isinstance(atom, Call) and atom.function in ("min", "max") and atom not in self._atoms:
             join = tirx.And if atom.function == "min" else tirx.Or
             return join(*map(self.holds, atom.arguments))
-        return tirx.GE(self(condition), _integer(0))
+        return tirx.GE(self(margin), _integer(0))
 
     def _atom(self, atom: Atom) -> Any:
         if atom not in self._atoms:

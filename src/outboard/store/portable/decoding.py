@@ -68,8 +68,8 @@ def decode_constraints(text: bytes) -> Constraints:
     graph, decoder = document["graph"], _Decoder(document, memoryview(b""))
     shapes = (decoder._type(item).shape for item in graph["inputs"])
     guards = (fields for name, fields, *_ in graph["nodes"] if name == "guard")
-    conditions = [decoder._size(fields["condition"]) for fields in guards]
-    return Constraints(dict(zip(document["inputs"], shapes, strict=True)), conditions)
+    margins = [decoder._size(fields["condition"]) for fields in guards]
+    return Constraints(dict(zip(document["inputs"], shapes, strict=True)), margins)
 
 
 def _require(condition: bool) -> None:
@@ -178,6 +178,8 @@ class _Decoder:
                 return _dtype(item)
             case Scalar.SIZE:
                 return self._size(item)
+            case Scalar.CONDITION:
+                return dims.Predicate(self._size(item))
             case Scalar.SYMBOL:
                 return _exactly(dims.Symbol, dims.as_symbol(self._size(item)))
             case Scalar.TYPE:

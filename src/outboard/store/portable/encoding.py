@@ -83,6 +83,8 @@ class _Encoder:
                 return item.name
             case Scalar.SIZE:
                 return self._size(item)
+            case Scalar.CONDITION:
+                return self._size(dims.margin(item))
             case Scalar.SYMBOL:
                 return self._size(item.dim)
             case Scalar.TYPE:

@@ -28,6 +28,7 @@ class Scalar(Enum):
     TEXT = "text"
     DTYPE = "dtype"
     SIZE = "size"
+    CONDITION = "condition"
     SYMBOL = "symbol"
     TYPE = "type"
     TENSOR = "tensor"
@@ -84,7 +85,9 @@ FORMS: Mapping[str, Form] = {
         prims.Sizes, {"elements": _SHAPE, "shape": [Scalar.COUNT], "dtype": Scalar.DTYPE}
     ),
     "read_sizes": Form(prims.ReadSizes, {"symbols": [Scalar.SYMBOL]}),
-    "guard": Form(prims.Guard, {"condition": Scalar.SIZE, "message": Scalar.TEXT, "sizes": _SHAPE}),
+    "guard": Form(
+        prims.Guard, {"condition": Scalar.CONDITION, "message": Scalar.TEXT, "sizes": _SHAPE}
+    ),
     "iota": Form(prims.Iota, {"size": Scalar.SIZE}),
     "uniform": Form(
         prims.Uniform,
