@@ -1,6 +1,7 @@
 """Calling compiled models: feeds, results, threads and memory."""
 
 import copy
+import ctypes
 import gc
 import multiprocessing
 import subprocess
@@ -251,3 +252,63 @@ def test_memory_follows_the_largest_input_over_ten_thousand_calls(model, tmp_pat
     """
     before, after = map(int, in_a_new_process(script, model, tmp_path))
     assert after < 1.1 * before
+
+
+@ON_LINUX
+def test_a_small_result_of_a_loop_does_not_keep_a_large_block():
+    def shrink(x):
+        return prims.while_loop(ops.sum(x) > -1, [x], lambda v: [ops.numel(v) > 2, v[::1000] * 2])
+
+    model = outboard.compile(outboard.trace(shrink, [spec("x", None)]))
+    usable_size = ctypes.CDLL(None).malloc_usable_size
+    for _ in range(3):
+        (result,) = model(np.ones(1_000_000, "f"))
+        assert result.tolist() == [8]
+        assert result.base is None or usable_size(ctypes.c_void_p(result.ctypes.data)) < 1000
+
+
+@ON_LINUX
+def test_loads_survive_frees_and_forks_on_other_threads(model, tmp_path):
+    script = """
+        import os, queue, signal, threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        data, retired, stop = open(path, "rb").read(), queue.SimpleQueue(), threading.Event()
+
+        def load():
+            while not stop.is_set():
+                retired.put(outboard.load_compiled(data, threads=1))
+            retired.put(None)
+
+        def free():
+            while retired.get():
+                pass
+
+        with ThreadPoolExecutor(2) as threads:
+            jobs = [threads.submit(load), threads.submit(free)]
+            for _ in range(15):
+                if not (child := os.fork()):
+                    signal.alarm(30)
+                    os._exit(len(outboard.load_compiled(data).outputs) - 1)
+                print(os.waitpid(child, 0)[1], flush=True)
+            stop.set()
+            print(*(job.result() for job in jobs))
+    """
+    assert in_a_new_process(script, model, tmp_path) == ["0"] * 15 + ["None"] * 2
+
+
+@ON_LINUX
+@pytest.mark.parametrize("spare", [20, 150, 300, 450, 600])
+def test_a_compile_under_a_memory_cap_ends_in_a_model_or_a_message(model, tmp_path, spare):
+    script = f"""
+        import resource
+
+        program = outboard.trace(lambda x: x * {spare}, [outboard.TensorSpec("x", "f", [None])])
+        cap = (int(status("VmSize")) << 10) + ({spare} << 20)
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        try:
+            print(outboard.compile(program)([1])[0][0] == {spare})
+        except outboard.OutboardError as error:
+            print("not enough memory" in str(error))
+    """
+    assert in_a_new_process(script, model, tmp_path) == ["True"]
