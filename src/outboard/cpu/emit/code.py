@@ -198,12 +198,17 @@ class Code:
         """`condition` is evaluated before each trip, so it must not come from `let`."""
         # Every loop and branch is a While. TVM marks a For or an If as taken a million to one;
         # nested, those odds overflow in LLVM, which then spills the innermost loop's registers.
+        with self._nested(body := list[Any]()):
+            yield
+        self.add(tirx.While(condition.raw, *body))
+
+    @contextmanager
+    def _nested(self, finished: list[Any]) -> Iterator[None]:
         self._blocks.append([])
         self.remembered = self.remembered.new_child()
         yield
         self.remembered = self.remembered.parents
-        body = _sequence(self._blocks.pop())
-        self.add(tirx.While(condition.raw, body))
+        finished.append(_sequence(self._blocks.pop()))
 
     @contextmanager
     def when(self, condition: Vec | Condition) -> Iterator[None]:
@@ -224,6 +229,14 @@ class Code:
         for outcome in (True, False):
             with self.when(holds if outcome else ~holds):
                 yield outcome
+
+    def rarely(self, condition: Vec) -> Iterator[bool]:
+        """Like `either`, but with odds, so that deep loops in the rare arm get no registers."""
+        arms: list[Any] = []
+        for outcome in (False, True):
+            with self._nested(arms):
+                yield outcome
+        self.add(tirx.IfThenElse((~condition).raw, *arms))
 
     def vectors(
         self, count: Dim, width: int, start: Dim = 0, remainder: Dim | None = None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec
-from outboard.cpu.kernels import inner_loop as microkernel
+from outboard.cpu.kernels import inner_loop
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.staging import Patch
 from outboard.cpu.select.algorithms import Box
@@ -46,18 +46,18 @@ class _Convolution:
                 table[ravel(place, self.extent) * rank + axis] = at
         return lambda row: tuple(code.name(table[row * rank + axis]) for axis in range(rank))
 
-    def _tiles(self, listed: Locate | None) -> Iterator[tuple[microkernel.RowTile, Locate]]:
+    def _tiles(self, listed: Locate | None) -> Iterator[tuple[inner_loop.RowTile, Locate]]:
         code, tile = self.code, self.conv.microkernel
         if listed:
             yield from (
-                (at, listed) for at in microkernel.row_tiles(code, tile, dims.product(self.extent))
+                (at, listed) for at in inner_loop.row_tiles(code, tile, dims.product(self.extent))
             )
             return
         with code.loops(self.extent[:-1]) as outer:
-            for at in microkernel.row_tiles(code, tile, self.extent[-1]):
+            for at in inner_loop.row_tiles(code, tile, self.extent[-1]):
                 yield at, lambda row: (*outer, row)
 
-    def _reader(self, locate: Locate, row: Dim) -> microkernel.Reader:
+    def _reader(self, locate: Locate, row: Dim) -> inner_loop.Reader:
         patch, conv, step = self.patch, self.conv, self.patch.channel_step
         offset = patch.offset(_scaled(locate(row), conv.strides))
         offset = offset if self.algorithm.by_rows else self.code.name(offset)
@@ -93,14 +93,14 @@ class _Convolution:
         joined = conv.dilations[-1] == 1 and self.patch.channel_step == 1 and not conv.holes
         window = (*conv.window[:-1], 1 if joined else conv.window[-1])
         run = self.algorithm.channels * (conv.window[-1] if joined else 1)
-        packed = microkernel.Panels(
-            code, self.algorithm.weights, window, run, microkernel.USUAL_TILES * tile.rows
+        packed = inner_loop.Panels(
+            code, self.algorithm.weights, window, run, inner_loop.USUAL_TILES * tile.rows
         )
         with code.loop(self.panels.count, self.panels.start) as unit:
             *phase, panel = map(
                 code.name, unravel(unit, (*conv.phases, self.algorithm.weights.shape[2]))
             )
-            columns = microkernel.Columns(code, tile.width, self.algorithm.columns, panel)
+            columns = inner_loop.Columns(code, tile.width, self.algorithm.columns, panel)
             first = self.group * self.algorithm.columns + columns.first
             for at, locate in self._tiles(listed):
                 reader = functools.partial(self._reader, locate)
@@ -114,7 +114,7 @@ class _Convolution:
                     has_tap=has_tap,
                 )
                 unrolled = self.elements.group.has_short_epilogue
-                for row, vectors in microkernel.results(columns, at, products, unrolled=unrolled):
+                for row, vectors in inner_loop.results(columns, at, products, unrolled=unrolled):
                     self._finish_row(self._output_index(locate(row), tuple(phase)), vectors)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from outboard.cpu.emit.vectors import number
 from outboard.cpu.group import Group
-from outboard.cpu.kernels import inner_loop as microkernel
+from outboard.cpu.kernels import inner_loop
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.loops import rows, sweep
 from outboard.cpu.kernels.staging import stage_row
@@ -63,13 +63,13 @@ class _Matmul:
     def _index(self, row: Dim) -> Shape:
         return (*self.leading, *unravel(self.rows.start + row, self.row_shape))
 
-    def _reader(self, row: Dim) -> microkernel.Reader:
+    def _reader(self, row: Dim) -> inner_loop.Reader:
         if staged := self.staged:
             return lambda _, k: staged[row * self.depth + k]
         index = self._index(row)
         return lambda _, k: self.elements.read(self.x, (*index, k))
 
-    def _upcoming(self, panel: Dim, at: microkernel.RowTile) -> microkernel.Prefetch | None:
+    def _upcoming(self, panel: Dim, at: inner_loop.RowTile) -> inner_loop.Prefetch | None:
         """This tile's share of the next block's inputs."""
         source, depth, panels = _source(self.matmul.group, self.x), self.depth, self.panel_count
         if source is None or at.tile != self.tile or not dims.is_static((depth, panels)):
@@ -82,35 +82,35 @@ class _Matmul:
             else panel * self.rows.count + at.first
         )
         own = self.code.name(first + share * each, UNBOUNDED)
-        return microkernel.Prefetch(self.code.memory(source[0]), own, height * each)
+        return inner_loop.Prefetch(self.code.memory(source[0]), own, height * each)
 
     def _fetch_results(self, column: Dim, row: Dim) -> None:
         # A light panel's products are over too soon, so it fetches for the next tile.
         row += self.tile.rows if self.matmul.is_light else 0
         self.elements.prefetch_result((*self._index(row), column), self.tile.width)
 
-    def _pairs(self) -> Iterator[tuple[Dim, microkernel.RowTile]]:
+    def _pairs(self) -> Iterator[tuple[Dim, inner_loop.RowTile]]:
         """Light weights stay in the first cache, so each tile can finish its rows in one go."""
         code, row_tiles = self.code, (self.tile, self.rows.count, self.height)
         if self.matmul.is_light:
-            for at in microkernel.row_tiles(code, *row_tiles):
+            for at in inner_loop.row_tiles(code, *row_tiles):
                 with code.loop(self.panels.count, self.panels.start) as panel:
                     yield panel, at
         else:
             with code.loop(self.panels.count, self.panels.start) as panel:
-                yield from ((panel, at) for at in microkernel.row_tiles(code, *row_tiles))
+                yield from ((panel, at) for at in inner_loop.row_tiles(code, *row_tiles))
 
     def generate(self) -> None:
         elements, width = self.elements, self.tile.width
-        usual_rows = 0 if self.matmul.is_light else microkernel.USUAL_TILES * self.tile.rows
-        packed = microkernel.Panels(self.code, self.matmul.weights, (), self.depth, usual_rows)
+        usual_rows = 0 if self.matmul.is_light else inner_loop.USUAL_TILES * self.tile.rows
+        packed = inner_loop.Panels(self.code, self.matmul.weights, (), self.depth, usual_rows)
         for panel, at in self._pairs():
-            columns = microkernel.Columns(self.code, width, self.matmul.columns, panel)
+            columns = inner_loop.Columns(self.code, width, self.matmul.columns, panel)
             upcoming = self._upcoming(panel, at)
             fetch_row = functools.partial(self._fetch_results, columns.first)
             place = self.matrix * self.panel_count + panel
             products = packed.multiply(place, at, self._reader, upcoming, fetch_row)
-            for row, vectors in microkernel.results(
+            for row, vectors in inner_loop.results(
                 columns, at, products, unrolled=elements.group.has_short_epilogue
             ):
                 for column, vector in vectors:
@@ -127,7 +127,7 @@ def emit_pack(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch) 
     width, depth = primitive.width, x.shape[-2]
     vector = min(width, code.lanes(x.dtype))
     for *leading, panel in sweep(code, algorithm, box):
-        columns = microkernel.Columns(code, width, x.shape[-1], panel)
+        columns = inner_loop.Columns(code, width, x.shape[-1], panel)
         for real in columns.widths():
             with code.loop(depth) as k:
                 for column in code.vectors(width, vector) if real != width else ():

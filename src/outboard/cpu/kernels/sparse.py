@@ -14,7 +14,7 @@ import numpy as np
 
 from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.vectors import Vec, join, lowest_bit, multiply_add, number, select
-from outboard.cpu.kernels import inner_loop as microkernel
+from outboard.cpu.kernels import inner_loop
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.loops import rows
 from outboard.cpu.lanes import lanes
@@ -160,7 +160,7 @@ class _SparseProduct:
         )
         elements.prefetch_result((*later, first_panel * tile.width), self.width)
         for place, total in elements.each_result(accumulators):
-            columns = microkernel.Columns(
+            columns = inner_loop.Columns(
                 self.code, tile.width, count, first_panel + place // tile.vectors
             )
             column = columns.first + place % tile.vectors * tile.lanes + lanes(tile.lanes)

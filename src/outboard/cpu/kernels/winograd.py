@@ -14,7 +14,7 @@ from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.kernel import KernelCode
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec, multiply_add, number, select, smaller
-from outboard.cpu.kernels import inner_loop as microkernel
+from outboard.cpu.kernels import inner_loop
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.loops import overlapping_vectors, row_runs, rows
 from outboard.cpu.kernels.staging import Patch
@@ -67,19 +67,11 @@ def _transform_outputs(code: KernelCode, m: int, values: list[Vec]) -> list[Vec]
 
 class _Winograd:
     def __init__(self, elements: Elements, conv: Winograd, box: Box, scratch: Scratch) -> None:
-        self.elements, self.code, self.conv, self.tile = (
-            elements,
-            elements.code,
-            conv.primitive,
-            conv.tile,
-        )
-        self.x, self.weights, self.channels, self.grid = conv.x, conv.weights, conv.depth, conv.grid
-        self.m, self.side, self.places, self.pitch = (
-            self.conv.m,
-            conv.side,
-            conv.side**2,
-            conv.pitch,
-        )
+        self.elements, self.code = elements, elements.code
+        self.conv, self.tile, self.grid = conv.primitive, conv.tile, conv.grid
+        self.x, self.weights, self.channels = conv.x, conv.weights, conv.depth
+        self.m, self.side, self.places = self.conv.m, conv.side, conv.side**2
+        self.pitch = conv.pitch
         (self.cells, self.panels), self.patch = box, Patch(elements, conv.x, scratch["patch"])
         self.inputs, self.products = scratch["inputs"], scratch["products"]
         self.is_direct = scratch["is_direct"]
@@ -143,27 +135,21 @@ class _Winograd:
         """One row of a cell's outputs. The filter is recovered from its transform."""
         code, side, width = self.code, self.side, self.tile.width
         zero = number(0, self.x.dtype).widened(lane_count(channel))
-        accumulators, weights = (
-            [Register(code, zero) for _ in range(self.m)],
-            code.memory(self.weights),
-        )
+        accumulators = [Register(code, zero) for _ in range(self.m)]
+        # As constants, LLVM would keep these in registers that the microkernel needs.
+        weights, factors = code.memory(self.weights), Memory.on_stack(code, 3, FLOAT32)
+        for place, factor in enumerate((*winograd.tap_factors(self.m), 1)):
+            factors[place] = number(factor, FLOAT32)
 
         def source(tap: Dim) -> tuple[Dim, Vec, Vec]:
             """Where a tap's transform is, whether that for -p is subtracted, and the factor."""
-            at, (first, middle) = code.integer(tap), winograd.tap_factors(self.m)
-            factor = select(
-                at < 1, number(first, FLOAT32), select(at < 2, number(middle, FLOAT32), 1)
-            )
-            return (
-                code.name(dims.choose(tap > 1, side - 1, tap)),
-                at.equals(1),
-                code.let(factor),
-            )
+            place = code.name(dims.choose(tap > 1, side - 1, tap))
+            return place, code.integer(tap).equals(1), factors[tap]
 
         def weight(i: Dim, j: Dim, k: Dim) -> Vec:
             return weights[(((panel * side + i) * side + j) * self.channels + k) * width + channel]
 
-        with code.loops((3, 3)) as (dy, dx):
+        with code.loops((code.passed(3),) * 2) as (dy, dx):  # Passed, so as not to be unrolled.
             (top, is_middle_row, down), (left, is_middle_column, across) = source(dy), source(dx)
             with code.loop(self.channels) as k:
                 plus, minus = (
@@ -172,8 +158,8 @@ class _Winograd:
                 )
                 tap = code.let((plus - select(is_middle_row, minus, 0)) * (down * across))
                 for j, total in enumerate(accumulators):
-                    place = (row + dy) * side + j + dx
-                    value = self.inputs[cell * self.pitch + place * self.channels + k]
+                    pixel = (row + dy) * side + j + dx
+                    value = self.inputs[cell * self.pitch + pixel * self.channels + k]
                     total.set(multiply_add(value, tap, total.live))
         return [total.live for total in accumulators]
 
@@ -188,8 +174,8 @@ class _Winograd:
                 self._transform_cell(first + k, k * m, list(middle))
 
     def _upcoming(
-        self, following: Dim, panel: Dim, place: Dim, at: microkernel.RowTile
-    ) -> microkernel.Prefetch | None:
+        self, following: Dim, panel: Dim, place: Dim, at: inner_loop.RowTile
+    ) -> inner_loop.Prefetch | None:
         """This tile's share of the next block's inputs, whose corner is at `following`."""
         source, portions = (
             self.elements.group.main_source(self.x),
@@ -200,18 +186,18 @@ class _Winograd:
         each = dims.static(dims.ceildiv(self.m * self.channels, portions))
         share = (panel * self.side + place % self.side) * self.cells.count + at.first
         first = following + place // self.side * self.x.shape[-2] * self.channels + share * each
-        return microkernel.Prefetch(
+        return inner_loop.Prefetch(
             self.code.memory(source), self.code.name(first, UNBOUNDED), at.tile.rows * each
         )
 
     def _multiply(self, following: Dim, panel: Dim, place: Dim) -> None:
         code, tile = self.code, self.tile
 
-        def reader(cell: Dim) -> microkernel.Reader:
+        def reader(cell: Dim) -> inner_loop.Reader:
             return lambda _, k: self.inputs[cell * self.pitch + place * self.channels + k]
 
-        packed = microkernel.Panels(code, self.weights, (), self.channels, winograd.CELLS)
-        for at in microkernel.row_tiles(code, tile, self.cells.count):
+        packed = inner_loop.Panels(code, self.weights, (), self.channels, winograd.CELLS)
+        for at in inner_loop.row_tiles(code, tile, self.cells.count):
             products = packed.multiply(
                 panel * self.places + place, at, reader, self._upcoming(following, panel, place, at)
             )
@@ -233,7 +219,7 @@ class _Winograd:
         results = Memory.on_stack(code, m * width, self.x.dtype)
         _, height, length, _ = self.conv.shape
         with code.loop(dims.minimum(height - row * m, m)) as i:
-            for is_direct in code.either(self.is_direct[cell]):
+            for is_direct in code.rarely(self.is_direct[cell]):
                 values = self._sum_directly(cell, panel, i, channel) if is_direct else finish_row(i)
                 for k, value in enumerate(values):
                     results[k * width + lanes(width)] = value
@@ -250,7 +236,7 @@ class _Winograd:
         with code.loop(self.panels.count, self.panels.start) as panel:
             with code.loop(self.places) as place:
                 self._multiply(following, panel, place)
-            columns = microkernel.Columns(code, tile.width, self.conv.shape[-1], panel)
+            columns = inner_loop.Columns(code, tile.width, self.conv.shape[-1], panel)
             for width in columns.widths():
                 for cell in rows(code, self.grid, self.cells):
                     for channel in code.vectors(width, tile.lanes):
