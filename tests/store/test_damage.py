@@ -78,15 +78,15 @@ def test_any_changed_or_missing_byte_is_noticed(good, release, monkeypatch):
 
 
 class _NoCode:
-    def write(self, file):
-        pass
+    def pieces(self):
+        return []
 
 
 def read(document, tensors=()):
     """The program in a file whose checksums all hold."""
     text = document if isinstance(document, bytes) else json.dumps(document).encode()
-    pieces = saved.assemble(_NoCode(), "none", text, tensors)
-    return restoring.read_program(saved.SavedFile.in_memory(pieces))
+    file = saved.SavedFile.assemble(_NoCode(), "none", text, tensors, on_disk=False)
+    return restoring.read_program(file)
 
 
 VECTOR = ["float32", "#0"]

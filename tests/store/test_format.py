@@ -49,7 +49,7 @@ def test_files_from_earlier_releases_give_the_same_answers(fixture):
 def test_fixtures_cover_every_version_and_word():
     files = list(map(contents, FIXTURES))
     assert {data[8] for data in files} == set(range(1, saved.VERSION + 1))
-    graphs = (bytes(SavedFile.in_memory([data]).read(Section.GRAPH)) for data in files)
+    graphs = (bytes(SavedFile.in_memory(data).read(Section.GRAPH)) for data in files)
     used = set(re.findall(r'"(\w+)"', b"".join(graphs).decode()))
     words = {*vocabulary.FORMS, *vocabulary.DTYPES, *vocabulary.SIZE_FUNCTIONS}
     for form in vocabulary.FORMS.values():
@@ -130,7 +130,7 @@ def test_recorded_cases_survive_a_round_trip(tmp_path):
 
 def test_a_rebuilt_graph_names_its_operators():
     program = restoring.read_program(
-        SavedFile.in_memory([contents(every_primitive.FIXTURES / "version-1")])
+        SavedFile.in_memory(contents(every_primitive.FIXTURES / "version-1"))
     )
     feeds = every_primitive.feeds() | {"图像": np.zeros((1, 2, 1, 6))}
     with pytest.raises(outboard.OutboardError, match=r"net.json, operator 7 \(conv2d -> features"):

@@ -6,11 +6,11 @@ import json
 import struct
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import BinaryIO
 
 import numpy as np
 
 from outboard.ir import Array
+from outboard.system.stash import Bytes
 
 ALIGNMENT = 64
 _PREFIX = struct.Struct("<I")  # The length of the JSON header.
@@ -55,23 +55,24 @@ class Artifact:
     # The `data` of each library of custom operators.
     libraries: Sequence[bytes] = ()
 
-    def write(self, file: BinaryIO) -> None:
+    def pieces(self) -> list[Bytes]:
         lengths = (list(map(len, parts)) for parts in (self.objects, self.libraries))
         header = json.dumps([asdict(self.manifest), *lengths]).encode()
         head = b"".join([header, *self.objects, *self.libraries])
         head += bytes(-(_PREFIX.size + len(head)) % ALIGNMENT)
-        file.write(_PREFIX.pack(len(header)) + head)
-        file.write(self.constants.data)
+        return [_PREFIX.pack(len(header)) + head, self.constants.data]
 
     @staticmethod
-    def read(data: memoryview) -> Artifact:
-        """The bytes are what this build wrote. The constants stay a view of `data`."""
+    def read(data: memoryview, constants: memoryview | None = None) -> Artifact:
+        """From what `pieces` gave in this build, joined or not. The constants stay a view."""
         position = _PREFIX.size + _PREFIX.unpack_from(data)[0]
         manifest, objects, libraries = json.loads(bytes(data[_PREFIX.size : position]))
         parts = []
         for length in objects + libraries:
             parts.append(bytes(data[position : position + length]))
             position += length
-        constants = np.frombuffer(data[aligned(position) :], np.uint8)
+        block = np.frombuffer(
+            data[aligned(position) :] if constants is None else constants, np.uint8
+        )
         count = len(objects)
-        return Artifact(Manifest(**manifest), parts[:count], constants, parts[count:])
+        return Artifact(Manifest(**manifest), parts[:count], block, parts[count:])

@@ -13,8 +13,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from pathlib import Path
-from types import SimpleNamespace
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from outboard._version import __version__
 from outboard.errors import ModelFileError, out_of_memory, printable
@@ -50,17 +49,10 @@ def _checksum(pieces: Sequence[Bytes]) -> int:
     return functools.reduce(lambda total, piece: zlib.crc32(piece, total), pieces, 0)
 
 
-def assemble(
-    artifact: Artifact, target: str, graph: bytes, tensors: Sequence[Bytes]
-) -> list[Bytes]:
-    """The pieces of a file, in order. They are views, so this takes no memory."""
-    code: list[Bytes] = []
-    artifact.write(cast(BinaryIO, SimpleNamespace(write=code.append)))
-    about = {"release": __version__, "compiler": compiler_identity(), "target": target}
-    sections: list[Sequence[Bytes]] = [code, [json.dumps(about).encode()], [graph], tensors]
+def _header_of(sections: Sequence[Sequence[Bytes]]) -> bytes:
     index = [x for pieces in sections for x in (sum(map(len, pieces)), _checksum(pieces))]
     header = _HEADER.pack(_MAGIC, VERSION, *index, 0)[:-4]
-    return [header, zlib.crc32(header).to_bytes(4, "little"), *itertools.chain(*sections)]
+    return header + zlib.crc32(header).to_bytes(4, "little")
 
 
 class SavedFile:
@@ -69,22 +61,50 @@ class SavedFile:
     The code is in memory. The portable graph and its weights are seldom needed, so are stashed.
     """
 
-    def __init__(self, file: BinaryIO, label: str, *, on_disk: bool) -> None:
-        self.label, self._stash = label, Stash(on_disk=on_disk)
-        size = file.seek(0, io.SEEK_END)
-        if not size:
+    def __init__(self, label: str, header: bytes, size: int, *, on_disk: bool) -> None:
+        self.label, self._header, self._stash = label, header, Stash(on_disk=on_disk)
+        self._code: Sequence[Bytes] = ()
+        self._read_header(header, size)
+
+    @classmethod
+    def assemble(
+        cls,
+        artifact: Artifact,
+        target: str,
+        graph: bytes,
+        tensors: Sequence[Bytes],
+        *,
+        on_disk: bool,
+    ) -> SavedFile:
+        about = {"release": __version__, "compiler": compiler_identity(), "target": target}
+        sections = artifact.pieces(), [json.dumps(about).encode()], [graph], tensors
+        size = _HEADER.size + sum(map(len, itertools.chain(*sections)))
+        saved = cls("the compiled model", _header_of(sections), size, on_disk=on_disk)
+        saved._code = sections[Section.CODE]
+        for section in list(Section)[1:]:
+            parts = (
+                x[at : at + CHUNK] for x in sections[section] for at in range(0, len(x), CHUNK)
+            )
+            saved._stash.put(section, map(bytes, parts))
+        saved._read_about()
+        return saved
+
+    @classmethod
+    def _copy(cls, file: BinaryIO, label: str, *, on_disk: bool) -> SavedFile:
+        if not (size := file.seek(0, io.SEEK_END)):
             raise ModelFileError(f"{label} is empty. {_SAVE_AGAIN}")
         file.seek(0)
-        self._header = file.read(_HEADER.size)
-        self._read_header(self._header, size)
-        if self._lengths[Section.ABOUT] > _LARGEST_ABOUT:
-            raise self.damaged("its description is too long")
-        for section in Section:
-            chunks = self._checked(section, _chunks_of(file, self._lengths[section]))
+        saved = cls(label, file.read(_HEADER.size), size, on_disk=on_disk)
+        for section, length in zip(Section, saved._lengths, strict=True):
+            chunks = saved._checked(section, _chunks_of(file, length))
             if section is Section.CODE:
-                self._code = _joined(chunks, self._lengths[section])
+                saved._code = [_joined(chunks, length)]
             else:
-                self._stash.put(section, chunks)
+                saved._stash.put(section, chunks)
+        saved._read_about()
+        return saved
+
+    def _read_about(self) -> None:
         try:
             about = json.loads(bytes(self.read(Section.ABOUT)))
             facts = [printable(about[key][:80]) for key in ("release", "compiler", "target")]
@@ -99,7 +119,7 @@ class SavedFile:
             if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe could wait for ever.
                 raise _not_saved(label)
             with path.open("rb") as file:
-                return cls(file, label, on_disk=True)
+                return cls._copy(file, label, on_disk=True)
         except MemoryError:
             raise out_of_memory(label) from None
         except (OSError, ValueError) as error:
@@ -107,11 +127,11 @@ class SavedFile:
             raise ModelFileError(f"{label} cannot be read: {cause}.") from None
 
     @classmethod
-    def in_memory(cls, pieces: Sequence[Bytes]) -> SavedFile:
+    def in_memory(cls, data: Bytes) -> SavedFile:
         """No part of it reaches the disk."""
         label = "the saved model"
         try:
-            return cls(io.BytesIO(b"".join(pieces)), label, on_disk=False)
+            return cls._copy(io.BytesIO(data), label, on_disk=False)
         except MemoryError:
             raise out_of_memory(label) from None
 
@@ -132,6 +152,8 @@ class SavedFile:
         self._lengths, self._checksums = index[::2], index[1::2]
         if (end := _HEADER.size + sum(self._lengths)) != size:
             raise self.damaged("it is cut short" if end > size else "it has bytes past its end")
+        if self._lengths[Section.ABOUT] > _LARGEST_ABOUT:
+            raise self.damaged("its description is too long")
 
     def damaged(self, cause: str) -> ModelFileError:
         return ModelFileError(f"{self.label} is damaged: {cause}. {_SAVE_AGAIN}")
@@ -146,8 +168,10 @@ class SavedFile:
             raise self.damaged(f"its {section.name.lower()} section fails its checksum")
 
     def chunks(self, section: Section) -> Iterator[Bytes]:
-        kept = [self._code] if section is Section.CODE else self._stash.chunks(section)
-        return self._checked(section, kept)
+        return self._checked(section, self._kept(section))
+
+    def _kept(self, section: Section) -> Iterable[Bytes]:
+        return self._code if section is Section.CODE else self._stash.chunks(section)
 
     def read(self, section: Section) -> memoryview:
         if section is Section.GRAPH and self._lengths[section] > LARGEST_GRAPH:
@@ -163,7 +187,11 @@ class SavedFile:
         return not self._stash.on_disk
 
     def artifact(self) -> Artifact:
-        return Artifact.read(self._code)
+        return Artifact.read(*(memoryview(piece) for piece in self._code))
+
+    def pieces(self) -> Iterator[Bytes]:
+        """The whole file, unchecked: its reader does that."""
+        return itertools.chain([self._header], *map(self._kept, Section))
 
     def write(self, file: BinaryIO) -> None:
         file.write(self._header)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from outboard.cpu.target import Target, find_target
@@ -23,7 +24,6 @@ from outboard.runtime.saved import SavedFile
 from outboard.store.advice import advised
 from outboard.system import cache
 from outboard.system.files import PathLike
-from outboard.system.stash import Bytes
 
 if TYPE_CHECKING:
     from outboard.lowering.loading import CustomOps
@@ -43,11 +43,12 @@ def _key_of(program: Program, target: Target) -> str:
     return _key(target, fingerprint(graph_of(program)), program.inputs, program.outputs)
 
 
-def _assemble(program: Program, target: Target, progress: Progress) -> list[Bytes]:
+def _build(program: Program, target: Target, progress: Progress, *, on_disk: bool) -> SavedFile:
     from outboard.pipeline import build_artifact
     from outboard.store.portable.encoding import encode
 
-    return saved.assemble(build_artifact(program, target, progress), target.name, *encode(program))
+    artifact = build_artifact(program, target, progress)
+    return SavedFile.assemble(artifact, target.name, *encode(program), on_disk=on_disk)
 
 
 def _fetch(key: str) -> SavedFile | None:
@@ -56,28 +57,29 @@ def _fetch(key: str) -> SavedFile | None:
     return None
 
 
-def _fetch_or_build(program: Program, target: Target, progress: Progress) -> tuple[SavedFile, str]:
+def _fetch_or_build(
+    program: Program, target: Target, threads: int | None, progress: Progress
+) -> tuple[Model, str]:
     if file := _fetch(key := _key_of(program, target)):
-        return file, key
-    pieces = _assemble(program, target, progress)
-    return (cache.store_model(key, pieces) and _fetch(key)) or SavedFile.in_memory(pieces), key
+        return Model(file, target, threads, advised), key
+    file = _build(program, target, progress, on_disk=cache.limit() > 0)
+    with ThreadPoolExecutor(1, "outboard-cache") as writer:  # While the code is linked.
+        writer.submit(cache.store_model, key, file.pieces())
+        return Model(file, target, threads, advised), key
 
 
 def compile_program(
     program: Program, threads: int | None, name: str, progress: Progress = _silent
 ) -> Model:
     check_threads(threads)
-    target = find_target(name)
-    file, _ = _fetch_or_build(program, target, progress)
-    return Model(file, target, threads, advised)
+    return _fetch_or_build(program, find_target(name), threads, progress)[0]
 
 
 def compile_in_memory(program: Program, threads: int | None, name: str) -> Model:
     """For a model that was given as bytes, perhaps decrypted. It does not reach the disk."""
     check_threads(threads)
     target = find_target(name)
-    file = SavedFile.in_memory(_assemble(program, target, _silent))
-    return Model(file, target, threads, advised)
+    return Model(_build(program, target, _silent, on_disk=False), target, threads, advised)
 
 
 def compile_known(
@@ -87,10 +89,11 @@ def compile_known(
     check_threads(threads)
     target = find_target(name)
     alias = _key(target, identity)
-    if not (key := cache.resolve(alias)) or not (file := _fetch(key)):
-        file, key = _fetch_or_build(read(), target, _silent)
-        cache.link(alias, key)
-    return Model(file, target, threads, advised)
+    if (key := cache.resolve(alias)) and (file := _fetch(key)):
+        return Model(file, target, threads, advised)
+    model, key = _fetch_or_build(read(), target, threads, _silent)
+    cache.link(alias, key)
+    return model
 
 
 def compile_path(

@@ -20,7 +20,7 @@ def restore(
 ) -> Model:
     check_threads(threads)
     if isinstance(source, bytes | bytearray | memoryview):
-        file = SavedFile.in_memory([source])
+        file = SavedFile.in_memory(source)
     else:
         file = SavedFile.open(as_path(source, "a saved model"))
     usable = [find_target(target)] if target else [t for t in TARGETS if t.runs_here]

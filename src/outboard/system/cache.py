@@ -68,8 +68,8 @@ def model_path(key: str) -> Path:
     return _used(folder() / (key + _MODEL))
 
 
-def store_model(key: str, pieces: Iterable[Bytes]) -> bool:
-    return _write(key + _MODEL, pieces)
+def store_model(key: str, pieces: Iterable[Bytes]) -> None:
+    _write(key + _MODEL, pieces)
 
 
 def resolve(alias: str) -> str | None:
@@ -96,10 +96,10 @@ def store_build(key: str, pieces: Iterable[Bytes]) -> None:
     _write(f"{_BUILDS}/{key}", pieces)
 
 
-def _write(name: str, pieces: Iterable[Bytes], keep: str = "") -> bool:
+def _write(name: str, pieces: Iterable[Bytes], keep: str = "") -> None:
     if not limit():
-        return False
-    try:
+        return
+    with contextlib.suppress(OSError):
         # The entries are machine code, so other users must not be able to write them.
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         (path := folder() / name).parent.mkdir(mode=0o700, exist_ok=True)
@@ -109,11 +109,7 @@ def _write(name: str, pieces: Iterable[Bytes], keep: str = "") -> bool:
             with partial.open("wb") as file:
                 file.writelines(pieces)
             partial.replace(path)
-    except OSError:
-        return False
-    finally:
-        _trim({Path(name).name, keep})
-    return True
+    _trim({Path(name).name, keep})
 
 
 def _paths() -> Iterator[Path]:

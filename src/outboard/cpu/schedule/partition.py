@@ -6,12 +6,12 @@ before anything else.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Hashable
+from dataclasses import fields, replace
 from typing import Any
 
 from outboard import prims
-from outboard.cpu.schedule.steps import THREADS, Kernel, Launch, Split, Stage
+from outboard.cpu.schedule.steps import THREADS, Kernel, Launch, Region, Split, Stage
 from outboard.cpu.select import winograd
 from outboard.cpu.select.algorithms import Algorithm, Map, Stencil, Sweep
 from outboard.cpu.select.products import DirectConv, Matmul, Product, Sparse, Winograd
@@ -192,10 +192,24 @@ _RULES: dict[type[Algorithm], Callable[[Any, Target], list[Split]]] = {
 }
 
 
-def partition(target: Target, launch: Launch) -> Launch:
-    def split(stage: Stage) -> Stage:
-        return replace(stage, splits=tuple(_RULES[type(stage.algorithm)](stage.algorithm, target)))
+def _layer(algorithm: Algorithm) -> Hashable:
+    """All that the rules look at. Layers repeat, and their formulas take long to work out."""
+    group, anchor = algorithm.group, algorithm.group.anchor
+    work = anchor and (anchor.primitive, *(x.type for x in anchor.operands))
+    choices = (getattr(algorithm, field.name) for field in fields(algorithm)[1:])
+    return algorithm.name, work, group.root.type, len(group.nodes), bool(group.producer), *choices
 
-    return replace(
-        launch, kernels=tuple(Kernel(tuple(map(split, k.stages))) for k in launch.kernels)
-    )
+
+def partition(body: Region, target: Target) -> Region:
+    known: dict[Hashable, tuple[Split, ...]] = {}
+
+    def split(stage: Stage) -> Stage:
+        if (key := _layer(algorithm := stage.algorithm)) not in known:
+            known[key] = tuple(_RULES[type(algorithm)](algorithm, target))
+        return replace(stage, splits=known[key])
+
+    def visit(launch: Launch) -> Launch:
+        kernels = (Kernel(tuple(map(split, kernel.stages))) for kernel in launch.kernels)
+        return replace(launch, kernels=tuple(kernels))
+
+    return body.map_launches(visit)

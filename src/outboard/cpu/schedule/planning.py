@@ -31,5 +31,5 @@ def make_schedule(graph: Graph, target: Target) -> Schedule:
     """`graph` is legalised for `target`."""
     body = fuse(graph)
     body = body.map_launches(partial(_select, target))
-    body = body.map_launches(partial(partition, target))
+    body = partition(body, target)
     return Schedule(target, *plan_memory(body))
