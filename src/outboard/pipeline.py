@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from outboard import passes
 from outboard.cpu.schedule.planning import make_schedule
@@ -21,7 +19,6 @@ from outboard.runtime.artifact import Artifact
 # Takes what is being done, and the fraction of the whole compilation that is finished.
 Progress = Callable[[str, float], None]
 
-_YOUNG_OBJECTS = 100_000
 
 _GRAPH_STAGES: dict[str, Callable[[Graph, Target], Graph]] = {
     "primitives": lambda graph, _: graph,
@@ -55,20 +52,6 @@ def listing(stage: str, graph: Graph, target: Target, threads: int) -> str:
     return build.listing(schedule_for(graph, target), "ll" if stage == "llvm" else "s")
 
 
-@contextlib.contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """A compile makes a million lasting objects, which Python's collector would scan many times."""
-    young, *older = gc.get_threshold()
-    if is_raised := 0 < young < _YOUNG_OBJECTS:
-        gc.set_threshold(_YOUNG_OBJECTS, *older)
-    try:
-        yield
-    finally:
-        if is_raised:
-            gc.set_threshold(young, *older)
-
-
-@_collecting_rarely()
 def build_artifact(program: Program, target: Target, progress: Progress) -> Artifact:
     progress("Simplifying", 0)
     with ffi.preparing_errors():

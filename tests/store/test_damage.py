@@ -77,15 +77,10 @@ def test_any_changed_or_missing_byte_is_noticed(good, release, monkeypatch):
                 outboard.load_compiled(data)
 
 
-class _NoCode:
-    def pieces(self):
-        return []
-
-
 def read(document, tensors=()):
     """The program in a file whose checksums all hold."""
     text = document if isinstance(document, bytes) else json.dumps(document).encode()
-    file = saved.SavedFile.assemble(_NoCode(), "none", text, tensors, on_disk=False)
+    file = saved.Draft("none", text, tensors, on_disk=False).completed([])
     return restoring.read_program(file)
 
 

@@ -45,14 +45,32 @@ def compiler_identity() -> str:
     return digest.hexdigest()
 
 
-def _checksum(pieces: Sequence[Bytes]) -> int:
-    return functools.reduce(lambda total, piece: zlib.crc32(piece, total), pieces, 0)
+def _measured(pieces: Sequence[Bytes]) -> tuple[int, int]:
+    """A section's length and checksum."""
+    return sum(map(len, pieces)), functools.reduce(lambda c, x: zlib.crc32(x, c), pieces, 0)
 
 
-def _header_of(sections: Sequence[Sequence[Bytes]]) -> bytes:
-    index = [x for pieces in sections for x in (sum(map(len, pieces)), _checksum(pieces))]
-    header = _HEADER.pack(_MAGIC, VERSION, *index, 0)[:-4]
-    return header + zlib.crc32(header).to_bytes(4, "little")
+class Draft:
+    """A file that lacks only its code, so it can be made while that is compiled."""
+
+    def __init__(
+        self, target: str, graph: bytes, tensors: Sequence[Bytes], *, on_disk: bool
+    ) -> None:
+        about = {"release": __version__, "compiler": compiler_identity(), "target": target}
+        self._stash, self._index = Stash(on_disk=on_disk), list[int]()
+        sections: list[Sequence[Bytes]] = [[json.dumps(about).encode()], [graph], tensors]
+        for section, pieces in zip(list(Section)[1:], sections, strict=True):
+            self._index += _measured(pieces)
+            parts = (x[at : at + CHUNK] for x in pieces for at in range(0, len(x), CHUNK))
+            self._stash.put(section, map(bytes, parts))
+
+    def completed(self, code: Sequence[Bytes]) -> SavedFile:
+        index = [*_measured(code), *self._index]
+        header = _HEADER.pack(_MAGIC, VERSION, *index, 0)[:-4]
+        header += zlib.crc32(header).to_bytes(4, "little")
+        saved = SavedFile("the compiled model", header, len(header) + sum(index[::2]), self._stash)
+        saved.set_code(code)
+        return saved
 
 
 class SavedFile:
@@ -61,50 +79,28 @@ class SavedFile:
     The code is in memory. The portable graph and its weights are seldom needed, so are stashed.
     """
 
-    def __init__(self, label: str, header: bytes, size: int, *, on_disk: bool) -> None:
-        self.label, self._header, self._stash = label, header, Stash(on_disk=on_disk)
-        self._code: Sequence[Bytes] = ()
+    def __init__(self, label: str, header: bytes, size: int, stash: Stash) -> None:
+        """It is whole once the stash has the other sections, and `set_code` has been called."""
+        self.label, self._header, self._stash = label, header, stash
         self._read_header(header, size)
-
-    @classmethod
-    def assemble(
-        cls,
-        artifact: Artifact,
-        target: str,
-        graph: bytes,
-        tensors: Sequence[Bytes],
-        *,
-        on_disk: bool,
-    ) -> SavedFile:
-        about = {"release": __version__, "compiler": compiler_identity(), "target": target}
-        sections = artifact.pieces(), [json.dumps(about).encode()], [graph], tensors
-        size = _HEADER.size + sum(map(len, itertools.chain(*sections)))
-        saved = cls("the compiled model", _header_of(sections), size, on_disk=on_disk)
-        saved._code = sections[Section.CODE]
-        for section in list(Section)[1:]:
-            parts = (
-                x[at : at + CHUNK] for x in sections[section] for at in range(0, len(x), CHUNK)
-            )
-            saved._stash.put(section, map(bytes, parts))
-        saved._read_about()
-        return saved
 
     @classmethod
     def _copy(cls, file: BinaryIO, label: str, *, on_disk: bool) -> SavedFile:
         if not (size := file.seek(0, io.SEEK_END)):
             raise ModelFileError(f"{label} is empty. {_SAVE_AGAIN}")
         file.seek(0)
-        saved = cls(label, file.read(_HEADER.size), size, on_disk=on_disk)
+        saved = cls(label, file.read(_HEADER.size), size, stash := Stash(on_disk=on_disk))
         for section, length in zip(Section, saved._lengths, strict=True):
             chunks = saved._checked(section, _chunks_of(file, length))
             if section is Section.CODE:
-                saved._code = [_joined(chunks, length)]
+                code = _joined(chunks, length)
             else:
-                saved._stash.put(section, chunks)
-        saved._read_about()
+                stash.put(section, chunks)
+        saved.set_code([code])
         return saved
 
-    def _read_about(self) -> None:
+    def set_code(self, code: Sequence[Bytes]) -> None:
+        self._code = code
         try:
             about = json.loads(bytes(self.read(Section.ABOUT)))
             facts = [printable(about[key][:80]) for key in ("release", "compiler", "target")]

@@ -23,15 +23,25 @@ from outboard.runtime.model import Model, check_threads
 from outboard.runtime.saved import SavedFile
 from outboard.store.advice import advised
 from outboard.system import cache
+from outboard.system.collector import collecting_rarely
 from outboard.system.files import PathLike
+from outboard.system.headroom import require_headroom
 
 if TYPE_CHECKING:
     from outboard.lowering.loading import CustomOps
     from outboard.pipeline import Progress
 
+_THREAD_BYTES = 32 << 20
+
 
 def _silent(activity: str, fraction: float) -> None:
     pass
+
+
+def _helper() -> ThreadPoolExecutor:
+    """For checksums and writing, which need no GIL."""
+    require_headroom(_THREAD_BYTES)
+    return ThreadPoolExecutor(1, "outboard-store")
 
 
 def _key(target: Target, *identity: object) -> str:
@@ -43,12 +53,15 @@ def _key_of(program: Program, target: Target) -> str:
     return _key(target, fingerprint(graph_of(program)), program.inputs, program.outputs)
 
 
+@collecting_rarely()
 def _build(program: Program, target: Target, progress: Progress, *, on_disk: bool) -> SavedFile:
     from outboard.pipeline import build_artifact
     from outboard.store.portable.encoding import encode
 
-    artifact = build_artifact(program, target, progress)
-    return SavedFile.assemble(artifact, target.name, *encode(program), on_disk=on_disk)
+    with _helper() as helper:
+        draft = helper.submit(saved.Draft, target.name, *encode(program), on_disk=on_disk)
+        code = build_artifact(program, target, progress).pieces()
+    return draft.result().completed(code)
 
 
 def _fetch(key: str) -> SavedFile | None:
@@ -63,8 +76,8 @@ def _fetch_or_build(
     if file := _fetch(key := _key_of(program, target)):
         return Model(file, target, threads, advised), key
     file = _build(program, target, progress, on_disk=cache.limit() > 0)
-    with ThreadPoolExecutor(1, "outboard-cache") as writer:  # While the code is linked.
-        writer.submit(cache.store_model, key, file.pieces())
+    with _helper() as helper:  # While the code is linked.
+        helper.submit(cache.store_model, key, file.pieces())
         return Model(file, target, threads, advised), key
 
 
@@ -96,6 +109,7 @@ def compile_known(
     return model
 
 
+@collecting_rarely()
 def compile_path(
     path: PathLike,
     shapes: Shapes | None,
