@@ -15,6 +15,7 @@ from outboard.ir.printer import format_graph
 from outboard.program import Program, graph_of
 from outboard.runtime import ffi
 from outboard.runtime.artifact import Artifact
+from outboard.system.headroom import helper_thread
 
 # Takes what is being done, and the fraction of the whole compilation that is finished.
 Progress = Callable[[str, float], None]
@@ -57,7 +58,10 @@ def build_artifact(program: Program, target: Target, progress: Progress) -> Arti
     with ffi.preparing_errors():
         schedule = schedule_for(graph_of(program), target)
     progress("Generating kernels", 0.3)
-    ffi.import_compiler()
-    from outboard.cpu.build import build
-
-    return build(program, schedule, lambda done: progress("Building", 0.7 + 0.3 * done))
+    ffi.require_room_for_compiler(schedule.constants.size)
+    with helper_thread() as helper:
+        constants = helper.submit(schedule.constants.block)
+        from outboard.cpu.build import build
+    return build(
+        program, schedule, constants.result(), lambda done: progress("Building", 0.7 + 0.3 * done)
+    )

@@ -19,7 +19,7 @@ from outboard.cpu.kernels.signature import signature
 from outboard.cpu.kernels.task import emit_kernel
 from outboard.cpu.schedule.steps import Kernel, Schedule
 from outboard.cpu.target import Target
-from outboard.ir import Value
+from outboard.ir import Array, Value
 from outboard.prims.random import streams
 from outboard.program import Program
 from outboard.runtime.artifact import Artifact, Manifest
@@ -90,7 +90,7 @@ def listing(schedule: Schedule, form: Literal["ll", "s"]) -> str:
     return "\n".join(unit.listing(form) for unit in units)
 
 
-def build(program: Program, schedule: Schedule, progress: Progress) -> Artifact:
+def build(program: Program, schedule: Schedule, constants: Array, progress: Progress) -> Artifact:
     """`program` gives the names of the inputs and outputs."""
     require_headroom(_LLVM_BYTES)
     threads, emitter = ThreadPoolExecutor(usable_cpus(), "outboard-build"), Emitter(schedule)
@@ -98,13 +98,9 @@ def build(program: Program, schedule: Schedule, progress: Progress) -> Artifact:
         jobs = [threads.submit(_support_object, schedule.target)]
         jobs += (threads.submit(unit.object_code) for unit in emitter.units())
         driver, objects = emitter.driver, []
-        require_headroom(driver.constants.size + _LLVM_BYTES // 2)
-        # Last in the queue, this keeps a thread busy while another finishes its object.
-        constants = threads.submit(driver.constants.block)
         for job in jobs:
             objects.append(job.result())
             progress(len(objects) / len(jobs))
-        block = constants.result()
     finally:
         threads.shutdown(cancel_futures=True)
     nodes = list(schedule.body.graph.walk())
@@ -122,4 +118,4 @@ def build(program: Program, schedule: Schedule, progress: Progress) -> Artifact:
         any(isinstance(node.primitive, prims.While) for node in nodes),
         bool(streams(nodes)),
     )
-    return Artifact(manifest, objects, block, [library.data for library in driver.libraries])
+    return Artifact(manifest, objects, constants, [library.data for library in driver.libraries])

@@ -53,8 +53,6 @@ def preparing_errors() -> Iterator[None]:
         thread.join()
 
 
-def import_compiler() -> None:
+def require_room_for_compiler(beside: int) -> None:
     if "tvm" not in sys.modules:
-        require_headroom(_COMPILER_BYTES)
-        import_quietly()
-        importlib.import_module("tvm")
+        require_headroom(_COMPILER_BYTES + beside)

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import importlib
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from outboard.cpu.target import Target, find_target
@@ -25,23 +25,15 @@ from outboard.store.advice import advised
 from outboard.system import cache
 from outboard.system.collector import collecting_rarely
 from outboard.system.files import PathLike
-from outboard.system.headroom import require_headroom
+from outboard.system.headroom import helper_thread
 
 if TYPE_CHECKING:
     from outboard.lowering.loading import CustomOps
     from outboard.pipeline import Progress
 
-_THREAD_BYTES = 32 << 20
-
 
 def _silent(activity: str, fraction: float) -> None:
     pass
-
-
-def _helper() -> ThreadPoolExecutor:
-    """For checksums and writing, which need no GIL."""
-    require_headroom(_THREAD_BYTES)
-    return ThreadPoolExecutor(1, "outboard-store")
 
 
 def _key(target: Target, *identity: object) -> str:
@@ -58,7 +50,7 @@ def _build(program: Program, target: Target, progress: Progress, *, on_disk: boo
     from outboard.pipeline import build_artifact
     from outboard.store.portable.encoding import encode
 
-    with _helper() as helper:
+    with helper_thread() as helper:
         draft = helper.submit(saved.Draft, target.name, *encode(program), on_disk=on_disk)
         code = build_artifact(program, target, progress).pieces()
     return draft.result().completed(code)
@@ -76,7 +68,7 @@ def _fetch_or_build(
     if file := _fetch(key := _key_of(program, target)):
         return Model(file, target, threads, advised), key
     file = _build(program, target, progress, on_disk=cache.limit() > 0)
-    with _helper() as helper:  # While the code is linked.
+    with helper_thread() as helper:  # While the code is linked.
         helper.submit(cache.store_model, key, file.pieces())
         return Model(file, target, threads, advised), key
 
@@ -123,8 +115,12 @@ def compile_path(
         return loading.load(source, shapes, custom_ops)
 
     def read() -> Program:
+        kept = files.snapshot(on_disk=False)
+        with helper_thread() as helper:
+            again = helper.submit(kept.digest)
+            importlib.import_module("outboard.lowering")
         # Without this check, the old files would stand for the new model from now on.
-        if (kept := files.snapshot(on_disk=False)).digest() != digest:
+        if again.result() != digest:
             raise changed(files.label)
         return load(kept)
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 import contextlib
 import mmap
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from outboard.errors import OutOfMemoryError
+
+_THREAD_BYTES = 32 << 20
 
 
 def require_headroom(size: int) -> None:
@@ -15,6 +18,12 @@ def require_headroom(size: int) -> None:
         mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()
     except OSError:
         raise MemoryError from None
+
+
+def helper_thread() -> ThreadPoolExecutor:
+    """For copies, checksums and writing, which need no GIL and so can use a second core."""
+    require_headroom(_THREAD_BYTES)
+    return ThreadPoolExecutor(1, "outboard-helper")
 
 
 @contextlib.contextmanager

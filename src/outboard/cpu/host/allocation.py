@@ -1,32 +1,12 @@
-"""Where a run's memory comes from: slots that grow, and one block of constants."""
+"""Generates the function that grows a slot."""
 
 from __future__ import annotations
 
-from outboard import prims
 from outboard.cpu.emit.code import Code
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import select
-from outboard.ir import Array
 from outboard.ir.types import INT64
-from outboard.runtime.artifact import ALIGNMENT, aligned, aligned_zeros
-
-
-class Constants(dict[prims.Constant, int]):
-    """The offset of each in the block. Looking one up adds it."""
-
-    size = 0
-
-    def __missing__(self, constant: prims.Constant) -> int:
-        self[constant] = self.size
-        self.size += aligned(constant.array.nbytes)
-        return self[constant]
-
-    def block(self) -> Array:
-        block = aligned_zeros(self.size)
-        for constant, offset in self.items():
-            array, place = constant.array, block[offset : offset + constant.array.nbytes]
-            place.view(array.dtype).reshape(array.shape)[...] = array
-        return block
+from outboard.runtime.artifact import ALIGNMENT
 
 
 def reserve_function() -> Code:

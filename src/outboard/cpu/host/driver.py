@@ -12,13 +12,12 @@ from outboard.cpu.emit.code import Code, Register
 from outboard.cpu.emit.kernel import FRAME, Argument, Failure
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec, larger, number, select
-from outboard.cpu.host.allocation import Constants
 from outboard.cpu.host.sampling import is_worth_skipping
 from outboard.cpu.kernels.sequential import split_entropy
 from outboard.cpu.schedule.steps import THREADS, HostStep, Kernel, Launch, Region, Schedule
 from outboard.cpu.select.products import Sparse
 from outboard.custom.library import Library
-from outboard.ir import Dim, Origin, Shape, Value, dims
+from outboard.ir import Dim, Node, Origin, Shape, Value, dims
 from outboard.ir.types import BOOL, FLOAT64, INT64, MOST_ELEMENTS
 from outboard.prims.control import varying_sizes
 from outboard.prims.core import OUT_OF_MEMORY
@@ -44,7 +43,7 @@ class Driver:
         self._layout = frame.Layout(
             *(tuple(x.rank for x in s) for s in (graph.inputs, graph.outputs))
         )
-        self.constants, self.argument_count = Constants(), 0
+        self.argument_count = 0
         self.failures: dict[Failure, int] = {}
         # For a profile: the kind of each launch, its Paddle operators, and its result.
         self.steps: list[tuple[str, str, str]] = []
@@ -95,9 +94,12 @@ class Driver:
                 )
 
     def _address(self, value: Value) -> Vec:
-        if isinstance(value.primitive, prims.Constant):
-            return self._words[frame.CONSTANTS] + self.constants[value.primitive]
+        if value.node and isinstance(value.primitive, prims.Constant):
+            return self._constant(value.node)
         return self._addresses[value]
+
+    def _constant(self, node: Node) -> Vec:
+        return self._words[frame.CONSTANTS] + self._schedule.constants.offsets[node]
 
     def _in_slot(self, slot: int) -> Vec:
         return self._words[self._slot_word(slot)]
@@ -256,8 +258,7 @@ class Driver:
         for slot in step.slots:  # Freed first, so that the operator can be given the same memory.
             code.call("reserve", self._base + 8 * self._slot_word(slot), -1)
         library = self.libraries.setdefault(call.library, len(self.libraries))
-        plan = words[frame.CONSTANTS] + self.constants[prims.Constant(call.plan(node.operands))]
-        code.call("call_library", self._base, library, plan, len(self.steps))
+        code.call("call_library", self._base, library, self._constant(node), len(self.steps))
         variable = node.origin.variable if node.origin else ""
         self.steps.append(("custom", call.declaration.full_name, variable))
         with code.when(words[frame.COMPLAINT] > 0):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
+from outboard.cpu.schedule.constants import Constants
 from outboard.cpu.schedule.fusion import fuse
 from outboard.cpu.schedule.memory import plan_memory
 from outboard.cpu.schedule.partition import partition
@@ -32,4 +33,4 @@ def make_schedule(graph: Graph, target: Target) -> Schedule:
     body = fuse(graph)
     body = body.map_launches(partial(_select, target))
     body = partition(body, target)
-    return Schedule(target, *plan_memory(body))
+    return Schedule(target, *plan_memory(body), Constants(graph))

@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 
 from outboard import prims
 from outboard.cpu.group import Group
+from outboard.cpu.schedule.constants import Constants
 from outboard.cpu.select.algorithms import Algorithm, Box, Range, Stencil
 from outboard.cpu.target import Target
 from outboard.ir import Condition, Dim, Graph, Node, Shape, Symbol, TensorType, Value, dims
@@ -199,6 +200,7 @@ class Schedule:
     target: Target
     body: Region
     slot_count: int
+    constants: Constants
 
     @property
     def scratch_slot(self) -> int:
