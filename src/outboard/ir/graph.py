@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeAlias
@@ -39,8 +38,11 @@ class Requirement:
 
 
 @dataclass(frozen=True)
-class Primitive(ABC):
-    """An operation with its parameters. Subclasses are frozen dataclasses."""
+class Primitive:
+    """An operation with its parameters. Subclasses are frozen dataclasses.
+
+    It is no ABC, which would slow the many `isinstance` tests of each pass.
+    """
 
     # A pure primitive may be merged with an equal one, or folded.
     pure: ClassVar[bool] = True
@@ -55,9 +57,9 @@ class Primitive(ABC):
         """Whether it has two operands, and gives the same bits with them exchanged."""
         return False
 
-    @abstractmethod
     def infer(self, *operands: Any, **_: Any) -> TensorType | tuple[TensorType, ...]:
         """Check the operands' types and return those of the results."""
+        raise NotImplementedError
 
     def requirements(self, *operands: Any, **_: Any) -> Iterable[Requirement]:
         """What must hold of the sizes for the operation to stay inside its operands."""
