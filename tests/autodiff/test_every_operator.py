@@ -16,7 +16,7 @@ from outboard import ops
 from outboard.formats.operator_graph import Operation, walk
 from outboard.formats.reading import read_model
 from outboard.ir import Value
-from outboard.lowering import scope
+from outboard.lowering import blocks
 from outboard.ops.records import SCHEMAS
 from recordings import case_names, unpack
 
@@ -82,7 +82,7 @@ def _varies(tensor, seen):
 @functools.cache
 def _load(name):
     """The program, and the operators through which its derivatives flow."""
-    lower, flowing = scope.lower, set()
+    lower, flowing = blocks.lower, set()
 
     def noting(schema, *arguments):
         results = lower(schema, *arguments)
@@ -90,7 +90,7 @@ def _load(name):
             flowing.add(schema.name)
         return results
 
-    with mock.patch.object(scope, "lower", noting):
+    with mock.patch.object(blocks, "lower", noting):
         return outboard.load(_case(name) / "model"), flowing
 
 

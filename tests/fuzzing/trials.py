@@ -83,7 +83,9 @@ class Trials:
         self.folder, self.engine = case / "model", engine
         self.feeds = dict(np.load(case / "input_0.npz"))
         self.files = {path: path.read_bytes() for path in sorted(self.folder.iterdir())}
-        (self.graph,) = (path for path in self.files if path.suffix in (".json", ".pdmodel"))
+        (self.graph,) = (
+            x for x in self.files if x.name.endswith((".json", ".pdmodel", "__model__"))
+        )
         # A damaged loop may never end, which is no fault of Outboard's.
         self.loops = b"while" in self.files[self.graph]
         self._intact = None

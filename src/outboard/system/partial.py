@@ -25,8 +25,8 @@ def _locked(lock: Path, timeout: float) -> Iterator[None]:
 
 @contextlib.contextmanager
 def partial_file(folder: Path) -> Iterator[Path]:
-    """A new name. Whatever has it at the end is deleted."""
-    lock = folder / _NAME.format(secrets.token_hex(_DIGITS // 2))
+    """A new name. Whatever has it at the end is deleted. The folder must exist."""
+    lock = folder.resolve(strict=True) / _NAME.format(secrets.token_hex(_DIGITS // 2))
     with _locked(lock, timeout=10):
         yield lock.with_suffix(".partial")
 
