@@ -119,10 +119,8 @@ def _derivative_faults(operator: Operator, forward: Operator, previous: Operator
 def _in_place_faults(operator: Operator) -> Iterator[str]:
     for source, output in operator.in_place:
         pair = f"its in-place map pairs {source.spelling!r} with {output.spelling!r}"
-        first, second = (
-            position(operator.inputs, source.name),
-            position(operator.outputs, output.name),
-        )
+        first = position(operator.inputs, source.name)
+        second = position(operator.outputs, output.name)
         if min(first, second) < 0:
             yield f"{pair}, but must pair one of its inputs with one of its outputs."
         if operator.inputs[first].is_list != operator.outputs[second].is_list:
@@ -160,10 +158,8 @@ def _kernel_faults(operator: Operator) -> Iterator[str]:
     rest = [type for type in kernel.parameters[count:] if type != _OUTPUT]
     parameters = [*kernel.parameters[:count], *rest]
     yield from _parameter_faults("kernel", _wanted(operator, "Tensor"), parameters)
-    made, pointers = (
-        len(operator.outputs) - len(operator.in_place),
-        kernel.parameters.count(_OUTPUT),
-    )
+    made = len(operator.outputs) - len(operator.in_place)
+    pointers = kernel.parameters.count(_OUTPUT)
     if (kernel.result, pointers) not in ((_TENSORS, 0), ("void", made)):
         yield (
             f"its kernel returns {kernel.result} and takes {pointers} {_OUTPUT}, but {made} of its "

@@ -59,10 +59,8 @@ def _window(
         if isinstance(op, ops.SetSlice) and op.context.writer == (2, 2):
             lowest = dims.maximum(end, -1)
         back_stop = dims.choose(dims.equal(end, -1), -1, lowest)
-    forward, backward = (
-        _overlap(first, stop, extent),
-        _overlap(back_stop + 1, back_first + 1, extent),
-    )
+    forward = _overlap(first, stop, extent)
+    backward = _overlap(back_stop + 1, back_first + 1, extent)
     count = count_steps(dims.choose(step >= 0, forward, -backward), step)
     back_first = dims.minimum(back_first, extent - 1)
     if op.context.writer < (2, 2):  # It steps up from the end, and reverses what it finds.

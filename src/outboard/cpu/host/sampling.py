@@ -27,10 +27,8 @@ def is_worth_skipping(code: Code, sparse: Sparse, address: Vec) -> Vec:
 def sampling_function() -> Code:
     """(address, count, result): samples `count` floats, and stores how many were zero."""
     code = Code(3)
-    x, runs = (
-        Memory.at(code, code.parameters[0], FLOAT32),
-        code.name(code.parameters[1]) // _SAMPLE_LENGTH,
-    )
+    x = Memory.at(code, code.parameters[0], FLOAT32)
+    runs = code.name(code.parameters[1]) // _SAMPLE_LENGTH
     zeros = Register(code, number(0, INT32).widened(_SAMPLE_LENGTH))
     stride = code.name((code.integer(runs).cast(FLOAT64) * _GOLDEN).cast(INT64) | 1)
     with code.loop(dims.minimum(runs, 1) * _SAMPLES) as sample:

@@ -26,12 +26,8 @@ def _scaled(index: Shape, factors: Shape) -> Shape:
 
 class _Convolution:
     def __init__(self, elements: Elements, conv: DirectConv, box: Box, scratch: Scratch) -> None:
-        self.elements, self.code, self.algorithm, self.conv = (
-            elements,
-            elements.code,
-            conv,
-            conv.primitive,
-        )
+        self.elements, self.code, self.algorithm = elements, elements.code, conv
+        self.conv = conv.primitive
         image, group, *block, self.panels = box
         self.image, self.group, self.places = image.start, group.start, scratch.get("places")
         self.origin = tuple(self.code.name(positions.start) for positions in block)

@@ -160,11 +160,8 @@ class Panels:
         """
         code, tile, weights = self.code, at.tile, self.code.memory(self.weights)
         readers, zero = list(map(reader, at.rows)), number(0, tile.accumulator).widened(tile.lanes)
-        run, pitch, width = (
-            self.run // tile.packing,
-            tile.width * tile.packing,
-            tile.lanes * tile.packing,
-        )
+        run, pitch = self.run // tile.packing, tile.width * tile.packing
+        width = tile.lanes * tile.packing
         is_dynamic = not isinstance(run, int) and not self.window
         unroll = 4 if is_dynamic else next(k for k in (4, 3, 2, 1) if run % k == 0)
         sets = min(accumulator_sets(code.target, tile), unroll)

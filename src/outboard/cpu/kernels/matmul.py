@@ -41,19 +41,13 @@ def _source(group: Group, x: Value) -> tuple[Value, int, Dim] | None:
 
 class _Matmul:
     def __init__(self, elements: Elements, matmul: Matmul, box: Box, scratch: Scratch) -> None:
-        self.elements, self.code, self.matmul, self.tile = (
-            elements,
-            elements.code,
-            matmul,
-            matmul.tile,
-        )
+        self.elements, self.code, self.matmul = elements, elements.code, matmul
+        self.tile = matmul.tile
         self.x, self.depth, self.staged = matmul.x, matmul.depth, scratch.get("rows")
         matrix, self.rows, self.panels = box
         self.matrix, (_, self.height, self.panel_count) = matrix.start, matmul.domain.values()
-        batch, self.row_shape = (
-            self.x.shape[: matmul.batch_rank],
-            self.x.shape[matmul.batch_rank : -1],
-        )
+        batch = self.x.shape[: matmul.batch_rank]
+        self.row_shape = self.x.shape[matmul.batch_rank : -1]
         self.leading = tuple(map(self.code.name, unravel(self.matrix, batch)))
         if self.staged:
             for index in rows(self.code, self.row_shape, self.rows):

@@ -35,17 +35,11 @@ _RESULTS_AHEAD = 4
 class _SparseProduct:
     def __init__(self, elements: Elements, sparse: Sparse, box: Box, scratch: Scratch) -> None:
         code, self.x, self.weights = elements.code, sparse.x, sparse.weights
-        self.elements, self.code, self.product, self.tile = (
-            elements,
-            code,
-            sparse.primitive,
-            sparse.tile,
-        )
+        self.elements, self.code, self.product = elements, code, sparse.primitive
+        self.tile = sparse.tile
         self.taps, self.at_once, self.depth = sparse.taps, sparse.panels_at_once, sparse.slice_depth
-        self.width, self.is_ragged = (
-            self.at_once * self.tile.width,
-            self.x.shape[-1] % self.depth != 0,
-        )
+        self.width = self.at_once * self.tile.width
+        self.is_ragged = self.x.shape[-1] % self.depth != 0
         self.offsets, self.flags, self.partial = (
             scratch[n] for n in ("offsets", "flags", "partial")
         )
@@ -154,10 +148,8 @@ class _SparseProduct:
     def _finish(self, row: Dim, first_panel: Dim, accumulators: list[Vec]) -> None:
         elements, tile, count = self.elements, self.tile, self.product.shape[-1]
         own, ahead = (self.code.name(self.rows.start + row + n) for n in (0, _RESULTS_AHEAD))
-        index, later = (
-            unravel(own, self.product.shape[:-1]),
-            unravel(ahead, self.product.shape[:-1]),
-        )
+        index = unravel(own, self.product.shape[:-1])
+        later = unravel(ahead, self.product.shape[:-1])
         elements.prefetch_result((*later, first_panel * tile.width), self.width)
         for place, total in elements.each_result(accumulators):
             columns = inner_loop.Columns(

@@ -177,10 +177,8 @@ class _Winograd:
         self, following: Dim, panel: Dim, place: Dim, at: inner_loop.RowTile
     ) -> inner_loop.Prefetch | None:
         """This tile's share of the next block's inputs, whose corner is at `following`."""
-        source, portions = (
-            self.elements.group.main_source(self.x),
-            self.side * self.weights.shape[0],
-        )
+        source = self.elements.group.main_source(self.x)
+        portions = self.side * self.weights.shape[0]
         if source is None or at.tile != self.tile:
             return None
         each = dims.static(dims.ceildiv(self.m * self.channels, portions))

@@ -107,10 +107,8 @@ class _Legalizer(prims.Rewriter):
         rank, columns = len(window), outputs // conv.groups
         dilations, before, skipped = list(conv.dilations), list[Dim](), list[Dim]()
         filters = prims.reshape(filters, (conv.groups, columns, inputs, *window))
-        taps, spans = (
-            dims.product(window),
-            [((k - 1) * d, d) for k, d in zip(window, dilations, strict=True)],
-        )
+        taps = dims.product(window)
+        spans = [((k - 1) * d, d) for k, d in zip(window, dilations, strict=True)]
         for axis in range(rank):
             gap, padding = conv.spacing[axis], conv.padding[axis][0]
             filters = _split_phases(filters, 3 + 2 * axis, gap, dilations[axis])

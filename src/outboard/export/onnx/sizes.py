@@ -100,10 +100,8 @@ class Sizes:
         top, bottom = self._one(numerator), self._one(divisor)
         if not dims.proven(divisor > 0):
             is_zero = self._apply("Equal", bottom, 0)
-            top, bottom = (
-                self._apply("Where", is_zero, 0, top),
-                self._apply("Where", is_zero, 1, bottom),
-            )
+            top = self._apply("Where", is_zero, 0, top)
+            bottom = self._apply("Where", is_zero, 1, bottom)
         if not (dims.proven(numerator >= 0) and dims.proven(divisor >= 0)):
             top = self._apply("Sub", top, self._apply("Mod", top, bottom))
         return self._apply("Div", top, bottom)
