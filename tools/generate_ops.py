@@ -27,20 +27,26 @@ def formatted(path: Path, code: str) -> str:
 
 def generated_files() -> dict[Path, str]:
     catalogue = read_catalogue(OPS / "definitions")
+    onnx = read_catalogue(OPS / "definitions" / "onnx", is_onnx=True)
     code = {
-        OPS / "records" / f"{module}.py": python.records_module(catalogue, module)
-        for module in catalogue.titles
+        OPS / each.package / f"{module}.py": python.records_module(each, module)
+        for each in (catalogue, onnx)
+        for module in each.titles
     }
+    pages = {ROOT / "docs" / "operators.md": docs.operators_page(catalogue)}
+    if onnx.operators:
+        code[OPS / "onnx" / "__init__.py"] = python.onnx_package(onnx)
+        pages[ROOT / "docs" / "onnx-operators.md"] = docs.onnx_page(onnx)
     code[OPS / "records" / "__init__.py"] = python.records_package(catalogue)
     code[OPS / "__init__.py"] = python.public_package(catalogue)
     files = {path: formatted(path, text) for path, text in code.items()}
-    return files | {ROOT / "docs" / "operators.md": docs.operators_page(catalogue)}
+    return files | pages
 
 
 def stale_files(wanted: dict[Path, str]) -> list[Path]:
     """Files that differ from what the definitions give, or that no definition gives any more."""
     changed = [p for p, text in wanted.items() if not p.exists() or p.read_text("utf-8") != text]
-    return changed + [path for path in (OPS / "records").glob("*.py") if path not in wanted]
+    return changed + [path for path in OPS.glob("*/*.py") if path not in wanted]
 
 
 def main() -> str | None:

@@ -19,6 +19,7 @@ from tiny_model import legacy_files, pir_files
     [
         "--only *.pir --sample 16 --count 20",
         "--only *.legacy --sample 16 --count 20",
+        "--onnx --sample 10 --count 20",
         "--only index.* shape.* --sample 2 --count 4 --engine compile",
         "--only index.* shape.* --sample 2 --count 50 --engine compile --damage feeds",
     ],

@@ -181,9 +181,9 @@ TWO_MODELS = under("det", pir_files()) | under("rec", legacy_files())
         ({"__params__": COMBINED}, "__params__", "no graph file beside it"),
         ({"best.pdparams": b"\x80\2"}, ".", "best.pdparams is a training checkpoint"),
         ({"best.pdopt": b"\x80\2"}, "best.pdopt", "an optimiser's state"),
-        ({"net.onnx": b"\x08\7"}, "net.onnx", "an ONNX model"),
-        ({"NET.ONNX": b""}, "NET.ONNX", "an ONNX model"),
-        ({"inference.pdmodel": b"\x08\7\x12\7pytorch"}, ".", "pdmodel is an ONNX model"),
+        ({"net.onnx": b"\x08\7"}, "net.onnx", "no ONNX model: it has no graph"),
+        ({"NET.ONNX": b""}, "NET.ONNX", "no ONNX model: it is empty"),
+        ({"inference.pdmodel": b"\x08\7\x12\7pytorch"}, ".", "pdmodel is damaged, or is no ONNX"),
         ({"model": b"\2\0v2.12\0\0"}, "model", "model is a Paddle Lite model"),
         ({"best": b"\x80\4\x95\0"}, "best", "best is a training checkpoint"),
         (

@@ -7,6 +7,7 @@ import numpy as np
 
 from outboard.formats.matching import LEGACY_SCHEMAS, PIR_SCHEMAS
 from outboard.formats.protos import message_class
+from outboard.ops.onnx import SCHEMAS as ONNX_SCHEMAS
 
 INT32S = (0, 1, -1, 2, 3, 7, -2, -100, 100_000, 2**31 - 1, -(2**31))
 INT64S = (*INT32S, 2**32, 2**40, 2**62, 2**63 - 1, -(2**63))
@@ -152,6 +153,50 @@ def legacy_graph(data, rng):
     ways = [_message_structure, _message_input, _message_wiring, *[_message_attribute] * 3]
     rng.choice(ways)(program, rng)
     return program.SerializeToString()
+
+
+def _onnx_nodes(graph):
+    for node in graph.nodes:
+        yield node
+        for attribute in node.attributes:
+            yield from _onnx_nodes(attribute.graph)
+
+
+def _onnx_attribute(model, rng):
+    attributes = [x for node in _onnx_nodes(model.graph) for x in node.attributes]
+    places = [
+        p for x in attributes for p in _message_places(x) if p[1].name not in ("name", "type")
+    ]
+    _message_value(places or list(_message_places(model)), rng)
+
+
+def _onnx_list(model, rng):
+    """Sizes, axes and bounds are small tensors."""
+    if lists := [x for x in model.graph.initializers if x.dtype == 7 and 0 < len(x.raw) <= 64]:
+        tensor = rng.choice(lists)
+        numbers = np.frombuffer(tensor.raw, np.int64).copy()
+        numbers[rng.randrange(len(numbers))] = rng.choice(INT64S)
+        tensor.raw = numbers.tobytes()
+
+
+def _onnx_input(model, rng):
+    _message_value(list(_message_places(rng.choice(model.graph.inputs or [model]))), rng)
+
+
+def _onnx_wiring(model, rng):
+    node, other = rng.choices(list(_onnx_nodes(model.graph)) or [model.graph.nodes.add()], k=2)
+    if rng.random() < 0.6 or not (node.inputs and other.inputs):
+        node.type = rng.choice(ONNX_SCHEMAS).name.encode()
+        del node.attributes[: rng.choice([0, 99])]
+    else:
+        node.inputs[rng.randrange(len(node.inputs))] = rng.choice(other.inputs)
+
+
+def onnx_graph(data, rng):
+    model = message_class("Model", "onnx").FromString(data)
+    ways = [_message_structure, _onnx_input, *[_onnx_wiring, _onnx_attribute, _onnx_list] * 2]
+    rng.choice(ways)(model, rng)
+    return model.SerializeToString()
 
 
 def feeds(original, rng):

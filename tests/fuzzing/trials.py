@@ -2,6 +2,7 @@
 
     python tests/fuzzing/trials.py --count 10
     python tests/fuzzing/trials.py --engine compile --damage feeds --only 'moving.*'
+    python tests/fuzzing/trials.py --onnx
 
 It needs Linux. Each model's trials run in a child process, under limits on memory and CPU time.
 """
@@ -79,15 +80,19 @@ def _run(program, model, feeds):
 
 
 class Trials:
-    def __init__(self, case, engine):
+    def __init__(self, case, engine, as_onnx=False):
         self.folder, self.engine = case / "model", engine
+        if as_onnx:
+            program, self.folder = outboard.load(self.folder), case / "onnx"
+            self.folder.mkdir()
+            outboard.to_onnx(program, self.folder / "model.onnx")
         self.feeds = dict(np.load(case / "input_0.npz"))
         self.files = {path: path.read_bytes() for path in sorted(self.folder.iterdir())}
         (self.graph,) = (
-            x for x in self.files if x.name.endswith((".json", ".pdmodel", "__model__"))
+            x for x in self.files if x.name.endswith((".json", ".pdmodel", "__model__", ".onnx"))
         )
         # A damaged loop may never end, which is no fault of Outboard's.
-        self.loops = b"while" in self.files[self.graph]
+        self.loops = any(word in self.files[self.graph] for word in (b"while", b"Loop"))
         self._intact = None
 
     def _load(self):
@@ -102,7 +107,9 @@ class Trials:
 
     def damage_files(self, rng):
         path = self.graph
-        way = damage.pir_graph if path.suffix == ".json" else damage.legacy_graph
+        way = {".json": damage.pir_graph, ".onnx": damage.onnx_graph}.get(
+            path.suffix, damage.legacy_graph
+        )
         if rng.random() < 0.1:
             path, way = (
                 rng.choice([path for path in self.files if self.files[path]]),
@@ -132,7 +139,13 @@ def _work(case, options, seeds, sender):
     cap_memory()
     warnings.simplefilter("error", RuntimeWarning)
     signal.signal(signal.SIGPROF, _interrupt)
-    trials, seconds = Trials(case, options.engine), options.seconds or SECONDS[options.engine]
+    seconds = options.seconds or SECONDS[options.engine]
+    try:
+        trials = Trials(case, options.engine, options.onnx)
+    except outboard.OutboardError:  # It has no ONNX form.
+        for _ in seeds:
+            sender.send(("skipped", None))
+        os._exit(0)
     for seed in seeds:
         # Python's handler says where a trial was stuck, but cannot stop machine code.
         signal.setitimer(signal.ITIMER_VIRTUAL, 2 * seconds)
@@ -176,12 +189,17 @@ def main():
     parser.add_argument("--count", type=int, default=10, help="trials for each case")
     parser.add_argument("--seed", type=int, default=0, help="the first trial's seed")
     parser.add_argument("--damage", choices=["files", "feeds"], default="files")
+    parser.add_argument("--onnx", action="store_true", help="damage each model's ONNX form")
     parser.add_argument("--engine", choices=list(SECONDS), default="interpret")
     parser.add_argument("--seconds", type=float, help="the CPU time that a trial may take")
     options = parser.parse_args()
     names = [n for n in case_names() if any(fnmatch.fnmatch(n, glob) for glob in options.only)]
     if options.engine == "compile":  # Once, and not in each child.
-        import outboard.cpu.build  # noqa: F401
+        import outboard.cpu.build
+    if options.onnx:
+        import outboard.export.onnx.model
+        import outboard.formats.onnx.reader
+        import outboard.lowering.onnx  # noqa: F401
     tally = collections.Counter()
     for name in random.Random(options.seed).sample(names, min(options.sample, len(names))):
         for seed, outcome, fault in try_case(name, options):

@@ -25,6 +25,7 @@ ATTRIBUTE_TYPES = {
     "dtype": ("DType", "DTypeLike"),
     "ints": ("tuple[int, ...]", "int | Sequence[int]"),
     "floats": ("tuple[float, ...]", "float | Sequence[float]"),
+    "strs": ("tuple[str, ...]", "Sequence[str]"),
     "numbers": ("tuple[Number, ...]", "Sequence[Number]"),
 }
 OR_TENSOR_TYPES = {
@@ -35,7 +36,17 @@ OR_TENSOR_TYPES = {
     "floats": ("tuple[float | Value, ...]", "float | Value | Sequence[float | Value]"),
 }
 _SHARED_KEYS = ("operands", "attrs", "results", "legacy", "pir", "ignored", "fixed", "notes")
-_MODULES_OF_OPS = ("arguments", "compounds", "definitions", "dispatch", "records", "schema")
+_MODULES_OF_OPS = ("arguments", "compounds", "definitions", "dispatch", "onnx", "records", "schema")
+_ONNX_KEYS = (
+    "operands",
+    "attrs",
+    "results",
+    "inputs",
+    "or_attributes",
+    "ignored",
+    "fixed",
+    "notes",
+)
 _DEFAULT_TYPES: dict[str, tuple[type, ...]] = {
     "bool": (bool,),
     "int": (int,),
@@ -92,18 +103,24 @@ class Operator:
     ignored: dict[str, str]
     fixed: dict[str, tuple[Any, ...]]
     act: bool
+    onnx: Spelling | None = None
 
     @property
     def record(self) -> str:
-        return camel_case(self.name)
+        return self.name if self.onnx else camel_case(self.name)
 
 
 @dataclass
 class Catalogue:
+    is_onnx: bool = False
     titles: dict[str, str] = field(default_factory=dict)
     families: dict[str, Family] = field(default_factory=dict)
     operators: list[Operator] = field(default_factory=list)
     ignored: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def package(self) -> str:
+        return "onnx" if self.is_onnx else "records"
 
 
 def camel_case(name: str) -> str:
@@ -180,8 +197,22 @@ def _spelling(
     return Spelling(names, sources, defaults, operands, table.get("in_place", 0), order)
 
 
+def _onnx_spelling(entry: Table, arguments: tuple[Field, ...]) -> Spelling:
+    """Attributes keep ONNX's names. Inputs go by position."""
+    tensors = [f.name for f in arguments if f.type in TENSOR_TYPES]
+    usual = tensors + [f.name for f in arguments if f.or_tensor]
+    inputs, either = entry.items_of("inputs", usual), entry.items_of("or_attributes")
+    if unknown := set(inputs) - {"_", *usual}:
+        raise entry.fault(f"{unknown.pop()!r} cannot be given by a tensor", "inputs")
+    if unknown := set(either) - set(tensors):
+        raise entry.fault(f"{unknown.pop()!r} is no operand", "or_attributes")
+    named = [f.name for f in arguments if f.name not in tensors or f.name in either]
+    return Spelling((entry["op"],), {name: (name,) for name in named}, operands=inputs)
+
+
 def _operator(written: Table, module: str, catalogue: Catalogue) -> Operator:
-    written.allow(["op", "family", "doc", "act", *_SHARED_KEYS])
+    is_onnx = catalogue.is_onnx
+    written.allow(["op", "family", "doc", *(_ONNX_KEYS if is_onnx else ("act", *_SHARED_KEYS))])
     _check_name(written, name := written["op"], "op")
     if name in _MODULES_OF_OPS:
         raise written.fault(f"{name!r} is the name of a module in outboard.ops", "op")
@@ -207,19 +238,20 @@ def _operator(written: Table, module: str, catalogue: Catalogue) -> Operator:
         entry.text("notes"),
         arguments,
         results,
-        _spelling(entry, "legacy", arguments, results),
-        _spelling(entry, "pir", arguments, results),
+        None if is_onnx else _spelling(entry, "legacy", arguments, results),
+        None if is_onnx else _spelling(entry, "pir", arguments, results),
         dict(entry.table("ignored")),
         {
             key: tuple(tuple(v) if isinstance(v, list) else v for v in _listed(values))
             for key, values in entry.table("fixed").items()
         },
         bool(entry.get("act")),
+        _onnx_spelling(entry, arguments) if is_onnx else None,
     )
 
 
-def read_catalogue(folder: Path) -> Catalogue:
-    catalogue, places = Catalogue(), dict[tuple[str, str], str]()
+def read_catalogue(folder: Path, *, is_onnx: bool = False) -> Catalogue:
+    catalogue, places = Catalogue(is_onnx), dict[tuple[str, str], str]()
 
     def claim(kind: str, name: str, entry: Table) -> None:
         if (kind, name) in places:
@@ -238,7 +270,7 @@ def read_catalogue(folder: Path) -> Catalogue:
                         claim(f"{kind} name", name, entry)
                 catalogue.operators.append(operator)
             elif "family" in entry:
-                entry.allow(["family", *_SHARED_KEYS])
+                entry.allow(["family", *(_ONNX_KEYS if is_onnx else _SHARED_KEYS)])
                 claim("record", name := entry.text("family"), entry)
                 catalogue.families[name] = Family(name, path.stem, entry, _arguments(entry))
             else:

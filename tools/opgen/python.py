@@ -78,6 +78,7 @@ def _record(name: str, base: str, fields: list[Field]) -> str:
 def _schema(op: Operator) -> str:
     parts = [repr(op.name), op.record, *map(_literal, (op.arguments, op.results))]
     parts += [f"legacy={_literal(op.legacy)}", f"pir={_literal(op.pir)}"]
+    parts += [f"onnx={_literal(op.onnx)}"] if op.onnx else []
     parts += [f"ignored={_literal(tuple(op.ignored))}"] if op.ignored else []
     parts += [f"fixed={_literal(op.fixed)}"] if op.fixed else []
     return f"_{op.name.upper()} = Schema({', '.join(parts)})"
@@ -109,7 +110,7 @@ def _function(op: Operator) -> str:
 def records_module(catalogue: Catalogue, module: str) -> str:
     operators = [op for op in catalogue.operators if op.module == module]
     foreign = {
-        f"from outboard.ops.records.{op.family.module} import {op.family.name}\n"
+        f"from outboard.ops.{catalogue.package}.{op.family.module} import {op.family.name}\n"
         for op in operators
         if op.family and op.family.module != module
     }
@@ -124,7 +125,11 @@ def records_module(catalogue: Catalogue, module: str) -> str:
         inherited = {field.name for field in op.family.arguments} if op.family else set()
         own = [field for field in op.arguments if field.name not in inherited]
         base = op.family.name if op.family else "Record"
-        blocks += [_record(op.record, base, own), _schema(op), _function(op)]
+        blocks += [
+            _record(op.record, base, own),
+            _schema(op),
+            *([] if op.onnx else [_function(op)]),
+        ]
     schemas = "".join(f"_{op.name.upper()}, " for op in operators)
     return "\n\n".join([*blocks, f"SCHEMAS: tuple[Schema, ...] = ({schemas})\n"])
 
@@ -135,6 +140,14 @@ def records_package(catalogue: Catalogue) -> str:
         f'{BANNER}"""A record class, a schema and a builder function for each operator."""\n\n'
         f"from outboard.ops.records import {', '.join(catalogue.titles)}\n\n"
         f"SCHEMAS = ({schemas})\n\nIGNORED_EVERYWHERE = frozenset({list(catalogue.ignored)})\n"
+    )
+
+
+def onnx_package(catalogue: Catalogue) -> str:
+    schemas = "".join(f"*{module}.SCHEMAS, " for module in catalogue.titles)
+    return (
+        f'{BANNER}"""A record class and a schema for each of ONNX\'s operators."""\n\n'
+        f"from outboard.ops.onnx import {', '.join(catalogue.titles)}\n\nSCHEMAS = ({schemas})\n"
     )
 
 

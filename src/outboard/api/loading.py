@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def load(
     path: PathLike, *, shapes: Shapes | None = None, custom_ops: CustomOps | None = None
 ) -> Program:
-    """Read a Paddle inference model: a folder, a graph file, a path prefix or an archive.
+    """Read a Paddle inference model: a folder, graph file, prefix or archive. Or a .onnx file.
 
     `shapes` replaces what the file declares for the named inputs; None or -1 is a size that
     varies from call to call. `custom_ops` lists the C++ sources of the model's custom operators,

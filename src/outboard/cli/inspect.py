@@ -99,7 +99,9 @@ def _report(operators: OperatorGraph, shapes: Shapes) -> dict[str, Any]:
     report: dict[str, Any] = {
         "source": operators.source,
         "format": operators.format,
-        "paddle_version": ".".join(map(str, operators.writer)),
+        "paddle_version": None if operators.is_onnx else ".".join(map(str, operators.writer)),
+        "opset": operators.opset or None,
+        "metadata": dict(operators.metadata),
         "inputs": [_declared(operators, port) for port in operators.inputs],
         "outputs": [_declared(operators, port) for port in operators.outputs],
         "operators": dict(operators.operator_counts().most_common()),
@@ -148,9 +150,13 @@ def _type(tensor: dict[str, Any]) -> str:
 def _print_report(report: dict[str, Any], advice: str) -> None:
     counts = report["operators"]
     size = terminal.format_bytes(report["parameter_bytes"])
+    version = (
+        f"opset {report['opset']}" if report["opset"] else f"from Paddle {report['paddle_version']}"
+    )
     facts = [
         ("Model", report["source"]),
-        ("Format", f"{report['format']}, from Paddle {report['paddle_version']}"),
+        ("Format", f"{report['format']}, {version}"),
+        *(("Metadata", f"{key}: {text!r:.60}") for key, text in report["metadata"].items()),
         *(("Input", f"{x['name']}: {_type(x)}") for x in report["inputs"]),
         *(("Output", f"{x['name']}: {_type(x)}") for x in report["outputs"]),
         ("Parameters", f"{report['parameters']:,} ({size})"),

@@ -17,7 +17,8 @@ from outboard.runtime.frame import MOST_THREADS
 ModelPath = Annotated[
     str,
     typer.Argument(
-        metavar="MODEL", help="A Paddle inference model: a folder, graph file, prefix or archive."
+        metavar="MODEL",
+        help="A Paddle model's folder, graph file, prefix or archive; or a .onnx file.",
     ),
 ]
 Shapes = Annotated[

@@ -12,7 +12,7 @@ import typer
 
 from outboard.cli import options, terminal
 from outboard.cli.workload import prepare
-from outboard.errors import OutboardError, printable
+from outboard.errors import InputError, OutboardError, printable
 from outboard.ir import Array
 from outboard.program import Program
 from outboard.verification import Divergence, Paddle, Verifier, find_python, has_paddle
@@ -67,6 +67,10 @@ def verify(
     )
     python = find_python(paddle_python) if wants_paddle else None
     workload = prepare(setup)
+    if workload.operators.is_onnx:
+        if against is Reference.paddle or paddle_python is not None:
+            raise InputError("Paddle cannot run an ONNX model. Use --against interpreter.")
+        against, python = Reference.interpreter, None
 
     def run_compiled(program: Program) -> Sequence[Array]:
         compiled = replace(workload, program=program).compile(setup.threads, setup.target)

@@ -3,6 +3,7 @@
 # Real models nest branches and loops three or four deep.
 DEEPEST_NESTING = 16
 LARGEST_GRAPH_FILE = 256 << 20
+LARGEST_ONNX_FILE = 2047 << 20  # It holds the weights too. Protobuf stops at 2 GiB.
 MOST_MEMBERS = 100_000
 LARGEST_UNPACKED = 8 << 30
 

@@ -5,30 +5,29 @@ from __future__ import annotations
 import os
 import re
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from outboard.errors import InputError, ModelFileError, printable
+from outboard.formats import onnx_scanning
 from outboard.formats.archives import Archive, is_named_as_archive, open_archive
 from outboard.formats.snapshot import Snapshot
 from outboard.formats.storage import Folder, Given, Storage
 from outboard.system.file_kinds import kind_of
 
-EXPECTED = "Give the folder that holds inference.json or inference.pdmodel."
+EXPECTED = "Give the folder that holds inference.json or inference.pdmodel, or a .onnx file."
 _PARAMETERS_OF = {"__model__": "__params__", "model": "params"}  # Paddle 1.x's usual names.
 _OPTIMIZED = "_optimized"  # What Paddle's predictor calls the copy that it leaves beside a model.
 _EXPORT = "Export it for inference first, with paddle.jit.save."
 _OTHER_KINDS = {
     ".pdparams": f"a training checkpoint, which holds no graph. {_EXPORT}",
     ".pdopt": f"an optimiser's state, which holds no graph. {_EXPORT}",
-    ".onnx": "an ONNX model. Give the Paddle model that it was made from.",
     ".nb": "a Paddle Lite model. Give the Paddle model that it was made from.",
     ".outboard": "compiled already. Open it with outboard.load_compiled, or give the Paddle model.",
 }
 # How those files start, for when one has been renamed. A graph starts with a brace or a line feed.
 _STARTS = {
     ".pdparams": rb"\x80[\2-\5][\x95}(]",
-    ".onnx": rb"\x08[\1-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]",
     ".nb": rb"[\1\2]\0[\w.-]{4}",
     ".outboard": rb"\x89OUTBRD",
 }
@@ -46,6 +45,9 @@ class ModelFiles:
 
     storage: Storage
     graph: PurePosixPath
+    is_onnx: bool = False
+    # Asks of an ONNX model only the largest score on its first output's last axis, and its class.
+    is_top_class_only: bool = False
 
     def __fspath__(self) -> str:
         return self.label
@@ -78,17 +80,44 @@ class ModelFiles:
             and self.storage.has(name)
         )
 
+    def data_files(self) -> list[PurePosixPath]:
+        """The files with an ONNX model's weights, but for any that lie outside its folder."""
+        folder, root = self.graph.parent, self.storage.path
+        # A download cache may link the model and its data to files in another folder.
+        homes = _resolved(root / folder), _resolved(root / self.graph).parent
+        named = onnx_scanning.locations_in(self.storage.chunks(self.graph))
+        return [
+            name
+            for name in sorted(folder / x for x in named if x.isprintable())
+            if self.storage.has(name) and any(map(_resolved(root / name).is_relative_to, homes))
+        ]
+
+    def metadata(self) -> dict[str, str]:
+        """An ONNX model's notes, such as its alphabet."""
+        if not self.is_onnx:
+            return {}
+        return onnx_scanning.metadata_in(self.storage.read(self.graph), self.label)
+
     def digest(self) -> str | None:
         """Identifies the model without reading its graph. That needs the parameters in one file."""
-        if self.storage.has(parameters := self.combined_parameters):
+        if self.is_onnx or self.storage.has(self.combined_parameters):
             # The reader reports what cannot be read, if it turns out to need it.
             with suppress(ModelFileError):
-                names = self.graph, parameters, *self.other_methods
-                return " ".join([self.graph.name, *map(self.storage.digest, names)])
+                others = (
+                    self.data_files()
+                    if self.is_onnx
+                    else [self.combined_parameters, *self.other_methods]
+                )
+                digests = map(self.storage.digest, [self.graph, *others])
+                return " ".join([self.graph.name, *digests, *["top"] * self.is_top_class_only])
         return None
 
     def snapshot(self, *, on_disk: bool) -> ModelFiles:
-        return ModelFiles(Snapshot(self.storage, on_disk=on_disk), self.graph)
+        return replace(self, storage=Snapshot(self.storage, on_disk=on_disk))
+
+
+def _resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))
 
 
 def _prefix(name: PurePosixPath) -> str:
@@ -133,7 +162,8 @@ def _found(storage: Storage, graph: PurePosixPath) -> ModelFiles:
     if kind := kind_of(start):
         advice = _ADVICE.get(kind.rpartition(" ")[2], EXPECTED)
         raise ModelFileError(f"{storage.label(graph)} is {kind}, not a Paddle model. {advice}")
-    return ModelFiles(storage, graph)
+    is_onnx = graph.suffix.lower() == ".onnx" or bool(re.match(onnx_scanning.START, start))
+    return ModelFiles(storage, graph, is_onnx)
 
 
 def _refuse_several(storage: Storage, what: str, names: list[PurePosixPath]) -> None:
@@ -165,6 +195,9 @@ def _search(storage: Storage) -> ModelFiles:
             return _search_archive(archive)
         if archives:
             return _found(storage, *archives)  # Which says what it is instead.
+    if models := [name for name in seen if name.suffix.lower() == ".onnx"]:
+        _refuse_several(storage, "models", models)
+        return _found(storage, *models)
     for name in seen:
         _refuse_other_kind(storage.label(name), name.suffix)
     raise ModelFileError(f"{storage.label()} holds no Paddle model. {EXPECTED}")
@@ -200,7 +233,13 @@ def paired(graph: Path | bytes, parameters: Path | bytes) -> ModelFiles:
     else:
         _refuse_other_kind(printable(str(graph)), graph.suffix)
         name = PurePosixPath(graph.name.removesuffix(".pdiparams") or "inference")
-    return _found(Given({name: graph, name.with_suffix(".pdiparams"): parameters}), name)
+    storage = Given({name: graph, name.with_suffix(".pdiparams"): parameters})
+    if name.suffix.lower() == ".onnx" or (files := _found(storage, name)).is_onnx:
+        raise ModelFileError(
+            f"{storage.label(name)} is an ONNX model, which has no parameter file. "
+            "Give its path alone."
+        )
+    return files
 
 
 def locate(given: str | os.PathLike[str]) -> ModelFiles:

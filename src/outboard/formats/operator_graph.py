@@ -1,11 +1,11 @@
-"""What both readers yield: Paddle operators over named variables, which may be reassigned."""
+"""What every reader yields: operators over named variables, which may be reassigned."""
 
 from __future__ import annotations
 
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from outboard.custom.declarations import Operator
@@ -132,13 +132,23 @@ class OperatorGraph:
     parameters: Mapping[str, tuple[str, Array]]
     declarations: Mapping[str, Declaration]
     steps: Block
+    opset: int = 0
+    # The parameters that lowering may compute with, and that are no weights.
+    constants: frozenset[str] = frozenset()
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.format == "onnx"
 
     @property
     def is_legacy(self) -> bool:
         return self.format == "legacy"
 
     def operator_counts(self) -> Counter[str]:
-        return Counter(s.origin.operator for s in walk(self.steps) if not isinstance(s, Move))
+        origins = [step.origin for step in walk(self.steps) if not isinstance(step, Move)]
+        # One of ONNX's loops becomes several steps.
+        return Counter(x.operator for x in (dict.fromkeys(origins) if self.is_onnx else origins))
 
     def unsupported(self) -> Counter[str]:
         """How often each operator that Outboard cannot run occurs, with any particular cause."""
@@ -155,6 +165,8 @@ class OperatorGraph:
 
     def advice(self) -> str:
         """What to do about the unsupported operators."""
+        if self.is_onnx:
+            return "Export the model without them. docs/onnx-operators.md lists what is supported."
         kinds = {step.is_custom for step in walk(self.steps) if isinstance(step, Unsupported)}
         supply = "with --custom-op ops.cc, or custom_ops=['ops.cc'] in Python."
         if kinds == {True}:

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from outboard.errors import ModelFileError, out_of_memory, printable
 from outboard.formats.custom import Supplied
 from outboard.formats.legacy import read_legacy
-from outboard.formats.limits import LARGEST_GRAPH_FILE, MalformedError
+from outboard.formats.limits import LARGEST_GRAPH_FILE, LARGEST_ONNX_FILE, MalformedError
 from outboard.formats.locate import EXPECTED, ModelFiles, locate
 from outboard.formats.operator_graph import OperatorGraph
 from outboard.formats.pir import read_pir
@@ -25,6 +25,8 @@ def read_model(path: str | os.PathLike[str], supplied: Supplied | None = None) -
     with closing(files.storage):
         graph = _read_graph(files, supplied or {})
         files.storage.require_unchanged()
+    if not graph.outputs and files.is_onnx:
+        raise ModelFileError(f"{files.label} has no outputs. Download or export it again.")
     if not graph.outputs:
         raise ModelFileError(
             f"{files.label} has no outputs. It is cut short, or was not saved for inference: "
@@ -34,11 +36,16 @@ def read_model(path: str | os.PathLike[str], supplied: Supplied | None = None) -
 
 
 def _read_graph(files: ModelFiles, supplied: Supplied) -> OperatorGraph:
+    largest = LARGEST_ONNX_FILE if files.is_onnx else LARGEST_GRAPH_FILE
     try:
-        if not 0 < (size := files.storage.size(files.graph)) <= LARGEST_GRAPH_FILE:
-            too_large = f"it is over {LARGEST_GRAPH_FILE >> 20} MiB"
+        if not 0 < (size := files.storage.size(files.graph)) <= largest:
+            too_large = f"it is over {largest >> 20} MiB"
             raise MalformedError(too_large if size else "it is empty")
         data = bytes(files.storage.read(files.graph))
+        if files.is_onnx:
+            from outboard.formats.onnx.reader import read_onnx  # Its operators take a while.
+
+            return read_onnx(files, data)
         # A legacy file starts with a line feed, so it can pass for JSON that does.
         is_json = files.graph.suffix.lower() == ".json" or data.startswith(b"{")
         return (read_pir if is_json else read_legacy)(files, data, supplied)
@@ -52,8 +59,9 @@ def _read_graph(files: ModelFiles, supplied: Supplied) -> OperatorGraph:
         cause = "it is not a whole protobuf message"
     except _STRUCTURE_FAULTS:
         cause = "its contents do not follow the format"
-    if not files.is_named_as_graph:
+    if not files.is_named_as_graph and not files.is_onnx:
         raise ModelFileError(f"{files.label} is no Paddle graph. {EXPECTED}")
+    kind = "ONNX model" if files.is_onnx else "Paddle graph"
     raise ModelFileError(
-        f"{files.label} is damaged, or is no Paddle graph: {cause}. Download or export it again."
+        f"{files.label} is damaged, or is no {kind}: {cause}. Download or export it again."
     )

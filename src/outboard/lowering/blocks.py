@@ -98,7 +98,7 @@ def _operation(scope: Scope, step: Operation) -> None:
         for field, names in step.results.items()
         if names[0] in scope.model.declarations
     }
-    context = Context(scope.model.writer, scope.model.is_legacy, declared)
+    context = Context(scope.model.writer, scope.model.is_legacy, declared, scope.model.opset)
     returned = lower_overloaded(
         step.schema,
         arguments,

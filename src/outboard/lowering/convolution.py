@@ -50,12 +50,16 @@ def _extension(slide: Slide, size: Dim) -> Dim:
     return size - natural
 
 
-@lowers(ops.Conv2dTranspose, ops.DepthwiseConv2dTranspose, ops.Conv3dTranspose)
-def transposed_convolution(op: ops.TransposedConvolution) -> Value:
-    slides = _slides(op)
+def require_few_phases(slides: list[Slide]) -> None:
     phases = dims.product(slide.stride for slide in slides)
     most = dims.maximum(dims.product(slide.window for slide in slides), _MOST_PHASES)
     prims.require(most >= phases, "its strides multiply to {}, but can reach {}.", phases, most)
+
+
+@lowers(ops.Conv2dTranspose, ops.DepthwiseConv2dTranspose, ops.Conv3dTranspose)
+def transposed_convolution(op: ops.TransposedConvolution) -> Value:
+    slides = _slides(op)
+    require_few_phases(slides)
     extensions: tuple[Dim, ...]
     if op.output_size:
         sizes = images.per_axis(op.output_size, len(slides), "output_size")

@@ -32,7 +32,7 @@ _METHODS: dict[str, tuple[Method, tuple[int, ...]]] = {
 _SHORT_NUMERATOR = 256
 
 
-def _scaled(size: Dim, scale: float | Value, precision: DType) -> Dim:
+def scaled_size(size: Dim, scale: float | Value, precision: DType) -> Dim:
     """The product in floating point, rounded down."""
     if not isinstance(scale, Value):
         numerator, denominator = scale.as_integer_ratio()
@@ -56,7 +56,9 @@ def _target(op: ops.Interpolation, old: Shape) -> tuple[Shape, Sequence[Scale]]:
     if op.out_size:
         sizes = images.per_axis(op.out_size, count, "out_size")
     elif is_scaled:
-        sizes = tuple(_scaled(n, factor, precision) for n, factor in zip(old, factors, strict=True))
+        sizes = tuple(
+            scaled_size(n, factor, precision) for n, factor in zip(old, factors, strict=True)
+        )
     elif min(fixed := (op.out_d, op.out_h, op.out_w)[-count:]) > 0:
         sizes = fixed
     else:

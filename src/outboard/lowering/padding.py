@@ -17,7 +17,7 @@ def _pairs(paddings: Shape, count: int) -> list[tuple[Dim, Dim]]:
     return list(zip(paddings[::2], paddings[1::2], strict=True))
 
 
-def _surround(x: Value, widths: Mapping[int, tuple[Dim, Dim]], fill: Value | float) -> Value:
+def surround(x: Value, widths: Mapping[int, tuple[Dim, Dim]], fill: Value | float) -> Value:
     """Pad with a constant; a negative width crops."""
     every = [widths.get(axis, (0, 0)) for axis in range(x.rank)]
     value = prims.cast(fill if isinstance(fill, Value) else prims.constant(fill), x.dtype)
@@ -27,7 +27,7 @@ def _surround(x: Value, widths: Mapping[int, tuple[Dim, Dim]], fill: Value | flo
     return out
 
 
-def _extend(x: Value, axis: int, before: Dim, after: Dim, mode: str) -> Value:
+def extend(x: Value, axis: int, before: Dim, after: Dim, mode: str) -> Value:
     """Pad one axis with elements of its own."""
     size = x.shape[axis]
     prims.require(size > 0, "an empty axis has no elements to pad with.")
@@ -47,7 +47,7 @@ def _extend(x: Value, axis: int, before: Dim, after: Dim, mode: str) -> Value:
 
 @lowers(ops.Pad)
 def pad(op: ops.Pad) -> Value:
-    return _surround(op.x, dict(enumerate(_pairs(op.paddings, op.x.rank))), op.pad_value)
+    return surround(op.x, dict(enumerate(_pairs(op.paddings, op.x.rank))), op.pad_value)
 
 
 @lowers(ops.Pad2d, ops.Pad3d)
@@ -58,10 +58,10 @@ def pad_spatial(op: ops.Pad2d | ops.Pad3d) -> Value:
     pairs = _pairs(op.paddings, len(axes))
     widths = dict(zip(reversed(axes) if is_volume else axes, pairs, strict=True))
     if op.mode == "constant":
-        return _surround(x, widths, op.pad_value)
+        return surround(x, widths, op.pad_value)
     for axis, (before, after) in widths.items():
         if (before, after) != (0, 0):
-            x = _extend(x, axis, before, after, op.mode)
+            x = extend(x, axis, before, after, op.mode)
     if dims.is_static(op.paddings):
         every = tuple(dims.static_shape(widths.get(axis, (0, 0))) for axis in range(x.rank))
         offer(x, Border(op.mode, every), op.x)

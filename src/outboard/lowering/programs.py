@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 
 from outboard.errors import InputError, ModelFileError, UnsupportedError
@@ -51,6 +52,8 @@ def lower_model(
     model: OperatorGraph, shapes: Shapes | None = None, *, observe: Observer | None = None
 ) -> Program:
     model.require_supported()
+    if model.is_onnx:
+        importlib.import_module("outboard.lowering.onnx")
     specs = declared_inputs(model, shapes)
     with Builder().open() as builder:
         variables = (port.variable for port in model.inputs)

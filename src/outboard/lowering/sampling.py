@@ -190,12 +190,13 @@ def _bin_samples(op: ops.RoiAlign, axis: int) -> tuple[Value, Value]:
 
 
 @lowers(ops.RoiAlign)
-def roi_align(op: ops.RoiAlign) -> Value:
+def roi_align(op: ops.RoiAlign, image: Value | None = None) -> Value:
+    """`image` has the index of each box's image, in place of `boxes_num`."""
     prims.require_rank(op.x, 4, what="the input")
     prims.require_rank(op.boxes, 2, what="`boxes`")
     prims.require_equal(op.boxes.shape[1], 4, "the number of coordinates in a box")
     (rows, row_weights), (columns, column_weights) = _bin_samples(op, 0), _bin_samples(op, 1)
-    image = _image_of_each_box(op)
+    image = image or _image_of_each_box(op)
     samples = _interpolate(
         prims.move_axis(op.x, 1, -1), [prims.along(image, 0, 5)], [rows, columns]
     )

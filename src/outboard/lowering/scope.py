@@ -30,8 +30,10 @@ class Scope:
         if variable in self.values:
             return self.values[variable]
         if variable in self.model.parameters:
+            label, array = self.model.parameters[variable]
             with current_builder().originating(None):
-                return prims.weight(*self.model.parameters[variable])
+                is_constant = variable in self.model.constants
+                return prims.constant(array) if is_constant else prims.weight(label, array)
         # Legacy files have no operator that creates an array.
         return arrays.unwritten() if self.model.is_legacy and self.is_array(variable) else None
 

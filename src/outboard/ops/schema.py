@@ -21,6 +21,8 @@ class Context:
     is_legacy: bool = False
     # The shapes that the file declares for the results, by name. They are hints, and can be wrong.
     declared: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    # The version of ONNX's operators, in an ONNX file.
+    opset: int = 0
 
 
 @dataclass(eq=False, repr=False)
@@ -52,7 +54,7 @@ class Spelling:
     sources: Mapping[str, tuple[str, ...]]
     # Values for attributes that a file leaves out, where they differ from the usual default.
     defaults: Mapping[str, object] = field(default_factory=dict)
-    # PIR only: the fields that its unnamed operands supply; "_" for one that has no effect.
+    # PIR and ONNX: the fields that unnamed operands supply; "_" for one that has no effect.
     operands: tuple[str, ...] = ()
     # PIR only: the position of the operand that the `name_` form overwrites with its result.
     in_place: int | None = 0
@@ -68,6 +70,7 @@ class Schema:
     results: tuple[Field, ...]
     legacy: Spelling | None
     pir: Spelling | None
+    onnx: Spelling | None = None
     # Slots and attributes that have no effect on inference.
     ignored: tuple[str, ...] = ()
     # Attributes that are accepted at these values only.

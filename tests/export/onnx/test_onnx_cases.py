@@ -1,5 +1,9 @@
-"""Exports give real Paddle's answers on the recorded cases, or are refused as documented."""
+"""Exports give real Paddle's answers on the recorded cases, or are refused as documented.
 
+Each runs under ONNX Runtime, and is then read back.
+"""
+
+import functools
 import json
 import re
 import zlib
@@ -43,7 +47,9 @@ def refused_in(name):
 @pytest.mark.parametrize("name", [n for n in one_format_of_each(case_names()) if not refused_in(n)])
 def test_case(name, tmp_path):
     case = unpack(name, tmp_path)
-    check_outputs(case, runner(exported(case)))
+    check_outputs(case, runner(model := exported(case)))
+    (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    check_outputs(case, functools.partial(outboard.interpret, outboard.load(path)))
 
 
 @pytest.mark.parametrize("name", list(filter(refused_in, case_names())))

@@ -1,0 +1,1 @@
+"""Reads ONNX files, without the `onnx` package."""
