@@ -9,13 +9,15 @@ import numpy as np
 import numpy.typing as npt
 
 from outboard.errors import InputError
-from outboard.ir import Array, Graph, Value
+from outboard.ir import Array, Dim, Graph, Value, dims
 from outboard.ir.builder import is_building
 from outboard.ir.printer import format_graph
 from outboard.ir.tensor import unwrap, wrap
 from outboard.runtime.feeds import TensorSpec, check_count, convert_feed
 
 Argument = Value | npt.ArrayLike
+
+_LONGEST_FORMULA = 60
 
 
 class Program:
@@ -26,8 +28,8 @@ class Program:
 
     def __init__(self, graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> None:
         self._graph = graph
-        self.inputs = tuple(map(_spec, inputs, graph.inputs))
-        self.outputs = tuple(map(_spec, outputs, graph.outputs))
+        self.inputs = tuple(describe_ports(inputs, graph.inputs))
+        self.outputs = tuple(describe_ports(outputs, graph.outputs))
 
     @property
     def weights(self) -> dict[str, Array]:
@@ -67,8 +69,22 @@ class Program:
         return f"<Program ({inputs}) -> ({outputs})>"
 
 
-def _spec(name: str, value: Value) -> TensorSpec:
-    return TensorSpec(name, value.dtype, [n if isinstance(n, int) else str(n) for n in value.shape])
+def describe_ports(names: Sequence[str], values: Sequence[Value]) -> list[TensorSpec]:
+    """A size whose formula is too long to read is named after the first axis that has it."""
+    labels: dict[Dim, str] = {}
+
+    def label(name: str, axis: int, size: Dim) -> int | str:
+        if isinstance(size, int):
+            return size
+        # Sizes of one name must be equal, and a formula that is cut short could be shared.
+        formula = str(size)
+        is_whole = dims.as_symbol(size) or (len(formula) <= _LONGEST_FORMULA and "…" not in formula)
+        return labels.setdefault(size, formula if is_whole else f"{name}:{axis}")
+
+    return [
+        TensorSpec(name, x.dtype, [label(name, axis, size) for axis, size in enumerate(x.shape)])
+        for name, x in zip(names, values, strict=True)
+    ]
 
 
 def _as_tensor(spec: TensorSpec, given: Argument) -> Value:

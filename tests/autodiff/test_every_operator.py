@@ -27,6 +27,7 @@ WITHOUT_DERIVATIVE = {
     *("create_array", "array_length", "prior_box", "shape", "shape64", "numel", "sequence_mask"),
     *("full_int_array", "full_like", "full_batch_size_like", "empty", "empty_like", "assign_value"),
     *("eye", "one_hot", "nms", "argmax", "argmin", "searchsorted", "nonzero", "assertion"),
+    "anchor_generator",
     *("gaussian", "randint", "randperm", "bernoulli", "multinomial"),
     *("equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal"),
     *("equal_all", "isclose", "allclose", "all", "any", "isnan", "isinf", "isfinite"),

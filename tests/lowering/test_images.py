@@ -110,3 +110,46 @@ def test_refusals(function, message):
 def test_sizes_are_checked_on_each_run(engine, function, message):
     with pytest.raises(OutboardError, match=message):
         run(engine, function)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_filters_of_varying_sizes_act_as_fixed_ones_do(seed):
+    rng = np.random.default_rng(seed)
+    groups, layout = int(rng.integers(1, 3)), str(rng.choice(["NCHW", "NHWC"]))
+    inputs, outputs = rng.integers(1, 4, 2)
+    options = {name: rng.integers(1, 3, 2).tolist() for name in ("stride", "dilation")}
+    options |= {"padding": rng.integers(0, 2, 4).tolist(), "groups": groups, "data_format": layout}
+    function = ops.conv2d if seed % 2 else ops.conv2d_transpose
+    channels = (outputs * groups, inputs) if seed % 2 else (inputs * groups, outputs)
+    x = rng.normal(size=(2, inputs * groups, 7, 8)).astype("f")
+    feeds = {
+        "x": x if layout == "NCHW" else np.moveaxis(x, 1, -1),
+        "w": rng.normal(size=(*channels, *rng.integers(1, 4, 2))).astype("f"),
+    }
+
+    def run(x_shape, w_shape):
+        specs = [TensorSpec("x", "float32", x_shape), TensorSpec("w", "float32", w_shape)]
+        program = outboard.trace(lambda x, w: function(x, w, **options), specs)
+        return outboard.interpret(program, feeds)[0]
+
+    varying = run([None] * 4, [None, None, *feeds["w"].shape[2:]])
+    np.testing.assert_allclose(varying, run(feeds["x"].shape, feeds["w"].shape), atol=1e-5)
+
+
+def test_a_long_size_is_named_after_the_first_output_that_has_it():
+    def shrink(x):
+        for step in range(2, 8):
+            x = x[1:-1:step]
+        return {"y": x, "z": -x}
+
+    y, z = outboard.trace(shrink, [TensorSpec("x", "float32", [None])]).outputs
+    assert y.shape == z.shape == ("y:0",)
+
+
+def test_a_long_power_iteration_finds_the_largest_singular_value():
+    rng = np.random.default_rng(0)
+    w, u, v = (rng.normal(size=shape) for shape in ((5, 7), 5, 7))
+    program = outboard.trace(
+        lambda w: ops.spectral_norm(w, u, v, power_iters=200), [TensorSpec("w", "float64", w.shape)]
+    )
+    assert_agrees(outboard.interpret(program, {"w": w})[0], w / np.linalg.norm(w, 2))

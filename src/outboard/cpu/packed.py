@@ -1,4 +1,4 @@
-"""Primitives that exist only for the CPU kernels: products whose weights are laid out for them."""
+"""Primitives that exist only for the CPU kernels: mostly products with packed weights."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from outboard import prims
 from outboard.cpu.microkernels import Microkernel
 from outboard.ir import Array, Condition, Dim, DType, Primitive, Shape, TensorType, dims
-from outboard.ir.types import FLOAT32
+from outboard.ir.types import FLOAT32, INT64
 
 # A deeper product is summed in slices, as the rounding error grows with the count of terms.
 _LONGEST_SUM = 10_000
@@ -41,6 +42,19 @@ class PackColumns(Primitive):
         elif missing := -columns % self.width:
             x = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, missing)])
         return x.reshape(*x.shape[:-1], x.shape[-1] // self.width, self.width).swapaxes(-2, -3)
+
+
+@dataclass(frozen=True)
+class TopK(prims.Argsort):
+    """The first `count` positions of the order. The axis has at least that many."""
+
+    count: Dim
+
+    def infer(self, x: TensorType) -> TensorType:
+        return TensorType(INT64, (*x.shape[:-1], self.count))
+
+    def evaluate(self, x: Array) -> Array:
+        return super().evaluate(x)[..., : dims.static(self.count)]
 
 
 @dataclass(frozen=True)

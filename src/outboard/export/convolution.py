@@ -7,8 +7,9 @@ from typing import ClassVar
 
 from outboard import prims
 from outboard.ir import Shape, TensorType, Value
-from outboard.passes.padding import without_padding, without_spacing
+from outboard.passes.padding import without_padding
 from outboard.prims.contraction import Padding
+from outboard.prims.convolution import without_spacing
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,11 @@ import math
 
 from outboard import prims
 from outboard.errors import OperandError
-from outboard.ir import Dim, DType, Value
+from outboard.ir import Dim, DType, Value, dims
+from outboard.ir.types import INT32, INT64
+from outboard.lowering.images import divide_evenly
+from outboard.lowering.numeric import round_half_away
+from outboard.lowering.positions import flat
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import boxes as ops
 
@@ -35,6 +39,32 @@ def decode(priors: Value, offsets: Value, pixel: int, most_growth: float = math.
     (centre, size), (shift, growth) = centre_and_size(priors, pixel), halves(offsets)
     factor = prims.apply("exp", prims.minimum(growth, most_growth))
     return prims.concat(corners(shift * size + centre, factor * size, pixel), -1)
+
+
+def image_of_each(counts: Value, total: Dim) -> Value:
+    """For a list of boxes with `counts` from each image in turn. Any others get the batch size."""
+    prims.require_kind(counts, "i")
+    ends = prims.accumulate("add", prims.cast(flat(counts), INT64), 0)
+    return prims.reduce("add", prims.cast(ends <= prims.iota(total, 0, 2), INT64), [1])
+
+
+def owners(boxes: Value, counts: Value | None, batch: Dim, name: str) -> Value:
+    """The image of each box. `counts` is the operand `name`, and must account for them all."""
+    prims.require_rank(boxes, 2, what="the list of boxes")
+    prims.require_equal(boxes.shape[1], 4, "the number of coordinates in a box")
+    if counts is None:
+        message = f"without `{name}` the batch must be one image, but is {{}}. Export it with one."
+        prims.require(dims.equal(batch, 1), message, batch)
+        return prims.full(boxes.shape[:1], 0, INT64)
+    counts = prims.cast(prims.conform(counts, [batch], f"`{name}`"), INT64)
+    (total,) = prims.to_sizes(prims.reduce("add", counts, [0]), "boxes")
+    prims.require_equal(total, boxes.shape[0], f"the sum of `{name}`")
+    return image_of_each(counts, boxes.shape[0])
+
+
+def tally(images: Value, batch: Dim) -> Value:
+    """How many of a list's boxes each image has."""
+    return prims.scatter("add", prims.full([batch], 0, INT32), prims.constant(1, INT32), images)
 
 
 def _pair(x: Dim, y: Dim, dtype: DType) -> Value:
@@ -132,3 +162,32 @@ def box_coder(op: ops.BoxCoder) -> Value:
     (centre, size), (low, high) = centre_and_size(priors, pixel), halves(prims.unsqueeze(target, 1))
     growth = prims.apply("log", prims.apply("abs", (high - low + pixel) / size))
     return prims.concat([((low + high) * 0.5 - centre) / size, growth], -1) / variance
+
+
+@lowers(ops.AnchorGenerator)
+def anchor_generator(op: ops.AnchorGenerator) -> tuple[Value, Value]:
+    prims.require_rank(op.input, 4, what="the feature map")
+    prims.require_kind(op.input, "f")
+    settings = op.anchor_sizes, op.aspect_ratios, op.stride
+    if not all(x and min(x) > 0 for x in settings) or (len(op.stride), len(op.variances)) != (2, 4):
+        raise OperandError("it needs positive sizes and ratios, two strides and four variances.")
+    dtype = op.input.dtype
+    sizes, ratios, stride = (prims.constant(x, dtype) for x in settings)
+    width = round_half_away(prims.apply("sqrt", stride[0] * stride[1] / ratios))
+    bases = prims.stack([width, round_half_away(width * ratios)], 1)
+    sides = sizes[:, None] / stride * bases[:, None]
+    centre = _cells(op.input.shape[2], op.input.shape[3], dtype) * stride + (stride - 1) * op.offset
+    spans = prims.reshape(sides, (sides.size // 2, 2)) - 1
+    anchors = prims.concat(corners(prims.unsqueeze(centre, 2), spans), -1)
+    return anchors, prims.broadcast_to(prims.constant(op.variances, dtype), anchors.shape)
+
+
+@lowers(ops.BoxClip)
+def box_clip(op: ops.BoxClip) -> Value:
+    prims.require_rank(op.im_info, 2, what="`im_info`")
+    message = "the batch must be one image, but is {}. Run the images one at a time."
+    prims.require(dims.equal(op.im_info.shape[0], 1), message, op.im_info.shape[0])
+    facts = flat(prims.conform(op.im_info, (1, 3), "`im_info`"))
+    last = round_half_away(prims.flip(facts[:2], 0) / facts[2]) - 1
+    pairs = prims.reshape(op.input, (divide_evenly(op.input.size, 4, "the input's size") * 2, 2))
+    return prims.reshape(prims.maximum(prims.minimum(pairs, last), 0), op.input.shape)

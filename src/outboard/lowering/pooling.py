@@ -11,9 +11,10 @@ import numpy as np
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, Operand, Shape, Value, dims
-from outboard.ir.types import FLOAT32, FLOAT64, INT32
+from outboard.ir.types import FLOAT32, FLOAT64, INT32, INT64
 from outboard.lowering import images
 from outboard.lowering.images import Slide
+from outboard.lowering.numeric import power
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import pooling as ops
 from outboard.prims.macro_ops import WindowMean, offer
@@ -136,7 +137,9 @@ def _adaptive(combiner: Combiner, x: Value, axes: range, counts: Shape) -> Value
     return x
 
 
-def _slides(op: ops.Pooling | ops.IndexedPooling, axes: range, algorithm: str) -> list[Slide]:
+def _slides(
+    op: ops.Pooling | ops.IndexedPooling | ops.LpPool2d, axes: range, algorithm: str
+) -> list[Slide]:
     sizes = [op.x.shape[axis] for axis in axes]
     stride = op.stride or dims.static_shape(op.kernel_size, "the stride")
     slides = images.slides(sizes, op.kernel_size, stride, op.padding, algorithm=algorithm)
@@ -203,3 +206,68 @@ def max_pool_with_index(op: ops.IndexedPooling) -> tuple[Value, Value]:
         slides = _slides(op, axes, "EXPLICIT")
         out, bins = _combine_windows("maximum", x, axes, slides), map(_sliding_bins, slides)
     return out, _first_maxima(x, list(bins))
+
+
+@lowers(ops.LpPool2d)
+def lp_pool2d(op: ops.LpPool2d) -> Value:
+    prims.require_rank(op.x, 4, what="the input")
+    prims.require_kind(op.x, "f")
+    if op.norm_type == 0:
+        raise OperandError("`norm_type` is 0, which is no norm.")
+    axes = images.spatial_axes(op.x, op.data_format)
+    powers = power(op.x, prims.constant(op.norm_type, op.x.dtype))
+    total = _combine_windows("add", powers, axes, _slides(op, axes, op.padding_algorithm))
+    return power(total, prims.constant(1 / op.norm_type, op.x.dtype))
+
+
+def _fractional_bins(size: Dim, count: int, window: int, shift: Value) -> _Bins:
+    """In float32 as in Paddle, since rounding decides where a window starts."""
+    fits = count > 0 and window >= 0 and size >= count - 1 + max(window, 1)
+    prims.require(fits, "{} windows of {} do not fit an axis of size {}.", count, window, size)
+    step = prims.as_value(size - window, FLOAT32) / max(count - (window > 0), 1)
+    if not window:
+        first, last = prims.as_value(size // count + 2, FLOAT32), size + 1 - size // count
+        shift *= prims.minimum(first / step - 1, prims.as_value(last, FLOAT32) / step - (count - 1))
+    places = (prims.cast(prims.iota(count + 1), FLOAT32) + shift) * step
+    edges = prims.cast(places, INT64) - prims.cast(shift * step, INT64)
+    ends = edges[:-1] + window if window else edges[1:]
+    width = window or dims.minimum(size // count + 2, size)
+    return _Bins(prims.maximum(edges[:-1], 0), prims.minimum(ends, size), width)
+
+
+@lowers(ops.FractionalMaxPool2d, ops.FractionalMaxPool3d)
+def fractional_max_pool(op: ops.FractionalPooling) -> tuple[Value, Value]:
+    rank = 3 if isinstance(op, ops.FractionalMaxPool3d) else 2
+    prims.require_rank(op.x, rank + 2, what="the input")
+    prims.require_kind(op.x, "f")
+    if not 0 <= op.random_u < 1:
+        raise OperandError(f"`random_u` is {op.random_u}, but must be from 0 to below 1.")
+    shift = prims.constant(op.random_u, FLOAT32) if op.random_u else prims.uniform((), FLOAT32)
+    counts = images.per_axis(op.output_size, rank, "output_size")
+    windows = images.per_axis(op.kernel_size, rank, "kernel_size")
+    bins = [
+        _fractional_bins(*axis, shift) for axis in zip(op.x.shape[2:], counts, windows, strict=True)
+    ]
+    out = x = prims.select(op.x > _lowest(op.x), op.x, _lowest(op.x))  # NaN never wins.
+    for axis, ranges in enumerate(bins, 2):
+        out = _combine_bins("maximum", out, axis, ranges)
+    return out, _first_maxima(x, bins)
+
+
+@lowers(ops.Unpool, ops.Unpool3d)
+def unpool(op: ops.Unpooling) -> Value:
+    prims.require_rank(op.x, 5 if isinstance(op, ops.Unpool3d) else 4, what="the input")
+    batch, channels, *counts = op.x.shape
+    if op.output_size and set(op.output_size) != {0}:
+        sizes = images.per_axis(op.output_size, len(counts), "output_size")
+    else:
+        slides = images.slides(counts, op.kernel_size, op.stride or op.kernel_size, op.padding)
+        sizes = tuple((s.size - 1) * s.stride + s.window - s.before - s.after for s in slides)
+    planes = batch * channels
+    x, places = (
+        prims.reshape(each, (planes, dims.product(counts)))
+        for each in (op.x, prims.conform(op.indices, op.x.shape, "`indices`"))
+    )
+    zeros = prims.full((planes, dims.product(sizes)), 0, x.dtype)
+    out = prims.scatter("set", zeros, x, *prims.indices_along(places, 1))
+    return prims.reshape(out, (batch, channels, *sizes))

@@ -1,11 +1,14 @@
 """Rearranging pixels and channels."""
 
+from collections.abc import Sequence
+
 from outboard import prims
 from outboard.errors import OperandError
-from outboard.ir import Value, dims
+from outboard.ir import Dim, Value, dims
 from outboard.ir.types import FLOAT32, INT64
 from outboard.lowering import images
-from outboard.lowering.images import divide_evenly
+from outboard.lowering.images import Slide, divide_evenly
+from outboard.lowering.positions import unless_negative
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import rearrangement as ops
 
@@ -50,22 +53,83 @@ def channel_shuffle(op: ops.ChannelShuffle) -> Value:
     return prims.reshape(prims.move_axis(grouped, axis, axis + 1), shape)
 
 
+def _slides(
+    sizes: Sequence[Dim],
+    window: Sequence[int],
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    dilations: Sequence[int] = (1,),
+) -> list[Slide]:
+    paddings = [paddings[i] for i in (0, 2, 1, 3)] if len(paddings) == 4 else paddings
+    slides = images.slides(sizes, window, strides, paddings, dilations)
+    for slide in slides:
+        slide.require_fits()
+    return slides
+
+
+def _places(slides: list[Slide]) -> list[Value]:
+    """In the padded image, over [window row, window column, output row, output column]."""
+    return [
+        prims.iota(s.window, axis, 4) * s.dilation + prims.iota(s.count, axis + 2, 4) * s.stride
+        for axis, s in enumerate(slides)
+    ]
+
+
+def _columns(x: Value, slides: list[Slide]) -> Value:
+    padded = prims.pad(x, [(0, 0), (0, 0), *((s.before, s.after) for s in slides)])
+    windows = prims.gather(padded, *_places(slides), axis=2)
+    batch, *sizes = windows.shape
+    return prims.reshape(windows, (batch, dims.product(sizes[:3]), dims.product(sizes[3:])))
+
+
 @lowers(ops.Unfold)
 def unfold(op: ops.Unfold) -> Value:
     prims.require_rank(op.x, 4, what="the input")
-    paddings = [op.paddings[i] for i in (0, 2, 1, 3)] if len(op.paddings) == 4 else op.paddings
-    slides = images.slides(op.x.shape[2:], op.kernel_sizes, op.strides, paddings, op.dilations)
-    for slide in slides:
-        slide.require_fits()
-    padded = prims.pad(op.x, [(0, 0), (0, 0), *((s.before, s.after) for s in slides)])
-    # Indices over [window row, window column, output row, output column].
-    rows, columns = (
-        prims.iota(s.window, axis, 4) * s.dilation + prims.iota(s.count, axis + 2, 4) * s.stride
-        for axis, s in enumerate(slides)
+    return _columns(
+        op.x, _slides(op.x.shape[2:], op.kernel_sizes, op.strides, op.paddings, op.dilations)
     )
-    windows = prims.gather(padded, rows, columns, axis=2)
-    batch, *sizes = windows.shape
-    return prims.reshape(windows, (batch, dims.product(sizes[:3]), dims.product(sizes[3:])))
+
+
+@lowers(ops.Fold)
+def fold(op: ops.Fold) -> Value:
+    prims.require_rank(op.x, 3, what="the input")
+    sizes = images.per_axis(op.output_sizes, 2, "output_sizes")
+    slides = _slides(sizes, op.kernel_sizes, op.strides, op.paddings, op.dilations)
+    window, counts = [s.window for s in slides], [s.count for s in slides]
+    batch, taps = op.x.shape[0], dims.static(dims.product(window))
+    channels = divide_evenly(op.x.shape[1], taps, "the length of a column")
+    prims.require_equal(op.x.shape[2], dims.product(counts), "the number of windows")
+    # With channels last, each position adds a whole vector.
+    x = prims.move_axis(prims.reshape(op.x, (batch, channels, *window, *counts)), 1, -1)
+    padded = (batch, *(s.before + s.size + s.after for s in slides), channels)
+    total = prims.scatter("add", prims.full(padded, 0, x.dtype), x, *_places(slides), axis=1)
+    for axis, slide in enumerate(slides, 1):
+        total = prims.narrow(total, axis, slide.before, slide.size)
+    return prims.move_axis(total, -1, 1)
+
+
+@lowers(ops.Im2sequence)
+def im2sequence(op: ops.Im2sequence) -> Value:
+    prims.require_rank(op.x, 4, what="the input")
+    if op.y is not None:
+        message = "with `y` the batch must be one image, but is {}. Run the images one at a time."
+        prims.require(op.x.shape[0] <= 1, message, op.x.shape[0])
+    columns = _columns(op.x, _slides(op.x.shape[2:], op.kernels, op.strides, op.paddings))
+    batch, length, count = columns.shape
+    return prims.reshape(prims.move_axis(columns, 1, 2), (batch * count, length))
+
+
+@lowers(ops.Crop)
+def crop(op: ops.Crop) -> Value:
+    x, offsets = op.x, op.offsets or (0,) * op.x.rank
+    shape = op.shape if op.y is None else op.y.shape
+    if not len(shape) == len(offsets) == x.rank:
+        raise OperandError(
+            f"it has {len(shape)} sizes and {len(offsets)} offsets for rank {x.rank}."
+        )
+    for axis, (start, size) in enumerate(zip(offsets, shape, strict=True)):
+        x = prims.narrow(x, axis, start, unless_negative(size, x.shape[axis] - start))
+    return x
 
 
 @lowers(ops.TemporalShift)

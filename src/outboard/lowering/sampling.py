@@ -11,6 +11,7 @@ from outboard.errors import OperandError
 from outboard.ir import Dim, Value, dims
 from outboard.ir.types import INT64
 from outboard.lowering import images
+from outboard.lowering.boxes import owners
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import sampling as ops
 from outboard.prims.macro_ops import GridSample, RoiAlign, offer
@@ -152,24 +153,11 @@ def deformable_conv(op: ops.DeformableConv) -> Value:
     return prims.move_axis(out, -1, 1)
 
 
-def _image_of_each_box(op: ops.RoiAlign) -> Value:
-    batch, count = op.x.shape[0], op.boxes.shape[0]
-    if op.boxes_num is None:
-        message = "without `boxes_num` the batch must be one image, but is {}. Export it with one."
-        prims.require(dims.equal(batch, 1), message, batch)
-        return prims.full([count], 0, INT64)
-    counts = prims.cast(prims.conform(op.boxes_num, [batch], "`boxes_num`"), INT64)
-    (total,) = prims.to_sizes(prims.reduce("add", counts, [0]), "boxes")
-    prims.require_equal(total, count, "the sum of `boxes_num`")
-    passed = prims.accumulate("add", counts, 0) <= prims.iota(count, 0, 2)
-    return prims.reduce("add", prims.cast(passed, INT64), [1])
-
-
-def _bin_samples(op: ops.RoiAlign, axis: int) -> tuple[Value, Value]:
-    """Places and weights along rows (0) or columns (1), over [box, bin, bin, sample, sample]."""
+def _bin_taps(op: ops.RoiAlign, axis: int) -> tuple[Value, Value]:
+    """The rows (0) or columns (1) that each bin reads, and their weights, as [box, bin, tap]."""
     size, bins, dtype = op.x.shape[2 + axis], (op.pooled_height, op.pooled_width)[axis], op.x.dtype
     corners = op.boxes * op.spatial_scale - (0.5 if op.aligned else 0)
-    start, end = (prims.along(_component(corners, 1, i - axis), 0, 5) for i in (1, 3))
+    start, end = (prims.along(_component(corners, 1, i - axis), 0, 3) for i in (1, 3))
     length = (end - start if op.aligned else prims.maximum(end - start, 1)) / bins
     most: Dim = op.sampling_ratio
     if op.sampling_ratio > 0:
@@ -177,30 +165,42 @@ def _bin_samples(op: ops.RoiAlign, axis: int) -> tuple[Value, Value]:
     else:
         # Every box gets as many samples as the largest needs; those it does not need weigh nothing.
         needed = prims.cast(prims.apply("ceil", length), INT64)
-        largest = prims.maximum(prims.reduce("maximum", needed, range(5)), 1)
+        largest = prims.maximum(prims.reduce("maximum", needed, [0]), 1)
         (most,) = prims.to_sizes(largest, "samples", counts=True)
-    sample, count = prims.iota(most, 3 + axis, 5), prims.cast(prims.maximum(needed, 1), dtype)
+    # A sample has two taps: the elements on either side of it.
+    taps, count = prims.iota(2 * most, 2, 3), prims.cast(prims.maximum(needed, 1), dtype)
+    sample, side = taps / 2, prims.apply("modulo", taps, 2)
     within = (prims.cast(sample, dtype) + 0.5) / count
-    place = start + length * (prims.cast(prims.iota(bins, 1 + axis, 5), dtype) + within)
+    place = start + length * (prims.cast(prims.iota(bins, 1, 3), dtype) + within)
     counted = (sample < needed) & (place >= -1) & (place <= size)
-    weight = prims.select(counted, 1 / count, 0)
-    if op.context.writer >= (2, 3):  # The mean of no samples is NaN.
+    place = prims.clip(place, 0, size - 1)
+    below = prims.apply("floor", place)
+    share = prims.select(side > 0, place - below, below + 1 - place)
+    weight = prims.select(counted, share / count, 0)
+    if op.context.writer >= (2, 3) and op.aligned:  # The mean of no samples is NaN.
         weight = prims.select(prims.equal(needed, 0), math.nan, weight)
-    return prims.clip(place, 0, size - 1), weight
+    return prims.clip(prims.cast(below, INT64) + side, 0, size - 1), weight
 
 
 @lowers(ops.RoiAlign)
 def roi_align(op: ops.RoiAlign, image: Value | None = None) -> Value:
     """`image` has the index of each box's image, in place of `boxes_num`."""
     prims.require_rank(op.x, 4, what="the input")
+    image = image or owners(op.boxes, op.boxes_num, op.x.shape[0], "boxes_num")
     prims.require_rank(op.boxes, 2, what="`boxes`")
     prims.require_equal(op.boxes.shape[1], 4, "the number of coordinates in a box")
-    (rows, row_weights), (columns, column_weights) = _bin_samples(op, 0), _bin_samples(op, 1)
-    image = image or _image_of_each_box(op)
-    samples = _interpolate(
-        prims.move_axis(op.x, 1, -1), [prims.along(image, 0, 5)], [rows, columns]
+    # Over [box, bin's row, bin's column, tap's row, tap's column], and then with the taps as one.
+    rows, row_weights = (x[:, :, None, :, None] for x in _bin_taps(op, 0))
+    columns, column_weights = (x[:, None, :, None, :] for x in _bin_taps(op, 1))
+    batch, channels, height, width = op.x.shape
+    pixels, weights = (
+        prims.reshape(x, (*x.shape[:3], dims.product(x.shape[3:])))
+        for x in (
+            (prims.along(image, 0, 5) * height + rows) * width + columns,
+            row_weights * column_weights,
+        )
     )
-    weighted = samples * prims.unsqueeze(row_weights * column_weights, -1)
+    table = prims.reshape(prims.move_axis(op.x, 1, -1), (batch * height * width, channels))
+    out = prims.reduce("add", prims.gather(table, pixels) * prims.unsqueeze(weights, -1), [3])
     layer = RoiAlign(op.spatial_scale, op.sampling_ratio, op.aligned)
-    out = offer(prims.reduce("add", weighted, [3, 4]), layer, op.x, op.boxes, image)
-    return prims.move_axis(out, -1, 1)
+    return prims.move_axis(offer(out, layer, op.x, op.boxes, image), -1, 1)

@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from outboard import prims
-from outboard.ir import Value
+from outboard.ir import Dim, Value
 from outboard.ir.types import BOOL, INT64
 from outboard.lowering.boxes import halves
+from outboard.prims.macro_ops import Suppression, offer
 
 Overlap = Callable[[Value, Value], Value]
 
@@ -66,6 +67,13 @@ def group_starts(groups: Value) -> Value:
     return prims.accumulate("maximum", prims.select(continues, 0, positions), 0)
 
 
+def best_of_rows(scores: Value, count: Dim) -> Value:
+    """For each row of a matrix, the flat positions of its `count` highest scores, in order."""
+    rows, length = scores.shape
+    order = prims.narrow(prims.argsort(scores, descending=True), 1, 0, count)
+    return order + prims.iota(rows, 0, 2) * length
+
+
 def best_of_each(groups: Value, scores: Value, limit: int) -> Value:
     """The `ranking`, cut to `limit` for each group unless that is negative."""
     order = ranking(groups, scores)
@@ -76,11 +84,19 @@ def best_of_each(groups: Value, scores: Value, limit: int) -> Value:
 
 
 def survivors(
-    boxes: Value, groups: Value, overlap: Overlap, threshold: float, eta: float = 1, limit: int = -1
+    boxes: Value,
+    groups: Value,
+    overlap: Overlap,
+    threshold: float,
+    eta: float = 1,
+    limit: int = -1,
+    *,
+    pixel: int = 0,
 ) -> Value:
     """The positions that greedy suppression keeps; at most `limit` of a group, unless negative.
 
-    Each trip keeps the leader of every group, and drops the candidates that it rules out.
+    Each trip keeps the leader of every group, and drops the candidates that it rules out. For
+    boxes with an area, `overlap` must be `jaccard(pixel)`.
     """
 
     def unfinished(trips: Value, waiting: Value) -> Value:
@@ -102,4 +118,7 @@ def survivors(
     none, everyone = prims.constant(0, INT64), prims.iota(groups.size)
     bar, kept = prims.constant(threshold, boxes.dtype), prims.full(groups.shape, False, BOOL)
     initial = [none, bar, kept, everyone, prims.full(groups.shape, -float("inf"), boxes.dtype)]
-    return prims.true_positions(prims.while_loop(unfinished(none, everyone), initial, trip)[2])
+    kept = prims.while_loop(unfinished(none, everyone), initial, trip)[2]
+    if boxes.shape[1] == 4 and (eta >= 1 or threshold <= 0.5):
+        offer(kept, Suppression(threshold, limit, pixel), boxes, groups)
+    return prims.true_positions(kept)

@@ -42,7 +42,8 @@ from outboard.ops.records.arrays import (
     array_write,
     create_array,
 )
-from outboard.ops.records.boxes import box_coder, prior_box, yolo_box
+from outboard.ops.records.assignment import bipartite_match
+from outboard.ops.records.boxes import anchor_generator, box_clip, box_coder, prior_box, yolo_box
 from outboard.ops.records.checking import assertion
 from outboard.ops.records.control_flow import increment
 from outboard.ops.records.convolution import (
@@ -111,6 +112,7 @@ from outboard.ops.records.gathering import (
 from outboard.ops.records.interpolation import (
     bicubic_interp,
     bilinear_interp,
+    interp_antialias,
     interp_v1,
     linear_interp,
     nearest_interp,
@@ -126,6 +128,7 @@ from outboard.ops.records.joining import (
     unbind,
     unstack,
 )
+from outboard.ops.records.layers import bilinear, spectral_norm
 from outboard.ops.records.linear_algebra import (
     addmm,
     bmm,
@@ -168,11 +171,17 @@ from outboard.ops.records.normalization import (
 )
 from outboard.ops.records.padding import pad, pad2d, pad3d
 from outboard.ops.records.pooling import (
+    fractional_max_pool2d,
+    fractional_max_pool3d,
+    lp_pool2d,
     max_pool2d_with_index,
     max_pool3d_with_index,
     pool2d,
     pool3d,
+    unpool,
+    unpool3d,
 )
+from outboard.ops.records.pyramids import collect_fpn_proposals, distribute_fpn_proposals
 from outboard.ops.records.quantization import (
     dequantize_linear,
     fake_channel_wise_dequantize_max_abs,
@@ -190,6 +199,9 @@ from outboard.ops.records.quantization import (
 from outboard.ops.records.random import bernoulli, gaussian, multinomial, randint, randperm, uniform
 from outboard.ops.records.rearrangement import (
     channel_shuffle,
+    crop,
+    fold,
+    im2sequence,
     pixel_shuffle,
     pixel_unshuffle,
     temporal_shift,
@@ -212,6 +224,7 @@ from outboard.ops.records.reductions import (
     prod,
     sum,
 )
+from outboard.ops.records.regions import psroi_pool, roi_pool
 from outboard.ops.records.repeating import (
     broadcast_tensors,
     diag,
@@ -300,6 +313,7 @@ __all__ = [
     "affine_grid",
     "all",
     "allclose",
+    "anchor_generator",
     "any",
     "arange",
     "argmax",
@@ -325,12 +339,15 @@ __all__ = [
     "batch_norm",
     "bernoulli",
     "bicubic_interp",
+    "bilinear",
     "bilinear_interp",
+    "bipartite_match",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
     "bitwise_xor",
     "bmm",
+    "box_clip",
     "box_coder",
     "broadcast_tensors",
     "cast",
@@ -338,6 +355,7 @@ __all__ = [
     "celu",
     "channel_shuffle",
     "clip",
+    "collect_fpn_proposals",
     "concat",
     "conv2d",
     "conv2d_transpose",
@@ -346,6 +364,7 @@ __all__ = [
     "cos",
     "cosh",
     "create_array",
+    "crop",
     "cross_entropy_with_softmax",
     "cumprod",
     "cumsum",
@@ -357,6 +376,7 @@ __all__ = [
     "diag",
     "diagonal",
     "dist",
+    "distribute_fpn_proposals",
     "divide",
     "dot",
     "dropout",
@@ -391,6 +411,9 @@ __all__ = [
     "floor_divide",
     "fmax",
     "fmin",
+    "fold",
+    "fractional_max_pool2d",
+    "fractional_max_pool3d",
     "frobenius_norm",
     "full",
     "full_batch_size_like",
@@ -412,6 +435,7 @@ __all__ = [
     "hardswish",
     "hardtanh",
     "heaviside",
+    "im2sequence",
     "imag",
     "increment",
     "index_add",
@@ -419,6 +443,7 @@ __all__ = [
     "index_sample",
     "index_select",
     "instance_norm",
+    "interp_antialias",
     "interp_v1",
     "isclose",
     "isfinite",
@@ -448,6 +473,7 @@ __all__ = [
     "logsigmoid",
     "logsumexp",
     "lookup_table",
+    "lp_pool2d",
     "masked_fill",
     "masked_select",
     "matmul",
@@ -493,6 +519,7 @@ __all__ = [
     "print",
     "prior_box",
     "prod",
+    "psroi_pool",
     "put_along_axis",
     "quantize_linear",
     "randint",
@@ -506,6 +533,7 @@ __all__ = [
     "reshape",
     "rnn",
     "roi_align",
+    "roi_pool",
     "roll",
     "round",
     "rrelu",
@@ -532,6 +560,7 @@ __all__ = [
     "softplus",
     "softshrink",
     "softsign",
+    "spectral_norm",
     "split",
     "split_with_num",
     "sqrt",
@@ -561,6 +590,8 @@ __all__ = [
     "unfold",
     "uniform",
     "unique",
+    "unpool",
+    "unpool3d",
     "unsqueeze",
     "unstack",
     "viterbi_decode",

@@ -103,13 +103,24 @@ def _elements(field: Field, tensor: Value) -> Sequence[Any]:
     return [prims.reshape(prims.narrow(flat, 0, index, 1), ()) for index in range(count)]
 
 
+def _lone(field: Field, tensor: Value) -> Value:
+    """Paddle takes one number from each tensor of a list, whatever length the file declares."""
+    if isinstance(tensor.size, int):
+        return tensor
+    prims.require_equal(tensor.size, 1, f"the length of a tensor in `{field.name}`")
+    return prims.reshape(tensor, ())
+
+
 def _attribute(field: Field, given: Any) -> Any:
     is_list = field.type not in _SCALARS
     convert = _SCALARS[field.type.removesuffix("s") if is_list else field.type]
     given = given.tolist() if isinstance(given, np.ndarray) else given
-    items: list[Any] = []
-    for item in given if isinstance(given, list | tuple) else [given]:
-        items += _elements(field, item) if field.or_tensor and isinstance(item, Value) else [item]
+    parts, items = given if isinstance(given, list | tuple) else [given], list[Any]()
+    for part in parts:
+        if field.or_tensor and isinstance(part, Value):
+            items += _elements(field, _lone(field, part) if len(parts) > 1 or not is_list else part)
+        else:
+            items.append(part)
     computed = (dims.Expr if convert is _integer else Value) if field.or_tensor is True else ()
     items = [item if isinstance(item, computed) else convert(item) for item in items]
     if is_list:

@@ -24,12 +24,12 @@ from outboard.prims.contraction import (
     Matmul,
     Pool,
     Windowed,
-    conv,
     matmul,
     pool,
     transposed_filters,
 )
 from outboard.prims.control import Control, If, While, cond, doubling, repeat, while_loop
+from outboard.prims.convolution import conv
 from outboard.prims.core import (
     Composite,
     Constant,

@@ -15,7 +15,6 @@ from outboard.errors import OperandError
 from outboard.ir import Array, Dim, Primitive, Requirement, Shape, TensorType, Value, dims
 from outboard.ir.dims import static_shape
 from outboard.ir.shapes import window_count, window_span
-from outboard.ir.types import replaced
 from outboard.prims.core import emit, require_equal, require_kind, require_rank, require_same_dtype
 from outboard.prims.movement import (
     broadcast_shapes,
@@ -208,32 +207,6 @@ def matmul(x: Value, y: Value) -> Value:
     shared = all(size == 1 for size in y.shape[:-2])
     y = reshape(y, y.shape[-2:]) if shared else broadcast_to(y, batch + y.shape[-2:])
     return emit(Matmul(), broadcast_to(x, batch + x.shape[-2:]), y)
-
-
-def conv(
-    x: Value,
-    filters: Value,
-    *,
-    strides: Sequence[int],
-    padding: Sequence[tuple[Dim, Dim]],
-    dilations: Sequence[int],
-    groups: int = 1,
-    spacing: Sequence[int] | None = None,
-    channels_last: bool = False,
-) -> Value:
-    require_rank(x, len(strides) + 2, what="the input")
-    require_rank(filters, x.rank, what="the filter")
-    outputs, inputs = static_shape(filters.shape, "a filter's size")[:2]
-    if groups < 1 or outputs % groups:
-        raise OperandError(f"{outputs} output channels do not divide into {groups} groups.")
-    gaps = tuple(spacing or [1] * len(strides))
-    if min(gaps) < 1:
-        raise OperandError("strides must be positive.")
-    axis = x.rank - 1 if channels_last else 1
-    require_equal(x.shape[axis], inputs * groups, "the input's channel count")
-    x = reshape(x, replaced(x.shape, axis, inputs * groups))
-    window = tuple(strides), tuple(padding), tuple(dilations), channels_last
-    return emit(Conv(*window, groups, gaps), x, filters)
 
 
 def transposed_filters(filters: Value, groups: int) -> Value:

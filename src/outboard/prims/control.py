@@ -150,17 +150,21 @@ def cond_reconciled(
 
 
 def while_loop(
-    condition: Value, initial: Sequence[Value], body: Callable[..., Sequence[Value]]
+    condition: Value,
+    initial: Sequence[Value],
+    body: Callable[..., Sequence[Value]],
+    changing: Iterable[tuple[int, int]] = (),
 ) -> tuple[Value, ...]:
     """Repeat `body(*values)`, which returns the next condition and then the next values.
 
-    The body is traced again until it is known which sizes change from trip to trip. Values
-    that it passes on untouched are not carried.
+    The body is traced again until it is known which sizes change from trip to trip, unless
+    `changing` has each one's value and axis already. Values that it passes on untouched are not
+    carried.
     """
     condition = _flag(condition)
     if (decided := known(condition)) is not None and not decided:
         return tuple(initial)
-    varying: set[tuple[int, int]] = set()
+    varying = set(changing)
     while True:
         with Builder(builder()).open() as region:
             current = [region.input(type) for type in _generalized(initial, varying)[0]]

@@ -76,8 +76,28 @@ class TruePositions:
     """The positions of a boolean vector's true elements."""
 
 
+@dataclass(frozen=True)
+class Suppression:
+    """Which boxes greedy suppression keeps, as flags. The value must be a result of a loop.
+
+    Operands: the boxes, and their sorted groups. Within a group the best box is first. `limit` is
+    for each group, unless it is negative. `pixel` is added to the sides of every rectangle.
+    """
+
+    threshold: float
+    limit: int
+    pixel: int
+
+
 Layer: TypeAlias = (
-    Recurrence | GridSample | RoiAlign | WindowMean | Border | BoundedSlice | TruePositions
+    Suppression
+    | Recurrence
+    | GridSample
+    | RoiAlign
+    | WindowMean
+    | Border
+    | BoundedSlice
+    | TruePositions
 )
 
 

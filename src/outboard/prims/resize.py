@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from outboard.ir import Dim, Requirement, Shape, TensorType, Value, dims
+from outboard.ir import Dim, DType, Requirement, Shape, TensorType, Value, dims
 from outboard.ir.types import FLOAT16, FLOAT32, FLOAT64, INT64, replaced
 from outboard.prims.core import Composite, from_sizes, require, require_kind
 from outboard.prims.elementwise import apply, as_value, cast, clip, maximum, select
@@ -63,6 +63,11 @@ def _not_empty(old: Dim, new: Dim) -> Iterator[Requirement]:
     return (Requirement(end > 0, message, (old, new)) for end in (old, new))
 
 
+def require_resizable(old: Dim, new: Dim) -> None:
+    for needed in _not_empty(old, new):
+        require(needed.condition, needed.message, *needed.sizes)
+
+
 def _repeats(old: Dim, new: Dim, scale: Scale, method: Method, alignment: Alignment) -> int | None:
     """How often each element is repeated, if that is all that happens to it."""
     # The steps of powers of two are exact in float32.
@@ -70,13 +75,29 @@ def _repeats(old: Dim, new: Dim, scale: Scale, method: Method, alignment: Alignm
     return next((f for f in factors if new == old * f and (scale is None or scale == f)), None)
 
 
-def _step(old: Dim, new: Dim, scale: Scale, alignment: Alignment) -> Value:
+def sample_step(old: Dim, new: Dim, scale: Scale, alignment: Alignment) -> Value:
     """The distance between output samples, in float32 as Paddle has it: it decides ties."""
     if alignment == "corners":
         return as_value(old - 1, FLOAT32) / as_value(dims.maximum(new - 1, 1), FLOAT32)
     if scale is None:
         return as_value(old, FLOAT32) / as_value(new, FLOAT32)
     return cast(1 / as_value(scale, FLOAT64), FLOAT32)
+
+
+def sample_places(
+    old: Dim,
+    new: Dim,
+    scale: Scale,
+    align: Alignment,
+    precision: DType = FLOAT32,
+    *,
+    lone_at_start: bool = True,
+) -> Value:
+    """Where each output lies among the inputs: computed in `precision`, and rounded to float32."""
+    step, outputs = cast(sample_step(old, new, scale, align), precision), cast(iota(new), precision)
+    if lone_at_start and align == "centres" and dims.can_be_one(new):
+        step = select(from_sizes(new) > 1, step, 0)
+    return cast((outputs + 0.5) * step - 0.5 if align == "centres" else outputs * step, FLOAT32)
 
 
 def _cubic_weights(t: Value) -> list[Value]:
@@ -108,16 +129,13 @@ def resample(
     def take(positions: Value) -> Value:
         return gather(x, clip(positions, 0, old - 1), axis=axis)
 
-    for needed in _not_empty(old, size):
-        require(needed.condition, needed.message, *needed.sizes)
+    require_resizable(old, size)
     if factor := _repeats(old, size, scale, method, align):
         return x if factor == 1 else gather(x, apply("floor_divide", iota(size), factor), axis=axis)
-    step, outputs = _step(old, size, scale, align), cast(iota(size), FLOAT32)
-    if lone_at_start and align == "centres" and dims.can_be_one(size):
-        step = select(from_sizes(size) > 1, step, 0)
+    align = "origins" if (method, align) == ("nearest", "centres") else align
+    places = sample_places(old, size, scale, align, lone_at_start=lone_at_start)
     if method == "nearest":
-        return take(cast(cast(outputs * step, FLOAT64) + 0.5 * (align == "corners"), INT64))
-    places = (outputs + 0.5) * step - 0.5 if align == "centres" else outputs * step
+        return take(cast(cast(places, FLOAT64) + 0.5 * (align == "corners"), INT64))
     if method == "linear":
         places = maximum(places, 0)
     below = apply("floor", places)
@@ -126,6 +144,20 @@ def resample(
         return take(first) * (1 - fraction) + take(first + 1) * fraction
     terms = [take(first + (k - 1)) * w for k, w in enumerate(_cubic_weights(fraction))]
     return sum(terms[1:], terms[0])
+
+
+def effective_scales(old: Sequence[Dim], new: Shape, scales: Sequence[Scale]) -> Sequence[Scale]:
+    """They count as 1 if no size changes."""
+    unchanged = dims.all_of(*map(dims.equal, old, new))
+    doubles = any(dims.proven(size >= 2 * n) for n, size in zip(old, new, strict=True))
+    if doubles or dims.refuted(unchanged):
+        return scales
+    return [
+        None
+        if scale is None
+        else select(from_sizes(unchanged.margin) >= 0, 1, as_value(scale, FLOAT64))
+        for scale in scales
+    ]
 
 
 def resample_axes(
@@ -139,11 +171,7 @@ def resample_axes(
     lone_at_start: bool = True,
 ) -> Value:
     """Resize several axes. If no size changes, `x` is copied whatever the scales are."""
-    old = [x.shape[axis] for axis in axes]
-    unchanged = dims.all_of(*map(dims.equal, old, sizes))
-    doubles = any(dims.proven(size >= 2 * n) for n, size in zip(old, sizes, strict=True))
+    scales = effective_scales([x.shape[axis] for axis in axes], sizes, scales)
     for axis, size, scale in zip(axes, sizes, scales, strict=True):
-        if scale is not None and not doubles and not dims.refuted(unchanged):
-            scale = select(from_sizes(unchanged.margin) >= 0, 1, as_value(scale, FLOAT64))
         x = resample(x, axis, size, scale, method, align, lone_at_start=lone_at_start)
     return x

@@ -25,9 +25,11 @@ class Rewriter:
     def __init__(self) -> None:
         self.sizes = dims.Substitution()
         self.users: dict[Value, list[Node | None]] = {}
+        self._keeps_sizes = False
 
     def run(self, graph: Graph, fixed: Mapping[Symbol, int] | None = None) -> Graph:
         """A new graph with the same inputs, in which the `fixed` symbols are numbers."""
+        self._keeps_sizes = not fixed
         with Builder().open() as target:
             for symbol in graph.input_symbols:
                 size = (fixed or {}).get(symbol)
@@ -110,7 +112,9 @@ class Rewriter:
         def trip(*current: Value) -> list[Value]:
             return self.inline(body, [*self.enter_loop(primitive, current), *rest[count:]])
 
-        return while_loop(condition, rest[:count], trip)
+        # Finding them again would double the work at each level of nesting.
+        varying = varying_sizes(primitive, body.inputs) if self._keeps_sizes else []
+        return while_loop(condition, rest[:count], trip, [(i, axis) for _, i, axis in varying])
 
     def _bind(self, control: Control, old: Sequence[Value], new: Sequence[Value]) -> None:
         for symbol, index, axis in varying_sizes(control, old):

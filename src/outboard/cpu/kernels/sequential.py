@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from outboard import prims
+from outboard.cpu import packed
 from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.kernel import FRAME, KernelCode
 from outboard.cpu.emit.memory import Memory
@@ -56,14 +57,16 @@ def emit_scatter(elements: Elements, algorithm: Algorithm, box: Box, scratch: Sc
             result[offset] = value
 
 
-def _comes_before(a: Vec, b: Vec) -> Vec:
+def _overtakes(later: Vec, earlier: Vec, descending: bool) -> Vec:
+    a, b = (earlier, later) if descending else (later, earlier)
     return (a < b) | (a.equals(a) & ~b.equals(b)) if a.dtype.kind == "f" else a < b
 
 
 def _merge_runs(
-    code: KernelCode, keys: Memory, order: Memory, source: Dim, run: Dim, length: Dim, down: bool
+    code: KernelCode, scratch: Scratch, source: Dim, run: Dim, length: Dim, descending: bool
 ) -> None:
     """Merge sorted runs in pairs, from one half of `order` into the other."""
+    keys, order = scratch["keys"], scratch["order"]
     with code.loop(dims.ceildiv(length, 2 * run)) as pair:
         start = code.name(pair * 2 * run)
         middle, end = (code.integer(dims.minimum(start + k * run, length)) for k in (1, 2))
@@ -71,16 +74,27 @@ def _merge_runs(
         with code.loop(code.name(end) - start, start) as position:
             i, j = left.get(), right.get()
             a, b = (order[source + code.name(smaller(at, end - 1))] for at in (i, j))
-            x, y = keys[code.name(a)], keys[code.name(b)]
-            overtakes = _comes_before(x, y) if down else _comes_before(y, x)
+            overtakes = _overtakes(keys[code.name(b)], keys[code.name(a)], descending)
             from_right = code.let((i >= middle) | ((j < end) & overtakes))
-            order[length - source + position] = select(from_right, b, a)
+            order[order.shape[1] - source + position] = select(from_right, b, a)
             left.set(i + (~from_right).cast(INT64))
             right.set(j + from_right.cast(INT64))
 
 
+def _merge_sort(
+    code: KernelCode, scratch: Scratch, source: Register, length: Dim, descending: bool
+) -> None:
+    """Stably sort the positions at `source` in `order` by their keys. `source` follows them."""
+    run = Register(code, number(1))
+    with code.repeat_while(run.live < code.integer(length)):
+        _merge_runs(
+            code, scratch, code.name(source.get()), code.name(run.get()), length, descending
+        )
+        run.set(run.get() * 2)
+        source.set(code.integer(scratch["order"].shape[1]) - source.get())
+
+
 def emit_argsort(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch) -> None:
-    """A merge sort, which is stable."""
     node = algorithm.anchor
     code, (x,), primitive = elements.code, node.operands, node.primitive
     assert isinstance(primitive, prims.Argsort)
@@ -88,14 +102,39 @@ def emit_argsort(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratc
     for index in sweep(code, algorithm, box):
         with code.loop(length) as position:
             keys[position], order[position] = elements.read(x, (*index, position)), position
-        run, source = Register(code, number(1)), Register(code, number(0))
-        with code.repeat_while(run.live < code.integer(length)):
-            halves = code.name(source.get()), code.name(run.get())
-            _merge_runs(code, keys, order, *halves, length, primitive.descending)
-            run.set(run.get() * 2)
-            source.set(code.integer(length) - source.get())
+        source = Register(code, number(0))
+        _merge_sort(code, scratch, source, length, primitive.descending)
         with code.loop(length) as position:
             elements.finish((*index, position), order[code.name(source.get()) + position])
+
+
+def emit_top_k(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch) -> None:
+    """Collects what beats the k-th best so far, and sorts the collection whenever it is full."""
+    node = algorithm.anchor
+    code, (x,), top = elements.code, node.operands, node.primitive
+    assert isinstance(top, packed.TopK)
+    keys, order = scratch["keys"], scratch["order"]
+    length, room, count = (code.integer(n) for n in (x.shape[-1], order.shape[1], top.count))
+    for index in sweep(code, algorithm, box):
+        for position in code.vectors(x.shape[-1], code.lanes(x.dtype)):
+            keys[position] = elements.read(x, (*index, position))
+        source, seen, held = (Register(code, number(0)) for _ in range(3))
+        bar = Register(code, keys[0])
+        with code.repeat_while(seen.live < length):
+            start = code.name(source.get())
+            with code.repeat_while((seen.live < length) & (held.live < room)):
+                at = seen.get()
+                with code.when(
+                    (at < room) | _overtakes(keys[code.name(at)], bar.get(), top.descending)
+                ):
+                    order[start + code.name(held.get())] = at
+                    held.set(held.get() + 1)
+                seen.set(at + 1)
+            _merge_sort(code, scratch, source, code.name(held.get()), top.descending)
+            held.set(count)
+            bar.set(keys[code.name(order[code.name(source.get()) + top.count - 1])])
+        with code.loop(top.count) as rank:
+            elements.finish((*index, rank), order[code.name(source.get()) + rank])
 
 
 def split_entropy(entropy: Vec, part: Vec) -> Vec:

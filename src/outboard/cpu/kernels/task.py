@@ -38,6 +38,7 @@ _EMITTERS: dict[str, Callable[[Elements, Any, Box, Scratch], None]] = {
     "accumulate": sequential.emit_accumulate,
     "scatter": sequential.emit_scatter,
     "argsort": sequential.emit_argsort,
+    "top_k": sequential.emit_top_k,
     "uniform": sequential.emit_uniform,
 }
 

@@ -11,6 +11,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from outboard import prims
+from outboard.cpu import packed
 from outboard.cpu.schedule.steps import THREADS, Kernel, Launch, Region, Split, Stage
 from outboard.cpu.select import winograd
 from outboard.cpu.select.algorithms import Algorithm, Map, Stencil, Sweep
@@ -62,6 +63,8 @@ def _instructions(sweep: Sweep, target: Target) -> Dim:
             return 2 * size // width + 8 * rows
         case prims.Softmax() | prims.Normalize():
             return 16 * size // width + 32 * rows
+        case packed.TopK(_, count):
+            return 8 * size + 256 * count * rows
         case prims.Argsort():
             return 64 * size
     return size

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from outboard import prims
+from outboard.cpu import packed
 from outboard.cpu.group import Group
 from outboard.ir import Dim, Node, Shape, TensorType, Value, dims
 from outboard.ir.shapes import ravel, unravel, window_span
@@ -18,6 +19,8 @@ from outboard.ir.types import INT64
 
 # A staged row has room for one more vector.
 _MOST_LANES = 16
+# Keeps a search for the few largest elements from sorting after every find.
+_SPARE_CANDIDATES = 16
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,10 @@ class Sweep(Algorithm):
         match self.group.anchor and self.anchor.primitive:
             case prims.Softmax() | prims.Normalize():
                 return {"row": self.x.type.with_shape([self.x.shape[-1] + _MOST_LANES])}
+            case packed.TopK(_, count):
+                held = dims.minimum(self.x.shape[-1], 2 * count + _SPARE_CANDIDATES)
+                keys = self.x.type.with_shape(self.x.shape[-1:])
+                return {"keys": keys, "order": TensorType(INT64, (2, held))}
             case prims.Argsort():
                 keys = self.x.type.with_shape(self.x.shape[-1:])
                 return {"keys": keys, "order": TensorType(INT64, (2, keys.size))}

@@ -14,16 +14,17 @@ from outboard.cpu.packed import (
     PackColumns,
     PackedConv,
     PackedMatmul,
+    TopK,
     WinogradConv,
 )
 from outboard.cpu.select import winograd
 from outboard.cpu.select.microkernel import choose_microkernel
 from outboard.cpu.target import Target
-from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
+from outboard.ir import Array, Dim, Graph, Node, Primitive, Shape, Value, dims
 from outboard.ir.shapes import shifted
 from outboard.ir.types import FLOAT32
 from outboard.passes import widen_halves
-from outboard.passes.padding import without_spacing
+from outboard.prims.convolution import without_spacing
 
 
 def legalize(graph: Graph, target: Target) -> Graph:
@@ -34,6 +35,7 @@ class _Legalizer(prims.Rewriter):
     def __init__(self, target: Target) -> None:
         super().__init__()
         self._target = target
+        self._transformed: dict[prims.Constant, Array] = {}
 
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
         match primitive:
@@ -41,6 +43,8 @@ class _Legalizer(prims.Rewriter):
                 return self._matmul(*operands)
             case prims.Conv():
                 return self._conv(primitive, *operands)
+            case prims.Slice(axis, 0, count, 1) if self._sorts_for_one_reader(node.operands[0]):
+                return _top_k(operands[0], axis, count)
             case prims.Softmax(axis) if axis == node.result.rank - 1:
                 return None
             case prims.Normalize(axes) if axes == (node.result.rank - 1,):
@@ -54,6 +58,13 @@ class _Legalizer(prims.Rewriter):
                 steps = (prims.Reduce(combiner, (axis,)) for axis in reversed(axes))
                 return functools.reduce(lambda x, step: prims.emit(step, x), steps, operands[0])
         return None
+
+    def _sorts_for_one_reader(self, order: Value) -> bool:
+        if len(self.users[order]) > 1:
+            return False
+        if isinstance(order.primitive, prims.Transpose):
+            return self._sorts_for_one_reader(order.operands[0])
+        return isinstance(order.primitive, prims.Argsort)
 
     def _matmul(self, x: Value, y: Value) -> Value:
         shape = (*x.shape[:-1], y.shape[-1])
@@ -95,8 +106,10 @@ class _Legalizer(prims.Rewriter):
         is_3x3 = is_plain and window == [3, 3] and x.dtype == FLOAT32
         if is_3x3 and m and array is not None and winograd.suits(array):
             tile = choose_microkernel(self._target, x.dtype, winograd.CELLS, inputs, outputs, run=1)
-            transformed = prims.constant(winograd.transform_filters(array, m))
-            panels = prims.move_axis(_panels(transformed, tile), 1, 0)
+            # The heads of a detector apply one filter on every level of a pyramid.
+            if (key := prims.Constant(array)) not in self._transformed:
+                self._transformed[key] = winograd.transform_filters(array, m)
+            panels = prims.move_axis(_panels(prims.constant(self._transformed[key]), tile), 1, 0)
             return prims.emit(WinogradConv(shape, work, tile, m, before), x, panels)
         return self._dense_conv(conv, x, filters, shape, work)
 
@@ -153,6 +166,16 @@ class _Legalizer(prims.Rewriter):
         for axis, start in enumerate(skipped, 1):
             result = prims.narrow(result, axis, start, shape[axis])
         return result
+
+
+def _top_k(order: Value, axis: int, count: Dim) -> Value | None:
+    """The start of a sorted order needs no full sort."""
+    match order.primitive:
+        case prims.Transpose(axes) if top := _top_k(order.operands[0], axes[axis], count):
+            return prims.transpose(top, axes)
+        case prims.Argsort(descending) if axis == order.rank - 1:
+            return prims.emit(TopK(descending, count), *order.operands)
+    return None
 
 
 def _panels(matrices: Value, tile: Microkernel) -> Value:

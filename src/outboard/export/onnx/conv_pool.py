@@ -10,7 +10,8 @@ from outboard.export import convolution
 from outboard.export.onnx.primitives import operator
 from outboard.ir import Dim, Shape, Value, dims
 from outboard.ir.types import FLOAT64
-from outboard.passes.padding import without_padding, without_spacing
+from outboard.passes.padding import without_padding
+from outboard.prims.convolution import conv_as_product, window_contents
 
 
 def attributes(sliding: prims.Windowed, window: Shape) -> dict[str, Any]:
@@ -46,35 +47,12 @@ def fits_pooling(pool: prims.Pool) -> bool:
     )
 
 
-def _contents(
-    sliding: prims.Windowed, x: Value, window: Shape, counts: Shape, fill: float
-) -> Value:
-    """`x` with each spatial axis replaced by two: the window, and the place in it."""
-    x = prims.pad_or_crop(x, 2, sliding.padding, fill)
-    for axis in reversed(range(len(window))):
-        starts = prims.iota(counts[axis], 0, 2) * sliding.strides[axis]
-        x = prims.gather(
-            x, starts + prims.iota(window[axis]) * sliding.dilations[axis], axis=axis + 2
-        )
-    return x
-
-
 def convolve(conv: prims.Conv, x: Value, filters: Value) -> Value:
     if x.dtype == FLOAT64:  # ONNX Runtime has no such convolution.
-        return _as_product(*without_spacing(conv, x), filters)
+        return conv_as_product(conv, x, filters)
     if set(conv.spacing) == {1} and _pads_to_same(conv, x, filters.shape[2:]):
         return prims.emit(conv, x, filters)
     return convolution.convolve(conv, x, filters)
-
-
-def _as_product(conv: prims.Conv, x: Value, filters: Value) -> Value:
-    batch, outputs, *counts = shape = conv.infer(x.type, filters.type).shape
-    seen = _contents(conv, x, filters.shape[2:], shape[2:], 0)
-    seen = prims.transpose(seen, (0, 1, *range(3, seen.rank, 2), *range(2, seen.rank, 2)))
-    depth = dims.product(filters.shape[1:])
-    columns = prims.reshape(seen, (batch, conv.groups, depth, dims.product(counts)))
-    rows = prims.reshape(filters, (conv.groups, outputs // conv.groups, depth))
-    return prims.reshape(rows @ columns, shape)
 
 
 def _most_after(size: Dim, width: int, stride: int, before: Dim, after: Dim) -> Dim:
@@ -100,7 +78,7 @@ def pool(sliding: prims.Pool, x: Value) -> Value:
     # ONNX Runtime would fold a Pad of fixed widths back into the average, and then refuse that.
     folds_back = not fits and all(map(dims.is_static, sliding.padding))
     if set(sliding.dilations) != {1} or (is_sum and (x.dtype == FLOAT64 or folds_back)):
-        seen = _contents(sliding, x, sliding.window, result.shape[2:], sliding.fill(x.dtype))
+        seen = window_contents(sliding, x, sliding.window, result.shape[2:], sliding.fill(x.dtype))
         return prims.reduce(sliding.combiner, seen, range(3, seen.rank, 2))
     if not fits:
         sliding, x = without_padding(sliding, x)

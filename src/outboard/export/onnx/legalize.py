@@ -10,6 +10,7 @@ from outboard.export.onnx.activations import name_activations
 from outboard.export.onnx.functions import function
 from outboard.export.onnx.layers import express_layers
 from outboard.export.onnx.primitives import operator
+from outboard.export.onnx.suppression import use_native_suppression
 from outboard.export.raising import raise_macro_ops
 from outboard.ir import DType, Graph, Node, Primitive, Value, dims
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, INT32, INT64
@@ -24,7 +25,8 @@ _ARITHMETIC = (
 
 
 def legalize(graph: Graph, opset: int) -> Graph:
-    graph = passes.simplify(passes.drop_dead_results(raise_macro_ops(graph, raised.accepts)))
+    graph = raise_macro_ops(use_native_suppression(graph), raised.accepts)
+    graph = passes.simplify(passes.drop_dead_results(graph))
     primitives = (node.primitive for node in graph.walk())
     if any(isinstance(p, prims.Windowed) and p.channels_last for p in primitives):
         graph = passes.simplify(passes.put_channels_first(graph))

@@ -18,11 +18,9 @@ from outboard.export.onnx.checks import checks_to_keep
 from outboard.export.onnx.graphs import Settings, Writer
 from outboard.export.onnx.legalize import legalize
 from outboard.export.onnx.support import choose_opset
-from outboard.ir import Dim, Graph, Value, dims
-from outboard.program import Program, graph_of
+from outboard.ir import Graph, Value
+from outboard.program import Program, describe_ports, graph_of
 from outboard.runtime.feeds import TensorSpec
-
-_LONGEST_FORMULA = 60
 
 
 def build_model(program: Program, opset: int | None) -> onnx.ModelProto:
@@ -37,9 +35,7 @@ def build_model(program: Program, opset: int | None) -> onnx.ModelProto:
 
     builder = GraphBuilder(tensors, Names(), Constants(tensors))
     Writer(Settings(opset, checks_to_keep(source), labels), builder).write(graph, inputs, outputs)
-    main = builder.graph(
-        "main", list(map(_port, inputs, graph.inputs)), list(map(_port, outputs, graph.outputs))
-    )
+    main = builder.graph("main", _ports(inputs, graph.inputs), _ports(outputs, graph.outputs))
     imports = [helper.make_opsetid("", opset)]
     model = helper.make_model(
         main,
@@ -75,14 +71,6 @@ def _output_names(
     return names
 
 
-def _port(name: str, value: Value) -> onnx.ValueInfoProto:
-    def label(axis: int, size: Dim) -> int | str:
-        if isinstance(size, int):
-            return size
-        # Sizes of one name must be equal, and a formula that is cut short could be shared.
-        formula = str(size)
-        is_whole = dims.as_symbol(size) or (len(formula) <= _LONGEST_FORMULA and "…" not in formula)
-        return formula if is_whole else f"{name}:{axis}"
-
-    shape = [label(axis, size) for axis, size in enumerate(value.shape)]
-    return helper.make_tensor_value_info(name, element_type(value.dtype), shape)
+def _ports(names: Sequence[str], values: Sequence[Value]) -> list[onnx.ValueInfoProto]:
+    specs = describe_ports(names, values)
+    return [helper.make_tensor_value_info(s.name, element_type(s.dtype), s.shape) for s in specs]

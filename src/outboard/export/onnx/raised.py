@@ -34,6 +34,8 @@ def accepts(node: Node) -> bool:
             return is_single and dims.is_static([node.operands[1].shape[-1]])
         case macro_ops.RoiAlign():
             return is_single and dims.is_static(node.result.shape[1:3])
+        case macro_ops.Suppression():
+            return False  # `suppression.py` has been through the graph already.
     return True
 
 
@@ -72,6 +74,7 @@ def express(macro_op: MacroOp, opset: int, x: Value, *others: Value) -> Value:
             )
         case macro_ops.TruePositions():
             return prims.squeeze(operator("NonZero", result.with_shape((1, result.size)), x), [0])
+    raise AssertionError(f"{layer} was not accepted")
 
 
 def _channels_first(type: TensorType) -> TensorType:

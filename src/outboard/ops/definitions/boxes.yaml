@@ -44,3 +44,21 @@
     axis: {type: int, default: 0, choices: [0, 1]}
     variance: {type: floats, default: []}
   legacy: {out: OutputBox}
+
+- op: anchor_generator
+  doc: Faster R-CNN's anchors for each cell of a feature map, and their variances.
+  operands: {input: Tensor}
+  attrs:
+    anchor_sizes: floats
+    aspect_ratios: floats
+    variances: {type: floats, default: [0.1, 0.1, 0.2, 0.2]}
+    stride: {type: floats, default: [16.0, 16.0]}
+    offset: {type: float, default: 0.5}
+  results: {anchors: Tensor, box_variances: Tensor}
+  legacy: {box_variances: Variances}
+
+- op: box_clip
+  doc: Boxes cut to the image whose `im_info` holds its scaled height, width and that scale.
+  operands: {input: Tensor, im_info: Tensor}
+  legacy: {out: Output}
+  notes: The batch must be one image. Paddle finds each box's image in a LoD, which Outboard lacks.

@@ -31,7 +31,8 @@
   notes: >-
     Four paddings are top, bottom, left, right. SAME resets the dilation to 1. Paddle gives one
     output for an input that falls short of the filter by less than the stride; Outboard does so
-    for fixed sizes, and reports an error for sizes that vary.
+    for fixed sizes, and reports an error for sizes that vary. Any size of the filter but its
+    window may vary.
 
 - op: depthwise_conv2d
   family: Convolution

@@ -27,7 +27,8 @@
   results: {out: Tensor, index: Tensor, nms_rois_num: Tensor}
   legacy: {op: [multiclass_nms3, multiclass_nms2], bboxes: BBoxes}
   notes: >
-    Boxes have four coordinates; polygons are refused. Scores of rank 2 need `rois_num`, as
+    With scores of rank 3, a box may be a polygon of 8, 16, 24 or 32 coordinates. If its outline
+    crosses itself, its overlaps can differ from Paddle's. Scores of rank 2 need `rois_num`, as
     Outboard's tensors carry no LoD.
 
 - op: multiclass_nms

@@ -34,7 +34,7 @@
   fixed: {interp_method: linear}
   notes: &lone >-
     Since Paddle 3.3, a result of length 1 with align_mode 0 takes the middle of its cell, not
-    element 0. See bilinear_interp for the rest.
+    element 0, and a sequence of uint8 takes the element before each place. See bilinear_interp for the rest.
 
 - op: bilinear_interp
   family: Interpolation
@@ -46,7 +46,7 @@
     out_w. A scale factor also sets the distance between samples, unless size is given. Without
     align_corners, align_mode 0 lines up the centres of cells and 1 their origins. A result of
     length 1 takes element 0. Since Paddle 3.3, scale factors are applied in float64, not float32,
-    which can change a size by one.
+    which can change a size by one. An image of uint8 is computed in float32, and rounded down.
 
 - op: trilinear_interp
   family: Interpolation
@@ -61,6 +61,15 @@
   legacy: {op: bicubic_interp_v2}
   fixed: {interp_method: bicubic}
   notes: align_mode has no effect.
+
+- op: interp_antialias
+  family: Interpolation
+  doc: Resizes an image with a filter that widens as the image shrinks, as Pillow does.
+  attrs:
+    mode: {type: str, default: bilinear, choices: [bilinear, bicubic]}
+  legacy: false
+  pir: {mode: interp_method}
+  notes: align_mode has no effect. See bilinear_interp for the size.
 
 - op: interp_v1
   family: Interpolation

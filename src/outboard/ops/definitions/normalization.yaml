@@ -95,7 +95,7 @@
     k: {type: float, default: 1.0}
     data_format: *layout
   legacy: {op: lrn, size: n, defaults: {k: 2.0}}
-  pir: false
+  pir: {op: lrn, size: n, results: [out, _]}
 
 - op: dropout
   doc: "Dropout at inference: x itself, or x * (1 - p) unless the mode is upscale_in_train."

@@ -297,8 +297,105 @@ def box_coder(
     )
 
 
+@dataclass(eq=False, repr=False)
+class AnchorGenerator(Record):
+    input: Value
+    anchor_sizes: tuple[float, ...]
+    aspect_ratios: tuple[float, ...]
+    variances: tuple[float, ...]
+    stride: tuple[float, ...]
+    offset: float
+
+
+_ANCHOR_GENERATOR = Schema(
+    "anchor_generator",
+    AnchorGenerator,
+    (
+        Field("input", "Tensor"),
+        Field("anchor_sizes", "floats"),
+        Field("aspect_ratios", "floats"),
+        Field("variances", "floats", default=(0.1, 0.1, 0.2, 0.2)),
+        Field("stride", "floats", default=(16.0, 16.0)),
+        Field("offset", "float", default=0.5),
+    ),
+    (Field("anchors", "Tensor"), Field("box_variances", "Tensor")),
+    legacy=Spelling(
+        ("anchor_generator",),
+        {
+            "input": ("Input",),
+            "anchor_sizes": ("anchor_sizes",),
+            "aspect_ratios": ("aspect_ratios",),
+            "variances": ("variances",),
+            "stride": ("stride",),
+            "offset": ("offset",),
+            "anchors": ("Anchors",),
+            "box_variances": ("Variances",),
+        },
+    ),
+    pir=Spelling(
+        ("anchor_generator",),
+        {
+            "anchor_sizes": ("anchor_sizes",),
+            "aspect_ratios": ("aspect_ratios",),
+            "variances": ("variances",),
+            "stride": ("stride",),
+            "offset": ("offset",),
+        },
+        operands=("input",),
+    ),
+)
+
+
+def anchor_generator(
+    input: TensorLike,
+    anchor_sizes: float | Sequence[float],
+    aspect_ratios: float | Sequence[float],
+    variances: float | Sequence[float] = (0.1, 0.1, 0.2, 0.2),
+    stride: float | Sequence[float] = (16.0, 16.0),
+    offset: float = 0.5,
+) -> tuple[Tensor, Tensor]:
+    """Faster R-CNN's anchors for each cell of a feature map, and their variances."""
+    return typing.cast(
+        "tuple[Tensor, Tensor]",
+        call(
+            _ANCHOR_GENERATOR,
+            input=input,
+            anchor_sizes=anchor_sizes,
+            aspect_ratios=aspect_ratios,
+            variances=variances,
+            stride=stride,
+            offset=offset,
+        ),
+    )
+
+
+@dataclass(eq=False, repr=False)
+class BoxClip(Record):
+    input: Value
+    im_info: Value
+
+
+_BOX_CLIP = Schema(
+    "box_clip",
+    BoxClip,
+    (Field("input", "Tensor"), Field("im_info", "Tensor")),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("box_clip",), {"input": ("Input",), "im_info": ("ImInfo",), "out": ("Output",)}
+    ),
+    pir=Spelling(("box_clip",), {}, operands=("input", "im_info")),
+)
+
+
+def box_clip(input: TensorLike, im_info: TensorLike) -> Tensor:
+    """Boxes cut to the image whose `im_info` holds its scaled height, width and that scale."""
+    return typing.cast("Tensor", call(_BOX_CLIP, input=input, im_info=im_info))
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _YOLO_BOX,
     _PRIOR_BOX,
     _BOX_CODER,
+    _ANCHOR_GENERATOR,
+    _BOX_CLIP,
 )

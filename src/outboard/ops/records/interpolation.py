@@ -463,6 +463,81 @@ def bicubic_interp(
 
 
 @dataclass(eq=False, repr=False)
+class InterpAntialias(Interpolation):
+    mode: str
+
+
+_INTERP_ANTIALIAS = Schema(
+    "interp_antialias",
+    InterpAntialias,
+    (
+        Field("x", "Tensor"),
+        Field("size", "ints", optional=True, or_tensor=True),
+        Field("scale_factor", "floats", optional=True, or_tensor=True),
+        Field("align_corners", "bool", default=False),
+        Field("align_mode", "int", default=0, choices=(0, 1)),
+        Field("data_format", "str", default="NCHW", choices=("NCHW", "NHWC", "NCDHW", "NDHWC")),
+        Field("out_size", "ints", optional=True, or_tensor=True),
+        Field("out_d", "int", default=-1),
+        Field("out_h", "int", default=-1),
+        Field("out_w", "int", default=-1),
+        Field("mode", "str", default="bilinear", choices=("bilinear", "bicubic")),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=None,
+    pir=Spelling(
+        ("interp_antialias",),
+        {
+            "size": ("size",),
+            "scale_factor": ("scale",),
+            "align_corners": ("align_corners",),
+            "align_mode": ("align_mode",),
+            "data_format": ("data_format",),
+            "out_size": ("out_size",),
+            "out_d": ("out_d",),
+            "out_h": ("out_h",),
+            "out_w": ("out_w",),
+            "mode": ("interp_method",),
+        },
+        operands=("x", "out_size", "size", "scale_factor"),
+    ),
+)
+
+
+def interp_antialias(
+    x: TensorLike,
+    size: SizesLike | None = None,
+    scale_factor: float | Value | Sequence[float | Value] | None = None,
+    align_corners: bool = False,
+    align_mode: int = 0,
+    data_format: str = "NCHW",
+    out_size: SizesLike | None = None,
+    out_d: int = -1,
+    out_h: int = -1,
+    out_w: int = -1,
+    mode: str = "bilinear",
+) -> Tensor:
+    """Resizes an image with a filter that widens as the image shrinks, as Pillow does."""
+    return typing.cast(
+        "Tensor",
+        call(
+            _INTERP_ANTIALIAS,
+            x=x,
+            size=size,
+            scale_factor=scale_factor,
+            align_corners=align_corners,
+            align_mode=align_mode,
+            data_format=data_format,
+            out_size=out_size,
+            out_d=out_d,
+            out_h=out_h,
+            out_w=out_w,
+            mode=mode,
+        ),
+    )
+
+
+@dataclass(eq=False, repr=False)
 class InterpV1(Interpolation):
     mode: str
 
@@ -556,5 +631,6 @@ SCHEMAS: tuple[Schema, ...] = (
     _BILINEAR_INTERP,
     _TRILINEAR_INTERP,
     _BICUBIC_INTERP,
+    _INTERP_ANTIALIAS,
     _INTERP_V1,
 )

@@ -446,7 +446,18 @@ _LOCAL_RESPONSE_NORM = Schema(
         },
         defaults={"k": 2.0},
     ),
-    pir=None,
+    pir=Spelling(
+        ("lrn",),
+        {
+            "size": ("n",),
+            "alpha": ("alpha",),
+            "beta": ("beta",),
+            "k": ("k",),
+            "data_format": ("data_format",),
+        },
+        operands=("x",),
+        results=("out", "_"),
+    ),
 )
 
 

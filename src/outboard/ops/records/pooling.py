@@ -39,6 +39,24 @@ class IndexedPooling(Record):
     adaptive: bool
 
 
+@dataclass(eq=False, repr=False)
+class FractionalPooling(Record):
+    x: Value
+    output_size: tuple[int, ...]
+    kernel_size: tuple[int, ...]
+    random_u: float
+
+
+@dataclass(eq=False, repr=False)
+class Unpooling(Record):
+    x: Value
+    indices: Value
+    kernel_size: tuple[int, ...]
+    stride: tuple[int, ...] | None
+    padding: tuple[int, ...]
+    output_size: Shape | None
+
+
 class Pool2d(Pooling):
     pass
 
@@ -379,9 +397,350 @@ def max_pool3d_with_index(
     )
 
 
+@dataclass(eq=False, repr=False)
+class LpPool2d(Record):
+    x: Value
+    norm_type: float
+    kernel_size: Shape
+    stride: tuple[int, ...] | None
+    padding: tuple[int, ...]
+    ceil_mode: bool
+    data_format: str
+    padding_algorithm: str
+
+
+_LP_POOL2D = Schema(
+    "lp_pool2d",
+    LpPool2d,
+    (
+        Field("x", "Tensor"),
+        Field("norm_type", "float"),
+        Field("kernel_size", "ints", or_tensor=True),
+        Field("stride", "ints", optional=True),
+        Field("padding", "ints", default=(0,)),
+        Field("ceil_mode", "bool", default=False),
+        Field("data_format", "str", default="NCHW", choices=("NCHW", "NHWC")),
+        Field(
+            "padding_algorithm", "str", default="EXPLICIT", choices=("EXPLICIT", "SAME", "VALID")
+        ),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("lp_pool2d",),
+        {
+            "x": ("X",),
+            "norm_type": ("norm_type",),
+            "kernel_size": ("ksize",),
+            "stride": ("strides",),
+            "padding": ("paddings",),
+            "ceil_mode": ("ceil_mode",),
+            "data_format": ("data_format",),
+            "padding_algorithm": ("padding_algorithm",),
+            "out": ("Out",),
+        },
+        defaults={"stride": (1,)},
+    ),
+    pir=Spelling(
+        ("lp_pool2d",),
+        {
+            "norm_type": ("norm_type",),
+            "kernel_size": ("kernel_size",),
+            "stride": ("strides",),
+            "padding": ("paddings",),
+            "ceil_mode": ("ceil_mode",),
+            "data_format": ("data_format",),
+            "padding_algorithm": ("padding_algorithm",),
+        },
+        operands=("x", "kernel_size"),
+    ),
+    ignored=("exclusive",),
+    fixed={"pooling_type": ("lp",), "global_pooling": (False,), "adaptive": (False,)},
+)
+
+
+def lp_pool2d(
+    x: TensorLike,
+    norm_type: float,
+    kernel_size: SizesLike,
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = (0,),
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    padding_algorithm: str = "EXPLICIT",
+) -> Tensor:
+    """The sum of x ** norm_type over each window, to the power 1 / norm_type."""
+    return typing.cast(
+        "Tensor",
+        call(
+            _LP_POOL2D,
+            x=x,
+            norm_type=norm_type,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            ceil_mode=ceil_mode,
+            data_format=data_format,
+            padding_algorithm=padding_algorithm,
+        ),
+    )
+
+
+class FractionalMaxPool2d(FractionalPooling):
+    pass
+
+
+_FRACTIONAL_MAX_POOL2D = Schema(
+    "fractional_max_pool2d",
+    FractionalMaxPool2d,
+    (
+        Field("x", "Tensor"),
+        Field("output_size", "ints"),
+        Field("kernel_size", "ints", default=(0,)),
+        Field("random_u", "float", default=0.0),
+    ),
+    (Field("out", "Tensor"), Field("mask", "Tensor")),
+    legacy=Spelling(
+        ("fractional_max_pool2d",),
+        {
+            "x": ("X",),
+            "output_size": ("output_size",),
+            "kernel_size": ("kernel_size",),
+            "random_u": ("random_u",),
+            "out": ("Out",),
+            "mask": ("Mask",),
+        },
+    ),
+    pir=Spelling(
+        ("fractional_max_pool2d",),
+        {
+            "output_size": ("output_size",),
+            "kernel_size": ("kernel_size",),
+            "random_u": ("random_u",),
+        },
+        operands=("x",),
+    ),
+    ignored=("return_mask",),
+)
+
+
+def fractional_max_pool2d(
+    x: TensorLike,
+    output_size: int | Sequence[int],
+    kernel_size: int | Sequence[int] = (0,),
+    random_u: float = 0.0,
+) -> tuple[Tensor, Tensor]:
+    """The maximum of unevenly spaced windows, and its int32 position in the flattened image."""
+    return typing.cast(
+        "tuple[Tensor, Tensor]",
+        call(
+            _FRACTIONAL_MAX_POOL2D,
+            x=x,
+            output_size=output_size,
+            kernel_size=kernel_size,
+            random_u=random_u,
+        ),
+    )
+
+
+class FractionalMaxPool3d(FractionalPooling):
+    pass
+
+
+_FRACTIONAL_MAX_POOL3D = Schema(
+    "fractional_max_pool3d",
+    FractionalMaxPool3d,
+    (
+        Field("x", "Tensor"),
+        Field("output_size", "ints"),
+        Field("kernel_size", "ints", default=(0,)),
+        Field("random_u", "float", default=0.0),
+    ),
+    (Field("out", "Tensor"), Field("mask", "Tensor")),
+    legacy=Spelling(
+        ("fractional_max_pool3d",),
+        {
+            "x": ("X",),
+            "output_size": ("output_size",),
+            "kernel_size": ("kernel_size",),
+            "random_u": ("random_u",),
+            "out": ("Out",),
+            "mask": ("Mask",),
+        },
+    ),
+    pir=Spelling(
+        ("fractional_max_pool3d",),
+        {
+            "output_size": ("output_size",),
+            "kernel_size": ("kernel_size",),
+            "random_u": ("random_u",),
+        },
+        operands=("x",),
+    ),
+    ignored=("return_mask",),
+)
+
+
+def fractional_max_pool3d(
+    x: TensorLike,
+    output_size: int | Sequence[int],
+    kernel_size: int | Sequence[int] = (0,),
+    random_u: float = 0.0,
+) -> tuple[Tensor, Tensor]:
+    """fractional_max_pool2d in three dimensions."""
+    return typing.cast(
+        "tuple[Tensor, Tensor]",
+        call(
+            _FRACTIONAL_MAX_POOL3D,
+            x=x,
+            output_size=output_size,
+            kernel_size=kernel_size,
+            random_u=random_u,
+        ),
+    )
+
+
+class Unpool(Unpooling):
+    pass
+
+
+_UNPOOL = Schema(
+    "unpool",
+    Unpool,
+    (
+        Field("x", "Tensor"),
+        Field("indices", "Tensor"),
+        Field("kernel_size", "ints"),
+        Field("stride", "ints", optional=True),
+        Field("padding", "ints", default=(0,)),
+        Field("output_size", "ints", optional=True, or_tensor=True),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("unpool",),
+        {
+            "x": ("X",),
+            "indices": ("Indices",),
+            "kernel_size": ("ksize",),
+            "stride": ("strides",),
+            "padding": ("paddings",),
+            "output_size": ("output_size",),
+            "out": ("Out",),
+        },
+        defaults={"stride": (1,)},
+    ),
+    pir=Spelling(
+        ("unpool",),
+        {
+            "kernel_size": ("ksize",),
+            "stride": ("strides",),
+            "padding": ("padding",),
+            "output_size": ("output_size",),
+        },
+        operands=("x", "indices", "output_size"),
+    ),
+    ignored=("data_format",),
+    fixed={"unpooling_type": ("max",)},
+)
+
+
+def unpool(
+    x: TensorLike,
+    indices: TensorLike,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = (0,),
+    output_size: SizesLike | None = None,
+) -> Tensor:
+    """Puts each element back at its position from max_pool2d_with_index, among zeros."""
+    return typing.cast(
+        "Tensor",
+        call(
+            _UNPOOL,
+            x=x,
+            indices=indices,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            output_size=output_size,
+        ),
+    )
+
+
+class Unpool3d(Unpooling):
+    pass
+
+
+_UNPOOL3D = Schema(
+    "unpool3d",
+    Unpool3d,
+    (
+        Field("x", "Tensor"),
+        Field("indices", "Tensor"),
+        Field("kernel_size", "ints"),
+        Field("stride", "ints", optional=True),
+        Field("padding", "ints", default=(0,)),
+        Field("output_size", "ints", optional=True, or_tensor=True),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("unpool3d",),
+        {
+            "x": ("X",),
+            "indices": ("Indices",),
+            "kernel_size": ("ksize",),
+            "stride": ("strides",),
+            "padding": ("paddings",),
+            "output_size": ("output_size",),
+            "out": ("Out",),
+        },
+        defaults={"stride": (1,)},
+    ),
+    pir=Spelling(
+        ("unpool3d",),
+        {
+            "kernel_size": ("ksize",),
+            "stride": ("strides",),
+            "padding": ("paddings",),
+            "output_size": ("output_size",),
+        },
+        operands=("x", "indices", "output_size"),
+    ),
+    ignored=("data_format",),
+    fixed={"unpooling_type": ("max",)},
+)
+
+
+def unpool3d(
+    x: TensorLike,
+    indices: TensorLike,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = (0,),
+    output_size: SizesLike | None = None,
+) -> Tensor:
+    """unpool in three dimensions."""
+    return typing.cast(
+        "Tensor",
+        call(
+            _UNPOOL3D,
+            x=x,
+            indices=indices,
+            kernel_size=kernel_size,
+            stride=stride,
+            padding=padding,
+            output_size=output_size,
+        ),
+    )
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _POOL2D,
     _POOL3D,
     _MAX_POOL2D_WITH_INDEX,
     _MAX_POOL3D_WITH_INDEX,
+    _LP_POOL2D,
+    _FRACTIONAL_MAX_POOL2D,
+    _FRACTIONAL_MAX_POOL3D,
+    _UNPOOL,
+    _UNPOOL3D,
 )

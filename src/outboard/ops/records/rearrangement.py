@@ -7,8 +7,8 @@ import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from outboard.ir import Tensor, Value
-from outboard.ops.arguments import TensorLike
+from outboard.ir import Shape, Tensor, Value
+from outboard.ops.arguments import SizesLike, TensorLike
 from outboard.ops.dispatch import call
 from outboard.ops.schema import Field, Record, Schema, Spelling
 
@@ -123,8 +123,8 @@ _CHANNEL_SHUFFLE = Schema(
         defaults={"groups": 1},
     ),
     pir=Spelling(
-        ("channel_shuffle",),
-        {"groups": ("groups",), "data_format": ("data_format",)},
+        ("channel_shuffle", "shuffle_channel"),
+        {"groups": ("groups", "group"), "data_format": ("data_format",)},
         operands=("x",),
     ),
 )
@@ -203,6 +203,176 @@ def unfold(
 
 
 @dataclass(eq=False, repr=False)
+class Fold(Record):
+    x: Value
+    output_sizes: tuple[int, ...]
+    kernel_sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    paddings: tuple[int, ...]
+    dilations: tuple[int, ...]
+
+
+_FOLD = Schema(
+    "fold",
+    Fold,
+    (
+        Field("x", "Tensor"),
+        Field("output_sizes", "ints"),
+        Field("kernel_sizes", "ints"),
+        Field("strides", "ints", default=(1,)),
+        Field("paddings", "ints", default=(0,)),
+        Field("dilations", "ints", default=(1,)),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("fold",),
+        {
+            "x": ("X",),
+            "output_sizes": ("output_sizes",),
+            "kernel_sizes": ("kernel_sizes",),
+            "strides": ("strides",),
+            "paddings": ("paddings",),
+            "dilations": ("dilations",),
+            "out": ("Y",),
+        },
+    ),
+    pir=Spelling(
+        ("fold",),
+        {
+            "output_sizes": ("output_sizes",),
+            "kernel_sizes": ("kernel_sizes",),
+            "strides": ("strides",),
+            "paddings": ("paddings",),
+            "dilations": ("dilations",),
+        },
+        operands=("x",),
+    ),
+)
+
+
+def fold(
+    x: TensorLike,
+    output_sizes: int | Sequence[int],
+    kernel_sizes: int | Sequence[int],
+    strides: int | Sequence[int] = (1,),
+    paddings: int | Sequence[int] = (0,),
+    dilations: int | Sequence[int] = (1,),
+) -> Tensor:
+    """The transpose of unfold, which adds the windows up into an image of `output_sizes`."""
+    return typing.cast(
+        "Tensor",
+        call(
+            _FOLD,
+            x=x,
+            output_sizes=output_sizes,
+            kernel_sizes=kernel_sizes,
+            strides=strides,
+            paddings=paddings,
+            dilations=dilations,
+        ),
+    )
+
+
+@dataclass(eq=False, repr=False)
+class Im2sequence(Record):
+    x: Value
+    y: Value | None
+    kernels: tuple[int, ...]
+    strides: tuple[int, ...]
+    paddings: tuple[int, ...]
+
+
+_IM2SEQUENCE = Schema(
+    "im2sequence",
+    Im2sequence,
+    (
+        Field("x", "Tensor"),
+        Field("y", "Tensor", optional=True),
+        Field("kernels", "ints"),
+        Field("strides", "ints", default=(1,)),
+        Field("paddings", "ints", default=(0,)),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("im2sequence",),
+        {
+            "x": ("X",),
+            "y": ("Y",),
+            "kernels": ("kernels",),
+            "strides": ("strides",),
+            "paddings": ("paddings",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("im2sequence",),
+        {"kernels": ("kernels",), "strides": ("strides",), "paddings": ("paddings",)},
+        operands=("x", "y"),
+    ),
+    ignored=("out_stride",),
+)
+
+
+def im2sequence(
+    x: TensorLike,
+    y: TensorLike | None = None,
+    *,
+    kernels: int | Sequence[int],
+    strides: int | Sequence[int] = (1,),
+    paddings: int | Sequence[int] = (0,),
+) -> Tensor:
+    """The sliding windows of a batch of images, as one row each."""
+    return typing.cast(
+        "Tensor", call(_IM2SEQUENCE, x=x, y=y, kernels=kernels, strides=strides, paddings=paddings)
+    )
+
+
+@dataclass(eq=False, repr=False)
+class Crop(Record):
+    x: Value
+    y: Value | None
+    shape: Shape
+    offsets: Shape
+
+
+_CROP = Schema(
+    "crop",
+    Crop,
+    (
+        Field("x", "Tensor"),
+        Field("y", "Tensor", optional=True),
+        Field("shape", "ints", default=(), or_tensor=True),
+        Field("offsets", "ints", default=(), or_tensor=True),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("crop_tensor", "crop"),
+        {
+            "x": ("X",),
+            "y": ("Y",),
+            "shape": ("ShapeTensor", "Shape", "shape"),
+            "offsets": ("OffsetsTensor", "Offsets", "offsets"),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("crop",),
+        {"shape": ("shape",), "offsets": ("offsets",)},
+        operands=("x", "shape", "offsets"),
+    ),
+)
+
+
+def crop(
+    x: TensorLike, y: TensorLike | None = None, shape: SizesLike = (), offsets: SizesLike = ()
+) -> Tensor:
+    """The block of x that starts at `offsets`, with `shape` or that of y. A size of -1 runs to
+    the end.
+    """
+    return typing.cast("Tensor", call(_CROP, x=x, y=y, shape=shape, offsets=offsets))
+
+
+@dataclass(eq=False, repr=False)
 class TemporalShift(Record):
     x: Value
     seg_num: int
@@ -255,5 +425,8 @@ SCHEMAS: tuple[Schema, ...] = (
     _PIXEL_UNSHUFFLE,
     _CHANNEL_SHUFFLE,
     _UNFOLD,
+    _FOLD,
+    _IM2SEQUENCE,
+    _CROP,
     _TEMPORAL_SHIFT,
 )
