@@ -15,6 +15,7 @@ from outboard.lowering.suppression import (
     area,
     best_of_each,
     best_of_rows,
+    by_group,
     group_starts,
     jaccard,
     shared_sides,
@@ -260,7 +261,7 @@ def _proposals(op: ops.Proposals, pixel: int, *, scaled: bool) -> tuple[Value, V
         images, scores, boxes = take(kept, images, scores, boxes)
 
     bare = prims.true_positions(prims.equal(tally(images, batch), 0))
-    order = prims.argsort(images := prims.concat([images, bare], 0))
+    order = by_group(images := prims.concat([images, bare], 0))
     padded = (prims.pad(x, [(0, bare.size), (0, 0)]) for x in (boxes, prims.unsqueeze(scores, 1)))
     boxes, scores = take(order, *padded)
     return boxes, scores, tally(images, batch)

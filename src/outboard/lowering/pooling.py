@@ -128,13 +128,15 @@ def _adaptive(combiner: Combiner, x: Value, axes: range, counts: Shape) -> Value
             if combiner == "add":
                 return _average(x, axes, slides, exclusive=True)
             return _combine_windows(combiner, x, axes, slides)
-    for axis, count in wanted.items():
+    # With channels last, a gather moves whole vectors.
+    x = prims.move_axis(x, channels := 1 if axes[0] == 2 else -1, -1)
+    for axis, count in enumerate(counts, 1):
         if x.shape[axis] != count:
             bins = _adaptive_bins(x.shape[axis], count)
             x = _combine_bins(combiner, x, axis, bins)
             if combiner == "add":
                 x *= prims.along(1 / prims.cast(bins.lengths(), x.dtype), axis, x.rank)
-    return x
+    return prims.move_axis(x, -1, channels)
 
 
 def _slides(

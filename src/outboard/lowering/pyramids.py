@@ -10,7 +10,7 @@ from outboard.ir import Value, dims
 from outboard.ir.types import INT32, INT64
 from outboard.lowering.boxes import halves, owners, tally
 from outboard.lowering.positions import flat, unstack
-from outboard.lowering.suppression import area, take, x_and_y
+from outboard.lowering.suppression import area, by_group, take, x_and_y
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import pyramids as ops
 
@@ -40,7 +40,7 @@ def distribute_fpn_proposals(
     images, levels = owners(op.fpn_rois, op.rois_num, batch, "rois_num"), _levels(op)
     counts = prims.reshape(tally(levels * batch + images, count * batch), (count, batch))
     sizes = prims.to_sizes(prims.reduce("add", counts, [1]), "boxes", counts=True)
-    order = prims.argsort(levels)
+    order = by_group(levels)
     boxes, starts = prims.gather(op.fpn_rois, order), itertools.accumulate((0, *sizes))
     parts = (
         prims.narrow(boxes, 0, start, size) for start, size in zip(starts, sizes, strict=False)
@@ -64,4 +64,4 @@ def collect_fpn_proposals(op: ops.CollectFpnProposals) -> tuple[Value, Value]:
     order = prims.flip(prims.argsort(prims.concat(scores, 0)), 0)
     best = prims.narrow(order, 0, 0, dims.minimum(op.post_nms_topn, order.size))
     boxes, chosen = take(best, prims.concat(levels, 0), prims.concat(images, 0))
-    return prims.gather(boxes, prims.argsort(chosen)), tally(chosen, batch)
+    return prims.gather(boxes, by_group(chosen)), tally(chosen, batch)

@@ -54,10 +54,15 @@ def take(positions: Value, *columns: Value) -> list[Value]:
     return [prims.gather(column, positions) for column in columns]
 
 
+def by_group(groups: Value) -> Value:
+    """Their stable order. The keys are made distinct, as OpenVINO's sort would mix equal ones."""
+    return prims.argsort(groups * groups.size + prims.iota(groups.size))
+
+
 def ranking(groups: Value, scores: Value) -> Value:
     """The order by group and then by falling score. Ties keep their order."""
     by_score = prims.argsort(scores, descending=True)
-    return prims.gather(by_score, prims.argsort(prims.gather(groups, by_score)))
+    return prims.gather(by_score, by_group(prims.gather(groups, by_score)))
 
 
 def group_starts(groups: Value) -> Value:

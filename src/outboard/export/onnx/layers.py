@@ -12,8 +12,9 @@ from outboard.export.onnx.primitives import attributes_of, operands_of, operator
 from outboard.export.onnx.resize import resize
 from outboard.export.softmax import floored, is_only_weights
 from outboard.ir import Dim, DType, Graph, Node, Primitive, Shape, Value, current_builder, dims
-from outboard.ir.types import BOOL, FLOAT64, INT64
+from outboard.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, replaced
 from outboard.passes.patterns import unbroadcast, uniform_value
+from outboard.prims.composites import LOGIT_RANGE
 from outboard.prims.macro_ops import MacroOp
 from outboard.prims.reduction import identity
 
@@ -44,6 +45,8 @@ class _Layers(prims.Rewriter):
                 return _gelu(primitive, self._opset, *operands)
             case prims.Sigmoid() if node.result.dtype != FLOAT64 and self._is_gate(node.result):
                 return None
+            case prims.Softmax(axis) if dims.product(node.result.shape[axis + 1 :]) != 1:
+                return _inner_softmax(axis, *operands)
             case prims.Softmax(axis) if not is_only_weights(node.result, self.users):
                 return floored(prims.emit(primitive, *operands), axis)
             case prims.Softmax() | prims.ArgExtreme():
@@ -71,6 +74,16 @@ class _Layers(prims.Rewriter):
             )
             for user in self.users[sigmoid]
         )
+
+
+def _inner_softmax(axis: int, x: Value) -> Value:
+    """ONNX Runtime's Softmax would move the axis to the end and back, which takes far longer."""
+    if x.dtype == FLOAT16:
+        return prims.cast(_inner_softmax(axis, prims.cast(x, FLOAT32)), FLOAT16)
+    # The maximum may skip a NaN, as the sum will not.
+    top = operator("ReduceMax", x.type.with_shape(replaced(x.shape, axis, 1)), x, axes=(axis,))
+    powers = prims.apply("exp", prims.maximum(x - top, -LOGIT_RANGE))
+    return powers / prims.reduce("add", powers, [axis], keep=True)
 
 
 def _may_be_large(x: Value) -> bool:

@@ -9,6 +9,7 @@ from outboard import prims
 from outboard.export.onnx.primitives import operator
 from outboard.ir import Graph, Node, TensorType, Value, current_builder
 from outboard.ir.types import BOOL, FLOAT32, INT64
+from outboard.passes.patterns import unbroadcast
 from outboard.prims.macro_ops import KeepingMacroOps, MacroOp, Suppression
 
 # Ranks serve as scores, and float32 counts this far.
@@ -30,14 +31,20 @@ def _layer(value: Value) -> Suppression | None:
 
 class _Suppressor(KeepingMacroOps):
     def visit(self, node: Node, operands: list[Value]) -> Sequence[Value]:
-        loop = super().visit
-        for place, old in enumerate(node.results):
-            if old.macro_op and (layer := _layer(old)):
-                boxes, groups = map(self._copy_of, old.macro_op.operands)
-                kept = _branch(layer, boxes, groups, lambda: loop(node, operands)[place])  # noqa: B023
-                self._copies[old] = kept
-                return [kept] * len(node.results)  # Nothing reads the loop's other results.
-        return loop(node, operands)
+        copy = super().visit
+        noted = ((x, x.macro_op, layer) for x in node.results if (layer := _layer(x)))
+        old, macro_op, layer = next(noted, (None, None, None))
+        if old is None or macro_op is None or layer is None:
+            return copy(node, operands)
+
+        def loop() -> Value:
+            # ONNX Runtime logs a warning for each Expand that only a subgraph reads.
+            filled = [prims.broadcast_to(unbroadcast(x), x.shape) for x in operands]
+            return copy(node, filled)[node.results.index(old)]
+
+        boxes, groups = map(self._copy_of, macro_op.operands)
+        self._copies[old] = kept = _branch(layer, boxes, groups, loop)
+        return [kept] * len(node.results)  # Nothing reads the loop's other results.
 
 
 def _branch(layer: Suppression, boxes: Value, groups: Value, loop: Callable[[], Value]) -> Value:
@@ -61,7 +68,7 @@ def _branch(layer: Suppression, boxes: Value, groups: Value, loop: Callable[[], 
 def _kept(layer: Suppression, boxes: Value, groups: Value) -> Value:
     """Each group becomes an image of one class, padded to the length of the longest."""
     count = groups.size
-    changes = groups[1:] > groups[:-1]
+    changes = prims.narrow(groups, 0, 1, count - 1) > prims.narrow(groups, 0, 0, count - 1)
     starts = prims.concat([prims.iota(1), prims.true_positions(changes) + 1], 0)
     lengths = prims.concat([starts[1:], prims.from_sizes([count])], 0) - starts
     (longest,) = prims.to_sizes(prims.reduce("maximum", lengths, [0]), "boxes", counts=True)
