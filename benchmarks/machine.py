@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import tvm_ffi_orcjit
-
 import outboard
-from outboard.cpu.build import object_code
 from outboard.cpu.emit.code import Code, Register
+from outboard.cpu.emit.llvm import Unit
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import multiply_add
 from outboard.cpu.lanes import lanes
+from outboard.cpu.linker import link
 from outboard.cpu.target import Target, find_target
-from outboard.ir.types import FLOAT32, INT64
+from outboard.ir.types import FLOAT32
 from outboard.runtime.artifact import aligned_zeros
+from outboard.system.executable import Executable
 from workloads import BASELINE_PADDLE, HOME, python_for
 
 _SUMS, _STEPS = 12, 10_000_000
@@ -40,9 +41,9 @@ def holding_to_avx2() -> dict[str, str]:
 
 def peak_gflops(threads: int) -> float:
     """Independent multiply-adds on registers, and nothing else."""
-    target, code = _target(), Code(4)
+    target, code = _target(), Code(1)
     width = target.vector_bytes // FLOAT32.itemsize
-    memory = Memory.at(code, Memory.at(code, code.parameters[1], INT64)[1], FLOAT32)
+    memory = Memory.at(code, code.parameters[0], FLOAT32)
     places = [k * width + lanes(width) for k in range(_SUMS + 1)]
     factor, *sums = (Register(code, memory[place]) for place in places)
     with code.loop(_STEPS):
@@ -50,13 +51,14 @@ def peak_gflops(threads: int) -> float:
             total.set(multiply_add(total.live, factor.live, factor.live))
     for place, total in zip(places, sums, strict=False):
         memory[place] = total.live
-    machine_code = object_code({"__tvm_ffi_spin": code.finish()}, target)
-    module, data = tvm_ffi_orcjit.default_session().load_module(machine_code), aligned_zeros(4096)
+    image = link([Unit({"spin": code.finish()}, target).object_code()])
+    mapped, data = Executable(image.code), aligned_zeros(4096)
+    spin = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(mapped.address + image.symbols["spin"])
     seconds = []
     with ThreadPoolExecutor(threads) as pool:
         for _ in range(20):
             start = time.perf_counter()
-            list(pool.map(module["spin"], [data.ctypes.data] * threads))
+            list(pool.map(spin, [data.ctypes.data] * threads))
             seconds.append(time.perf_counter() - start)
     return 2 * width * _SUMS * _STEPS * threads / min(seconds) / 1e9
 

@@ -1,13 +1,13 @@
 """Runs a script as Python would, but with models' machine code on Bochs's AVX-512 CPU.
 
-QEMU has no AVX-512. The emulated CPU sees this process's own memory, so the loader, the frame and
-the C library are the real ones. Only allocation is done outside, since it makes system calls.
+QEMU has no AVX-512. The emulated CPU sees this process's own memory, so the loader, `run` and
+the C library are the real ones. Only what makes system calls is done outside.
 """
 
 from __future__ import annotations
 
 import ctypes
-import itertools
+import functools
 import os
 import runpy
 import sys
@@ -18,11 +18,10 @@ import bochscpu  # type: ignore[import-not-found]
 import bochscpu.cpu  # type: ignore[import-not-found]
 import numpy as np
 from bochscpu._bochscpu import memory  # type: ignore[import-not-found]
-from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
-from outboard.cpu.target import find_target
 from outboard.runtime import model
 from outboard.runtime.library import Library
+from outboard.system import instruction_sets
 
 _PAGE, _LARGE_PAGE, _WINDOW = 1 << 12, 1 << 21, 1 << 30
 _ENTRIES = np.arange(512)
@@ -45,7 +44,8 @@ class _Machine:
         self._pages: list[Any] = []
         self._stack = np.zeros(1 << 20, np.int64)
         self._finish = _address(_LIBC.exit)
-        self._outside = {_address(_LIBC[name]) for name in ("aligned_alloc", "free", "exit")}
+        outside = "aligned_alloc", "free", "madvise", "exit"
+        self._outside = {_address(_LIBC[name]) for name in outside}
         self._vector = 0
         self._session, self._hook = bochscpu.Session(), bochscpu.Hook()
         self._session.missing_page_handler = self._supply
@@ -109,7 +109,8 @@ class _Machine:
                 raise RuntimeError(f"the CPU raised exception {self._vector} at {state.rip:#x}")
             if called == self._finish:
                 return
-            state.rax = ctypes.CFUNCTYPE(*[ctypes.c_uint64] * 3)(called)(state.rdi, state.rsi)
+            arguments = state.rdi, state.rsi, state.rdx
+            state.rax = ctypes.CFUNCTYPE(*[ctypes.c_uint64] * 4)(called)(*arguments)
             state.rip = ctypes.c_uint64.from_address(state.rsp).value
             state.rsp += 8
 
@@ -117,17 +118,15 @@ class _Machine:
 def main() -> None:
     machine, libraries = _Machine(), []
 
-    def emulated(*arguments: Any) -> Library:
+    def emulated(saved: Any, target: Any, threads: int) -> Library:
         # Kept, or Bochs would remember its instructions at addresses that other code then gets.
-        libraries.append(library := Library(*arguments))
-        entry = _address(library._run)
-        vars(library).update(run=lambda frame: machine.call(entry, frame), assist=lambda *_: None)
+        libraries.append(library := Library(saved, target, 1))
+        vars(library).update(run=functools.partial(machine.call, _address(library.run)))
         return library
 
     vars(model)["Library"] = emulated
-    _multiarray_umath.__cpu_features__.update(
-        zip(find_target("avx512").features, itertools.repeat(True))
-    )
+    features = set().union(*instruction_sets.find_instruction_set("avx512").features)
+    vars(instruction_sets)["cpu_features"] = lambda: features
     del sys.argv[0]
     runpy.run_path(sys.argv[0], run_name="__main__")
     sys.stdout.flush()

@@ -11,9 +11,7 @@ from pathlib import Path
 from environments import HOME, environment
 
 _SOURCE = Path(__file__).parents[1] / "src"
-_RUNTIME = [
-    f"{name}=={version(name)}" for name in ("numpy", "apache-tvm-ffi", "apache-tvm-ffi-orcjit")
-]
+_RUNTIME = [f"numpy=={version('numpy')}"]
 
 
 def _qemu(architecture: str) -> str:

@@ -4,6 +4,7 @@ The names in `__all__` are public. Every submodule but `ops` and `inference` is 
 """
 
 import importlib
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from outboard._version import __version__
@@ -13,6 +14,7 @@ from outboard.program import Program
 from outboard.runtime.feeds import TensorSpec
 from outboard.runtime.model import Model
 from outboard.system.forking import holding_off_forks
+from outboard.system.install import INSTALL_ADVICE, NoCompilerError
 
 if TYPE_CHECKING:
     from outboard import inference, ops
@@ -52,6 +54,7 @@ __all__ = [
 
 # Imported on first use: the operators alone take longer than a saved model takes to start.
 _SUBMODULES = ("inference", "ops")
+_IN_THE_RUNTIME = ("compile", "load_compiled", "inference", "integrations")
 _FUNCTIONS = {
     "compile": "api.compiling",
     "grad": "api.derivatives",
@@ -78,8 +81,9 @@ if not TYPE_CHECKING:
 
     @holding_off_forks()
     def __getattr__(name: str) -> object:
-        if name in _SUBMODULES:
-            return importlib.import_module(f"outboard.{name}")
-        if name in _FUNCTIONS:
-            return getattr(importlib.import_module(f"outboard.{_FUNCTIONS[name]}"), name)
+        if name in _SUBMODULES or name in _FUNCTIONS:
+            if name not in _IN_THE_RUNTIME and not find_spec("outboard.pipeline"):
+                raise NoCompilerError(f"outboard.{name} needs the compiler. {INSTALL_ADVICE}.")
+            module = importlib.import_module(f"outboard.{_FUNCTIONS.get(name, name)}")
+            return module if name in _SUBMODULES else getattr(module, name)
         raise AttributeError(f"module 'outboard' has no attribute {name!r}")

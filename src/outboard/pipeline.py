@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from outboard import passes
+from outboard.cpu import ffi
 from outboard.cpu.schedule.planning import make_schedule
 from outboard.cpu.schedule.printer import format_schedule
 from outboard.cpu.schedule.steps import Schedule
@@ -13,7 +14,6 @@ from outboard.cpu.target import Target
 from outboard.ir import Graph
 from outboard.ir.printer import format_graph
 from outboard.program import Program, graph_of
-from outboard.runtime import ffi
 from outboard.runtime.artifact import Artifact
 from outboard.system.headroom import helper_thread
 

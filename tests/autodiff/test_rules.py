@@ -206,6 +206,6 @@ def test_a_network_compiles_its_gradients_with_the_packed_kernels():
     program = outboard.trace(network, [spec("x", None, 3, None, None)])
     gradient = outboard.grad(program, ["x", *program.weights])
     model = assert_engines_agree(gradient, [normal(rng, 2, 3, 13, 18)], [normal(rng, 1, 3, 4, 1)])
-    kinds = {kind for kind, _, _ in model._artifact.manifest.steps}
+    kinds = {kind for kind, _, _ in model._manifest.targets[model.target].steps}
     assert {"packed_conv", "packed_matmul", "winograd_conv"} <= kinds
     assert "scatter" not in kinds

@@ -1,8 +1,8 @@
 """Seeded random layers: the generated kernels agree with the interpreter at every size."""
 
-import dataclasses
 import itertools
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,19 +14,18 @@ from outboard.cpu import build
 from outboard.cpu.target import TARGETS, find_target
 from outboard.program import graph_of
 from outboard.runtime.profile import profile
-from outboard.store import compiled
+from outboard.store import building
 from random_layers import LAYERS, along_axes, convolution, movement, pick
 
 
 @pytest.fixture(params=TARGETS, ids=lambda target: target.name)
-def target(request, monkeypatch):
+def target(request, monkeypatch, tmp_path):
     """Where this CPU lacks a target, its tiles are still tested, on narrower instructions."""
-    target = request.param
-    if not target.runs_here:
-        native = find_target()
-        shape = {x: getattr(target, x) for x in ("vector_bytes", "registers", "microkernels")}
-        target = dataclasses.replace(native, name=f"as {target.name}", **shape)
-    monkeypatch.setattr(compiled, "find_target", lambda _: target)
+    target, native = request.param, find_target()
+    shape = {x: getattr(target, x) for x in ("vector_bytes", "registers", "microkernels")}
+    built = target if target.runs_here else replace(native, **shape)
+    monkeypatch.setattr(building, "find_target", lambda _: replace(built, name=native.name))
+    monkeypatch.setenv("OUTBOARD_CACHE", str(tmp_path))
     return target
 
 

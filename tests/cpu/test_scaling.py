@@ -1,6 +1,7 @@
 """Work and memory grow in proportion to the input and the graph. They are counted, not timed."""
 
 import cProfile
+import ctypes
 import pstats
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 import outboard
 from graphs import conv, spec, weights
 from outboard import ops, prims
+from outboard.cpu.host import description
+from outboard.runtime import abi
 from outboard.runtime.profile import profile
 from outboard.store.portable.decoding import decode
 from outboard.store.portable.encoding import encode
@@ -34,8 +37,12 @@ def traced(network, count):
 def run_costs(model, height):
     """Multiply-adds, launches, and the bytes that the model keeps."""
     kernels = profile(model, {"x": np.ones((1, 4, height, 64))}, runs=1)
-    capacities = model._idle[0].words[model._layout.slots + 1 :: 2]
-    kept = sum(capacities[: model._artifact.manifest.slot_count])
+    variant = model._manifest.targets[model.target]
+    table = np.frombuffer(model._saved.view(variant.description), np.int64)
+    words = ctypes.cast(
+        int(model._library._words[abi.Model.WORKSPACES]), ctypes.POINTER(ctypes.c_int64)
+    )
+    kept = sum(words[table[description.SLOTS] + 1 : table[description.ARGUMENTS] : 2])
     return np.array([sum(k.flops for k in kernels), sum(k.launches for k in kernels), kept])
 
 

@@ -12,7 +12,7 @@ import pytest
 import tiny_model as tiny
 from outboard import OutboardError, inference
 from outboard.inference import Config, DataType, PredictorPool, create_predictor, engine
-from outboard.runtime.model import check_threads
+from outboard.runtime.threads import check_threads
 from tiny_model import X, expected, legacy_files, pir_files, write
 
 FORMATS = pytest.mark.parametrize("files", [legacy_files(), pir_files()], ids=["legacy", "pir"])

@@ -17,11 +17,15 @@ import pytest
 import outboard
 from graphs import conv, normal, spec, weights
 from outboard import ops, prims
-from outboard.runtime import workers
 from recordings import assert_agrees
 
 RNG = np.random.default_rng(0)
 ON_LINUX = pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux")
+
+
+def worker_threads():
+    tasks = Path("/proc/self/task").iterdir()
+    return [task for task in tasks if (task / "comm").read_text() == "outboard\n"]
 
 
 @pytest.fixture(scope="module")
@@ -135,17 +139,6 @@ def test_many_callers_share_one_model_and_its_workers(model):
     assert {t for t in threading.enumerate() if t.name.startswith("outboard")} == before
 
 
-def test_invitations_to_a_busy_worker_do_not_pile_up():
-    busy, free, done, jobs = threading.Event(), threading.Event(), threading.Event(), []
-    workers.invite(1, lambda _: (busy.set(), free.wait()))
-    assert busy.wait(60)
-    for _ in range(1000):
-        workers.invite(1, jobs.append)
-    workers.invite(1, lambda _: done.set())
-    free.set()
-    assert done.wait(60) and len(jobs) < 20
-
-
 def test_other_threads_run_during_a_call():
     def count_until_stopped(stop):
         def trip(count):
@@ -177,7 +170,7 @@ def test_a_child_forked_during_a_call_can_run_load_and_compile(model):
     def work():
         for each in (model, copy.copy(model)):
             np.testing.assert_array_equal(each(x)[0], expected)
-        assert sum(thread.name.startswith("outboard") for thread in threading.enumerate()) == 2
+        assert len(worker_threads()) == 2
         assert outboard.compile(outboard.trace(lambda x: x * 7, [spec("x")]))(3) == [21]
 
     child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
@@ -206,7 +199,7 @@ def test_the_host_keeps_its_denormals(model):
 
 def in_a_new_process(script, model, folder):
     """The script's printed words. It gets `status(field)`, and a saved model at `path`."""
-    model.save(path := folder / "model.outboard")
+    (path := folder / "model.outboard").write_bytes(model.__reduce__()[1][0])
     start = (
         "import sys, numpy as np, outboard; path = sys.argv[1]\n"
         "status = lambda field: open('/proc/self/status').read().split(field + ':')[1].split()[0]\n"
@@ -244,9 +237,10 @@ def test_the_host_keeps_its_affinity_and_signal_handlers(model, tmp_path):
 def test_memory_follows_the_largest_input_over_ten_thousand_calls(model, tmp_path):
     script = """
         model, largest = outboard.load_compiled(path, threads=1), np.ones((1, 3, 160, 160), "f")
+        sizes = 8 + np.random.default_rng(0).random((10_000, 2)) ** 3 * 152
         model(largest)
         print(status("VmRSS"))
-        for height, width in 8 + (np.random.default_rng(0).random((10_000, 2)) ** 3 * 152):
+        for height, width in sizes:
             model(largest[:, :, : int(height), : int(width)])
         print(status("VmRSS"))
     """
@@ -312,3 +306,52 @@ def test_a_compile_under_a_memory_cap_ends_in_a_model_or_a_message(model, tmp_pa
             print("not enough memory" in str(error))
     """
     assert in_a_new_process(script, model, tmp_path) == ["True"]
+
+
+@ON_LINUX
+def test_models_share_workers_that_sleep_and_outlive_them(model, tmp_path):
+    script = """
+        import os, time
+
+        def switches():
+            tasks = [f"/proc/self/task/{task}/" for task in os.listdir("/proc/self/task")]
+            ours = [task for task in tasks if open(task + "comm").read() == "outboard\\n"]
+            return [open(task + "schedstat").read() for task in ours]
+
+        for threads in (2, 4, 3) * 20:
+            outboard.load_compiled(path, threads=threads)(np.ones((1, 3, 64, 64), "f"))
+        before = None
+        while before != (before := switches()):  # It ends once none has run for a while.
+            time.sleep(0.2)
+        print(len(before), len(os.listdir("/proc/self/fd")) < 9)
+        print(open("/proc/self/maps").read().count("memfd:outboard"))
+    """
+    assert in_a_new_process(script, model, tmp_path) == ["3", "True", "1"]
+
+
+@ON_LINUX
+def test_loading_needs_no_writable_code_and_no_writable_folder(model, tmp_path):
+    script = """
+        import ctypes, tempfile
+
+        tempfile.tempdir = "/proc"
+        is_denied = ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) == 0  # PR_SET_MDWE, since Linux 6.3.
+        (y,) = outboard.load_compiled(path)(np.ones((1, 3, 64, 64), "f"))
+        print(y.shape[1], " rwx" in open("/proc/self/maps").read() and is_denied)
+    """
+    assert in_a_new_process(script, model, tmp_path) == ["4", "False"]
+
+
+@pytest.mark.parametrize(
+    ("own", "shared", "expected"),
+    [("3", "5", 3), ("", "5", 5), ("", "4,2", 4), ("", "many", 7), ("", "0", 7), ("", "999", 256)],
+)
+def test_the_environment_sets_the_default_threads(program, monkeypatch, own, shared, expected):
+    monkeypatch.setattr("outboard.runtime.threads.usable_cpus", lambda: 7)
+    monkeypatch.setenv("OUTBOARD_THREADS", own)
+    monkeypatch.setenv("OMP_NUM_THREADS", shared)
+    assert outboard.compile(program).threads == expected
+    assert outboard.compile(program, threads=2).threads == 2
+    monkeypatch.setenv("OUTBOARD_THREADS", "all")
+    with pytest.raises(outboard.OutboardError, match="OUTBOARD_THREADS is 'all'"):
+        outboard.compile(program)

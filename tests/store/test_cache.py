@@ -16,8 +16,9 @@ import outboard
 import tiny_model as tiny
 from graphs import spec
 from outboard import pipeline
-from outboard.runtime import saved
-from outboard.system import cache
+from outboard.cpu.target import find_target
+from outboard.store import building
+from outboard.system import cache, install
 from recordings import check_outputs, unpack
 
 FORK = multiprocessing.get_context("fork")
@@ -29,7 +30,7 @@ def builds(tmp_path, monkeypatch):
     monkeypatch.setenv("OUTBOARD_CACHE", str(tmp_path / "cache"))
     built, build = [], pipeline.build_artifact
     monkeypatch.setattr(
-        pipeline, "build_artifact", lambda p, *rest: built.append(p) or build(p, *rest)
+        building, "build_artifact", lambda p, *rest: built.append(p) or build(p, *rest)
     )
     return built
 
@@ -61,7 +62,7 @@ def test_a_path_is_known_by_its_contents_and_options(builds, tmp_path, monkeypat
     parameters.write_bytes(parameters.read_bytes()[:-4] + np.float32(1e6).tobytes())
     assert outboard.compile(tmp_path / "copy")(x)[0].max() > 9e5
 
-    monkeypatch.setattr(saved, "compiler_identity", lambda: "another release")
+    monkeypatch.setattr(install, "compiler_identity", lambda: "another release")
     outboard.compile(case / "model")
     assert len(builds) == 4
 
@@ -102,7 +103,7 @@ def test_damage_to_what_only_saving_needs_is_noticed_at_the_start(builds, tmp_pa
     with models()[0].open("r+b") as file:
         file.seek(-1, os.SEEK_END)
         file.write(b"\xff")
-    outboard.compile(scaling(3)).save(path := tmp_path / "saved")
+    outboard.compile(scaling(3), target=find_target().name).save(path := tmp_path / "saved")
     assert outboard.load_compiled(path)([1, 2])[0].tolist() == [3, 6]
     assert len(builds) == 2
 
@@ -158,8 +159,8 @@ def start(function):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_processes_may_write_read_and_clear_at_once(builds, monkeypatch):
-    program, artifact = scaling(3), outboard.compile(scaling(3))._artifact
-    monkeypatch.setattr(pipeline, "build_artifact", lambda *_: artifact)
+    artifact = pipeline.build_artifact(program := scaling(3), find_target(), lambda *_: None)
+    monkeypatch.setattr(building, "build_artifact", lambda *_: artifact)
 
     def work():
         for turn in range(12):

@@ -14,8 +14,9 @@ import every_primitive
 import outboard
 from graphs import spec
 from outboard import prims
-from outboard.runtime import saved
-from outboard.store import restoring
+from outboard.runtime import abi, saved
+from outboard.runtime.artifact import Artifact, Manifest
+from outboard.store import rebuilding
 from outboard.store.portable.encoding import encode
 
 
@@ -67,7 +68,7 @@ def test_what_is_no_file_is_named(tmp_path):
 @pytest.mark.parametrize("release", ["this", "later"])
 def test_any_changed_or_missing_byte_is_noticed(good, release, monkeypatch):
     if release == "later":
-        monkeypatch.setattr(saved, "compiler_identity", lambda: release)
+        monkeypatch.setattr(abi, "VERSION", abi.VERSION + 1)
     choose = random.Random(0)
     for place in [*range(80), *choose.sample(range(len(good)), 60), *range(-500, 0, 7)]:
         changed = bytearray(good)
@@ -80,8 +81,9 @@ def test_any_changed_or_missing_byte_is_noticed(good, release, monkeypatch):
 def read(document, tensors=()):
     """The program in a file whose checksums all hold."""
     text = document if isinstance(document, bytes) else json.dumps(document).encode()
-    file = saved.Draft("none", text, tensors, on_disk=False).completed([])
-    return restoring.read_program(file)
+    nothing = Artifact(Manifest((), (), False, False, {}), [[]])
+    file = saved.SavedFile.assemble(nothing, saved.Portable.of(text, tensors, on_disk=False), "")
+    return rebuilding.read_program(file)
 
 
 VECTOR = ["float32", "#0"]

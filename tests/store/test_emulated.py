@@ -80,8 +80,8 @@ def test_target(target, python, first, layers, tmp_path):
     check_on(python(), cases, target)
 
 
-def test_avx2_code_needs_only_what_is_checked(layers):
-    check_on(emulators.x86_python("max,-bmi1,-bmi2,-abm,-movbe"), [layers], "avx2")
+def test_avx2_code_runs_on_the_first_cpu_that_had_it(layers):
+    check_on(emulators.x86_python("Haswell-noTSX,check=off"), [layers], "avx2")
 
 
 def test_an_older_cpu_rebuilds_what_it_cannot_run(tmp_path):

@@ -19,7 +19,7 @@ from outboard.prims.elementwise import FUNCTIONS
 from outboard.prims.macro_ops import MacroOp
 from outboard.runtime import saved
 from outboard.runtime.saved import SavedFile, Section
-from outboard.store import restoring
+from outboard.store import rebuilding
 from outboard.store.portable import vocabulary
 from outboard.store.portable.decoding import decode
 from outboard.store.portable.encoding import encode
@@ -129,7 +129,7 @@ def test_recorded_cases_survive_a_round_trip(tmp_path):
 
 
 def test_a_rebuilt_graph_names_its_operators():
-    program = restoring.read_program(
+    program = rebuilding.read_program(
         SavedFile.in_memory(contents(every_primitive.FIXTURES / "version-1"))
     )
     feeds = every_primitive.feeds() | {"图像": np.zeros((1, 2, 1, 6))}

@@ -12,7 +12,7 @@ import tiny_model as tiny
 from archiving import pack
 from outboard.formats import reading, storage
 from outboard.inference import Config, create_predictor
-from outboard.runtime import saved
+from outboard.runtime import abi
 
 # Large enough for copies of it to leave memory.
 WEIGHT = np.random.default_rng(0).integers(-3, 4, (512, 600)).astype("float32")
@@ -149,7 +149,7 @@ def test_saved_bytes_stay_in_memory(net, tmp_path, no_disk, monkeypatch, release
     (model := outboard.compile(net)).save(path := tmp_path / "net.outboard")
     pickled = pickle.dumps(model), pickle.dumps(create_predictor(Config(net)))
     if release == "later":
-        monkeypatch.setattr(saved, "compiler_identity", lambda: release)
+        monkeypatch.setattr(abi, "VERSION", abi.VERSION + 1)
     no_disk()
     check(outboard.load_compiled(path.read_bytes()))
     check(pickle.loads(pickled[0]))

@@ -14,10 +14,13 @@ import pytest
 import outboard
 import tiny_model as tiny
 from graphs import spec
-from outboard import pipeline, prims
+from outboard import prims
 from outboard.cpu.target import TARGETS, find_target
-from outboard.runtime import saved
-from outboard.system import cache
+from outboard.inference import Config, create_predictor
+from outboard.runtime import abi
+from outboard.runtime.saved import SavedFile
+from outboard.store import building
+from outboard.system import cache, install
 
 FOREIGN = next(target.name for target in TARGETS[::-1] if not target.runs_here)
 
@@ -45,7 +48,7 @@ def check(model):
 
 
 def forbid_building(monkeypatch):
-    monkeypatch.setattr(pipeline, "build_artifact", lambda *_: pytest.fail("it was compiled"))
+    monkeypatch.setattr(building, "build_artifact", lambda *_: pytest.fail("it was compiled"))
 
 
 def test_a_saved_model_needs_nothing_else(net, path, own_cache, monkeypatch):
@@ -64,8 +67,8 @@ def test_loading_is_silent_and_imports_no_compiler(path):
     script = (
         "import sys, outboard; model = outboard.load_compiled(sys.argv[1]);"
         f"model({tiny.X.tolist()}); model.save(sys.argv[1]);"
-        "heavy = 'compiler', 'backends', 'prims', 'ops', 'formats', 'portable';"
-        "print(*sys.modules.keys() & {'tvm', 'rich', *('outboard.' + name for name in heavy)})"
+        "heavy = 'pipeline', 'cpu', 'prims', 'ops', 'formats';"
+        "print(*sys.modules.keys() & {'tvm_ffi', 'rich', *('outboard.' + name for name in heavy)})"
     )
     done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "\n", "")
@@ -74,23 +77,49 @@ def test_loading_is_silent_and_imports_no_compiler(path):
 def test_a_model_from_the_cache_is_saved_after_its_files_and_the_cache_are_gone(
     own_cache, net, path, monkeypatch
 ):
-    forbid_building(monkeypatch)
-    model = outboard.compile(net)
+    with monkeypatch.context() as patch:
+        forbid_building(patch)
+        model = outboard.compile(net)
     shutil.rmtree(net)
     cache.clear()
     model.save(again := path.with_name("again"))
     assert again.read_bytes() == path.read_bytes()
 
 
-def test_another_release_rebuilds_once(own_cache, path, monkeypatch):
-    monkeypatch.setattr(saved, "compiler_identity", lambda: "a later release")
-    with pytest.raises(outboard.OutboardError, match="saved by another build of Outboard"):
-        outboard.load_compiled(path, rebuild=False)
-    check(outboard.load_compiled(path))
-    assert sum(item.is_model for item in cache.items()) == 2
-    forbid_building(monkeypatch)
-    check(outboard.load_compiled(path)).save(path)
+def test_another_release_of_the_same_abi_uses_the_code(own_cache, path, monkeypatch):
+    monkeypatch.setattr(install, "compiler_identity", lambda: "a later release")
+    monkeypatch.setattr(abi, "REVISION", abi.REVISION + 1)
     check(outboard.load_compiled(path, rebuild=False))
+
+
+@pytest.mark.parametrize(
+    ("raised", "reason"),
+    [(["VERSION"], "another release"), (["REVISION", "OLDEST_REVISION"], "known faults")],
+)
+def test_code_that_does_not_suit_is_rebuilt_once(own_cache, path, monkeypatch, raised, reason):
+    for name in raised:
+        monkeypatch.setattr(abi, name, getattr(abi, name) + 1)
+    with pytest.raises(outboard.OutboardError, match=reason):
+        outboard.load_compiled(path, rebuild=False)
+    check(outboard.load_compiled(path)).save(again := path.with_name("again"))
+    forbid_building(monkeypatch)
+    check(outboard.load_compiled(path))
+    check(outboard.load_compiled(again, rebuild=False))
+
+
+def test_a_file_holds_every_target_and_shares_what_it_can(tmp_path):
+    matrix, bias = np.random.default_rng(0).random((2, 512, 512), "f")
+    program = outboard.trace(lambda x: x @ matrix + bias, [spec("x", 512, 512)])
+    outboard.compile(program).save(path := tmp_path / "model.outboard")
+    family = [t for t in TARGETS if t.architecture == find_target().architecture]
+    assert SavedFile.open(path).targets == [target.name for target in family]
+    # The two originals, the bias, and at most two packings.
+    assert path.stat().st_size < 5.3 * matrix.nbytes
+    for target in (target for target in family if target.runs_here):
+        model = outboard.load_compiled(path, target=target.name, rebuild=False)
+        np.testing.assert_allclose(model(bias)[0], bias @ matrix + bias, rtol=1e-5)
+        model.save(again := path.with_name("again"))
+        assert again.read_bytes() == path.read_bytes()
 
 
 def test_a_model_for_another_cpu_is_saved_refused_or_rebuilt(net, path):
@@ -111,11 +140,38 @@ def test_code_for_a_lesser_cpu_is_used_unless_the_best_is_asked_for(net, path):
     assert check(outboard.load_compiled(path, target="native")).target == find_target().name
 
 
-def test_a_rebuild_without_the_compiler_is_refused(own_cache, path, monkeypatch):
-    monkeypatch.setattr(saved, "compiler_identity", lambda: "a later release")
-    monkeypatch.setitem(sys.modules, "outboard.cpu.build", None)
-    with pytest.raises(outboard.OutboardError, match="rebuilding it needs the module"):
-        outboard.load_compiled(path)
+def test_without_the_compiler_only_the_cache_and_saved_code_serve(own_cache, net, monkeypatch):
+    least = [target.name for target in TARGETS if target.runs_here][-1]
+    outboard.compile(net, target=FOREIGN).save(foreign := net.parent / "foreign.outboard")
+    outboard.compile(net, target=least)
+    monkeypatch.setattr(install, "has_compiler", lambda: False)
+    monkeypatch.setattr(install, "compiler_identity", lambda: "half of the source")
+    assert check(outboard.compile(net)).target == least
+    with pytest.raises(outboard.OutboardError, match="Install the package `outboard`"):
+        outboard.load_compiled(foreign)
+    cache.clear()
+    with pytest.raises(outboard.OutboardError, match=r"not in the cache.*Install the package"):
+        outboard.compile(net)
+
+
+def test_the_predictor_and_the_commands_open_it_by_its_own_name_only(cli, path):
+    np.testing.assert_allclose(
+        create_predictor(Config(path)).run([tiny.X])[0], tiny.expected(tiny.X)
+    )
+    assert find_target().name in cli("inspect", path, "--json")["targets"]
+    assert "launch" in cli("inspect", path, "--stage", "schedule", "--shape", "7,2")
+    for flags in ([], ["--interpret"]):
+        assert cli("run", path, "-s", "7,2", *flags, "--json")["outputs"][0]["shape"] == [7, 3]
+    assert cli("bench", path, "--runs", 2, "--json")["cached"]
+    assert cli("profile", path, "--runs", 2, "--json")["kernels"]
+    (folder := path.with_name("download")).mkdir()
+    for given in (
+        shutil.copy(path, folder) and folder,
+        shutil.copy(path, folder / "inference.json"),
+    ):
+        with pytest.raises(outboard.OutboardError, match="compiled already"):
+            create_predictor(Config(given))
+        assert "compiled already" in cli("run", given, status=1)
 
 
 def test_a_model_pickles_and_copies(net, monkeypatch):
@@ -124,7 +180,7 @@ def test_a_model_pickles_and_copies(net, monkeypatch):
     assert check(pickle.loads(pickle.dumps(copy.deepcopy(chosen)))).threads == 3
     # A default thread count is the receiving machine's to choose.
     data = pickle.dumps(default)
-    monkeypatch.setattr("outboard.runtime.model.usable_cpus", lambda: 7)
+    monkeypatch.setattr("outboard.runtime.threads.usable_cpus", lambda: 7)
     assert check(pickle.loads(data)).threads == 7
 
 
@@ -141,7 +197,7 @@ def test_a_failed_save_leaves_the_old_file(net, path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("", "is no path"), (5, "not as a int"), (".", "cannot be written"), ("a/b", "No such file")],
+    [("", "is no path"), (5, "not as a int"), (".", "cannot be written"), ("a/b", "not exist")],
 )
 def test_bad_destinations_are_named(net, name, message, monkeypatch):
     monkeypatch.chdir(net)

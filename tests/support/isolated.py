@@ -9,7 +9,10 @@ from pathlib import Path
 from environments import environment
 
 ROOT = Path(__file__).parents[2]
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PROJECT, RUNTIME = (
+    tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+    for folder in (ROOT, ROOT / "runtime")
+)
 # Each Python process loads this first. It stops any look-up or connection beyond loopback.
 _GUARD = """
 import socket, sys
@@ -32,7 +35,8 @@ sys.addaudithook(guard)
 
 def python_with(name, *requirements):
     """An environment with Outboard's dependencies and these, which is installed once."""
-    requirements = (*PROJECT["dependencies"], *requirements)
+    own = (x for x in PROJECT["dependencies"] if not x.startswith(RUNTIME["name"]))
+    requirements = (*own, *RUNTIME["dependencies"], *requirements)
     digest = hashlib.sha256(repr(requirements).encode()).hexdigest()[:8]
     return environment(f"{name}-{digest}", *requirements)
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from outboard.runtime.model import check_threads
+from outboard.runtime.threads import check_threads
 from outboard.system import cpus
 
 V1 = "4:memory:/other\n3:cpu,cpuacct:/docker/a\n0::/docker/a"

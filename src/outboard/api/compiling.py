@@ -29,8 +29,8 @@ def compile(
     """Compile a Program, or the model at a path, to native code. The result is cached on disk.
 
     One compile serves every input size; `shapes` fixes those of the named inputs. `threads`
-    defaults to the CPUs that the process may use. `target` is "native", "avx512", "avx2",
-    "x86-64" or "neon"; a model for one that this CPU lacks can be saved, but not run.
+    defaults to OUTBOARD_THREADS, OMP_NUM_THREADS or the usable CPUs. `target` is "native",
+    "avx512", "avx2", "x86-64" or "neon"; a model for one that this CPU lacks can only be saved.
     `custom_ops` goes with a path, as in `load`.
     """
     from outboard.store import compiled
@@ -60,7 +60,7 @@ def load_compiled(
 ) -> Model:
     """Open what `Model.save` wrote, given its path or its bytes. Trust it as you would a library.
 
-    If its machine code is from another release, or does not suit this CPU or `target`, the model
+    If its machine code is for another runtime, or does not suit this CPU or `target`, the model
     is compiled again from the graph inside, and cached unless it came as bytes. With
     `rebuild=False` that is an error.
     """

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from outboard.cpu import ffi
 from outboard.program import Program, graph_of, require_program
-from outboard.runtime import ffi
 
 if TYPE_CHECKING:
     import tvm

@@ -14,9 +14,7 @@ import typer
 
 from outboard.cli import options, terminal
 from outboard.cli.timing import runs_that_fit, time_run
-from outboard.cli.workload import prepare
-from outboard.cpu.target import find_target
-from outboard.store.compiled import compile_program
+from outboard.cli.workload import prepare_any
 
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 
@@ -31,16 +29,9 @@ def bench(
     as_json: options.Json = False,
 ) -> None:
     """Measure a model's latency and peak memory."""
-    workload = prepare(setup)
-    cached, start = True, time.perf_counter()
-    with terminal.progress_bar("Loading") as show:
-
-        def note(doing: str, done: float) -> None:
-            nonlocal cached
-            cached = False
-            show(doing, done)
-
-        compiled = compile_program(workload.program, setup.threads, setup.target, note)
+    workload = prepare_any(setup)
+    steps, start = list[str](), time.perf_counter()
+    compiled = workload.compile(setup.threads, setup.target, lambda step, _: steps.append(step))
     compile_seconds = time.perf_counter() - start
     with terminal.interruptible():
         early = [time_run(compiled, workload.feeds) for _ in range(1 + warmup)]
@@ -49,9 +40,9 @@ def bench(
     percentiles = {name: float(np.percentile(times, q)) for name, q in _PERCENTILES.items()}
     report = {
         "shapes": workload.shapes,
-        "target": find_target(setup.target).name,
+        "target": compiled.target,
         "threads": compiled.threads,
-        "cached": cached,
+        "cached": not steps,
         "compile_seconds": compile_seconds,
         "first_run_ms": 1000 * early[0],
         "runs": count,

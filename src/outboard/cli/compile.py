@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from outboard.cli import options, outputs, terminal
-from outboard.cli.feeds import parse_shapes
-from outboard.cli.workload import lower_with_shapes
+from outboard.cli.saving import compiled_file
 from outboard.cpu.target import find_target
 from outboard.errors import printable
-from outboard.lowering import declared_inputs
-from outboard.lowering.loading import read_operators
-from outboard.store.compiled import compile_program
+from outboard.system.files import as_path, replacing
 
 
 def compile(
@@ -28,17 +26,15 @@ def compile(
     as_json: options.Json = False,
 ) -> None:
     """Compile a model, and save it as one file for outboard.load_compiled."""
-    find_target(target)
-    with terminal.progress_bar("Loading") as report:
-        operators = read_operators(model, custom_ops)
-        outputs.check_output(output, outputs.SAVED, ".outboard")
-        given = parse_shapes(declared_inputs(operators), shapes or ())
-        program = lower_with_shapes(operators, given)
-        compiled = compile_program(program, None, target, report)
-    compiled.save(output)
+    check = functools.partial(outputs.check_output, output, outputs.SAVED, ".outboard")
+    saved = compiled_file(model, shapes, custom_ops, target, check)
+    with replacing(as_path(output, "a saved model")) as file:
+        saved.write(file)
     size = output.stat().st_size
     if as_json:
-        terminal.print_json({"path": str(output), "bytes": size, "target": compiled.target})
+        terminal.print_json(
+            {"path": str(output), "bytes": size, "target": find_target(target).name}
+        )
     else:
         label = printable(str(output))
-        print(f"Saved to {label} ({terminal.format_bytes(size)}, for {compiled.target})")
+        print(f"Saved to {label} ({terminal.format_bytes(size)}, for {', '.join(saved.targets)})")

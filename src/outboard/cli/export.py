@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -15,8 +16,10 @@ from outboard.api.paddle import to_paddle
 from outboard.api.relax import to_relax
 from outboard.cli import options, outputs, terminal
 from outboard.cli.feeds import parse_shapes
+from outboard.cli.saving import compiled_file
 from outboard.cli.workload import lower_with_shapes
 from outboard.errors import InputError, printable
+from outboard.export.c.linking import checked_paths, write_library
 from outboard.formats.writing import written_files
 from outboard.lowering import declared_inputs
 from outboard.lowering.loading import read_operators
@@ -28,9 +31,15 @@ class Format(enum.StrEnum):
     onnx = "onnx"
     relax = "relax"
     paddle = "paddle"
+    c = "c"
 
 
-_SUFFIXES = {Format.onnx: ".onnx", Format.relax: ".relax.json", Format.paddle: ".paddle"}
+_SUFFIXES = {
+    Format.onnx: ".onnx",
+    Format.relax: ".relax.json",
+    Format.paddle: ".paddle",
+    Format.c: "_c",
+}
 _MODEL_SUFFIX = re.compile(r"\.(json|pdmodel|pdiparams|zip|tgz|tar(\.\w+)?)$")
 
 
@@ -43,7 +52,7 @@ def export(
             "--output",
             "-o",
             metavar="PATH",
-            help="The file, or for paddle the folder. By default, here under the model's name.",
+            help="The file, or for paddle and c the folder. By default, here, by the model's name.",
         ),
     ] = None,
     shapes: options.Shapes = None,
@@ -51,25 +60,40 @@ def export(
         int | None,
         typer.Option("--opset", metavar="N", help="For onnx. By default 17, or 18 if need be."),
     ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="For c: libNAME.so, NAME.h and NAME_run."),
+    ] = None,
+    target: options.Target = "native",
     custom_ops: options.CustomOps = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a model as ONNX, as a Relax module, or for Paddle 3."""
+    """Write a model as a C library, as ONNX, as a Relax module, or for Paddle 3."""
     if opset is not None and to != Format.onnx:
         raise typer.BadParameter("it goes with --to onnx only.", param_hint="--opset")
-    operators = read_operators(model, custom_ops)
+    if to != Format.c and (name is not None or target != "native"):
+        raise typer.BadParameter("they go with --to c only.", param_hint="--name and --target")
     source = Path(os.path.abspath(as_path(model, "a model")))  # noqa: PTH100 (keeps a link's name)
     default = (_MODEL_SUFFIX.sub("", source.name) or "model") + _SUFFIXES[to]
     path = as_path(default if output is None else output, "the output")
+    if to == Format.c:
+        name = "model" if name is None else name
+        saved = compiled_file(model, shapes, custom_ops, target, lambda: checked_paths(path, name))
+        write_library(saved, path, name)
+        return _report(path, to, {"name": name}, as_json)
+    operators = read_operators(model, custom_ops)
     if to == Format.paddle:
         for file in written_files(path):
             refuse_source(file)
     else:
         _check_file(path, source, to)
     program = lower_with_shapes(operators, parse_shapes(declared_inputs(operators), shapes or ()))
-    details = _write(program, to, path, opset)
+    return _report(path, to, _write(program, to, path, opset), as_json)
+
+
+def _report(path: Path, to: Format, details: Mapping[str, object], as_json: bool) -> None:
     if as_json:
-        terminal.print_json({"path": str(path), "format": to.value} | details)
+        terminal.print_json({"path": str(path), "format": to.value, **details})
         return
     print(f"Saved to {printable(str(path))}" + "".join(f" ({k} {v})" for k, v in details.items()))
 

@@ -9,6 +9,7 @@ import typer
 from outboard import pipeline, prims
 from outboard.cli import options, terminal
 from outboard.cli.feeds import parse_shapes
+from outboard.cli.inspect_saved import described, inspect_saved
 from outboard.cli.workload import lower_with_shapes
 from outboard.cpu.target import find_target
 from outboard.errors import OperandError, UnsupportedError, printable
@@ -18,7 +19,8 @@ from outboard.lowering import declared_inputs
 from outboard.lowering.loading import read_operators
 from outboard.program import graph_of
 from outboard.runtime.feeds import Shapes, TensorSpec
-from outboard.runtime.model import check_threads
+from outboard.runtime.saved import is_named_as_saved
+from outboard.runtime.threads import check_threads
 
 _STAGES = ("operators", *pipeline.STAGES)
 _LONGEST_FORMULA = 200
@@ -41,6 +43,8 @@ def inspect(
     """Show a model's inputs, outputs, operators and cost."""
     if stage not in (None, *_STAGES):
         raise typer.BadParameter(f"choose from {', '.join(_STAGES)}.", param_hint="--stage")
+    if is_named_as_saved(model):
+        return inspect_saved(model, shapes or (), stage, target, threads, as_json)
     operators = read_operators(model, custom_ops)
     sizes = parse_shapes(declared_inputs(operators), shapes) if shapes else {}
     if stage:
@@ -53,6 +57,7 @@ def inspect(
         terminal.print_json(_report(operators, sizes))
     else:
         _print_report(_report(operators, sizes), operators.advice())
+    return None
 
 
 def _listing(
@@ -83,15 +88,11 @@ def _has_loop(graph: Graph) -> bool:
     return any(isinstance(p, prims.While) or any(map(_has_loop, p.regions)) for p in primitives)
 
 
-def _described(spec: TensorSpec) -> dict[str, Any]:
-    return {"name": spec.name, "dtype": str(spec.dtype), "shape": list(spec.shape)}
-
-
 def _declared(operators: OperatorGraph, port: Port) -> dict[str, Any]:
     declared = operators.declarations.get(port.variable)
     if declared is None or declared.dtype is None:
         return {"name": port.name, "dtype": None, "shape": None}
-    return _described(TensorSpec(port.name, declared.dtype, [max(n, -1) for n in declared.shape]))
+    return described(TensorSpec(port.name, declared.dtype, [max(n, -1) for n in declared.shape]))
 
 
 def _report(operators: OperatorGraph, shapes: Shapes) -> dict[str, Any]:
@@ -115,13 +116,13 @@ def _report(operators: OperatorGraph, shapes: Shapes) -> dict[str, Any]:
     }
     try:
         if shapes:
-            report["inputs"] = list(map(_described, declared_inputs(operators, shapes)))
+            report["inputs"] = list(map(described, declared_inputs(operators, shapes)))
         program = lower_with_shapes(operators, shapes)
     except (OperandError, UnsupportedError) as error:
         return report | {"error": str(error)}
     flops = 2 * _multiply_adds(graph_of(program))
     return report | {
-        "outputs": list(map(_described, program.outputs)),
+        "outputs": list(map(described, program.outputs)),
         "flops" if isinstance(flops, int) else "flops_formula": _plain(flops),
         "has_loops": _has_loop(graph_of(program)),
     }

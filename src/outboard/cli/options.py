@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from outboard.cpu.target import TARGETS
-from outboard.runtime.frame import MOST_THREADS
+from outboard.runtime.abi import MOST_THREADS
 
 ModelPath = Annotated[
     str,
@@ -51,7 +51,11 @@ Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="Seeds the
 Threads = Annotated[
     int | None,
     typer.Option(
-        "--threads", min=1, max=MOST_THREADS, metavar="N", help="By default, every usable CPU."
+        "--threads",
+        min=1,
+        max=MOST_THREADS,
+        metavar="N",
+        help="By default, OUTBOARD_THREADS or every usable CPU.",
     ),
 ]
 Target = Annotated[

@@ -11,7 +11,7 @@ import typer
 
 from outboard.cli import options, outputs, terminal
 from outboard.cli.timing import runs_that_fit, time_run
-from outboard.cli.workload import prepare
+from outboard.cli.workload import prepare_any
 from outboard.errors import printable
 from outboard.runtime import profile as profiler
 from outboard.runtime.profile import KernelTime
@@ -32,7 +32,7 @@ def profile(
     as_json: options.Json = False,
 ) -> None:
     """Show where a model spends its time, kernel by kernel."""
-    workload = prepare(setup)
+    workload = prepare_any(setup)
     if trace:
         outputs.check_output(trace, outputs.JSON, ".json")
     compiled = workload.compile(setup.threads, setup.target)
@@ -41,7 +41,7 @@ def profile(
         kernels = profiler.profile(compiled, workload.feeds, count)
     if trace:
         with replacing(trace) as file:
-            file.write(json.dumps(_trace(workload.operators.source, kernels)).encode())
+            file.write(json.dumps(_trace(workload.source, kernels)).encode())
     if as_json:
         settings = {"shapes": workload.shapes, "threads": compiled.threads, "runs": count}
         terminal.print_json(settings | {"kernels": list(map(_described, kernels))})

@@ -11,7 +11,7 @@ import numpy as np
 
 from outboard.api import interpreting
 from outboard.cli import options, terminal
-from outboard.cli.workload import Workload, prepare
+from outboard.cli.workload import SavedWorkload, Workload, prepare_any
 from outboard.errors import InputError, printable
 from outboard.ir import Array
 from outboard.system.files import check_destination, replacing
@@ -27,13 +27,17 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Run a model once, and summarise or save its outputs."""
-    run_workload(prepare(setup), setup, output, interpret, as_json)
+    run_workload(prepare_any(setup), setup, output, interpret, as_json)
 
 
 def run_workload(
-    workload: Workload, setup: options.Setup, output: Path | None, interpret: bool, as_json: bool
+    workload: Workload | SavedWorkload,
+    setup: options.Setup,
+    output: Path | None,
+    interpret: bool,
+    as_json: bool,
 ) -> None:
-    names = [spec.name for spec in workload.program.outputs]
+    names = [spec.name for spec in workload.outputs]
     if output:
         _check_output(output, len(names))
     if interpret:

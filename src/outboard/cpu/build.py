@@ -1,4 +1,4 @@
-"""From a schedule to object code."""
+"""From a schedule to linked machine code."""
 
 from __future__ import annotations
 
@@ -10,19 +10,25 @@ from typing import Literal
 from outboard import prims
 from outboard.cpu.emit.kernel import Failure
 from outboard.cpu.emit.llvm import Function, Unit
-from outboard.cpu.host.allocation import reserve_function
+from outboard.cpu.host.description import describe
 from outboard.cpu.host.driver import Driver, Entry
+from outboard.cpu.host.entry import entry_functions
 from outboard.cpu.host.foreign import foreign_functions
+from outboard.cpu.host.intrinsics import intrinsics
+from outboard.cpu.host.pool import pool_functions
 from outboard.cpu.host.sampling import sampling_function
-from outboard.cpu.host.workers import dispatch_function, pool_functions
+from outboard.cpu.host.tasks import dispatch_function, task_functions
+from outboard.cpu.host.workspaces import workspace_functions
 from outboard.cpu.kernels.signature import signature
 from outboard.cpu.kernels.task import emit_kernel
+from outboard.cpu.linker import link
 from outboard.cpu.schedule.steps import Kernel, Schedule
-from outboard.cpu.target import Target
+from outboard.cpu.target import TARGETS, Target
 from outboard.ir import Array, Value
 from outboard.prims.random import streams
 from outboard.program import Program
-from outboard.runtime.artifact import Artifact, Manifest
+from outboard.runtime import abi
+from outboard.runtime.artifact import Artifact, Extent, Manifest, Variant, padded
 from outboard.system.cpus import usable_cpus
 from outboard.system.headroom import require_headroom
 
@@ -31,20 +37,24 @@ Progress = Callable[[float], None]
 
 _KERNELS_PER_OBJECT = 4
 # The driver is long, and runs once for each call.
-_DRIVER_LEVEL = 0
+_DRIVER_LEVEL, _SUPPORT_LEVEL = 0, 1
 # Address space for LLVM and its threads, which abort if they run out.
 _LLVM_BYTES = 256 << 20
 
 
 def support_unit(target: Target) -> Unit:
-    """It is the same for every model."""
-    own = {"reserve": reserve_function().finish(), "sample_zeros": sampling_function().finish()}
-    return Unit(own | pool_functions(target) | foreign_functions(), target)
+    """The entry points, the workers and the allocator. It is the same for every model."""
+    others = task_functions() | pool_functions() | workspace_functions() | entry_functions()
+    functions = {name: code.finish() for name, code in (others | foreign_functions()).items()}
+    first = sampling_function().finish(intrinsics(target))
+    return Unit({"sample_zeros": first, **functions}, target, _SUPPORT_LEVEL)
 
 
 @functools.cache
-def _support_object(target: Target) -> bytes:
-    return support_unit(target).object_code()
+def _support_object(architecture: str) -> bytes:
+    """For the least of its targets, as nothing in it is hot."""
+    least = [target for target in TARGETS if target.architecture == architecture][-1]
+    return support_unit(least).object_code()
 
 
 class Emitter:
@@ -95,7 +105,7 @@ def build(program: Program, schedule: Schedule, constants: Array, progress: Prog
     require_headroom(_LLVM_BYTES)
     threads, emitter = ThreadPoolExecutor(usable_cpus(), "outboard-build"), Emitter(schedule)
     try:
-        jobs = [threads.submit(_support_object, schedule.target)]
+        jobs = [threads.submit(_support_object, schedule.target.architecture)]
         jobs += (threads.submit(unit.object_code) for unit in emitter.units())
         driver, objects = emitter.driver, []
         for job in jobs:
@@ -103,19 +113,22 @@ def build(program: Program, schedule: Schedule, constants: Array, progress: Prog
             progress(len(objects) / len(jobs))
     finally:
         threads.shutdown(cancel_futures=True)
-    nodes = list(schedule.body.graph.walk())
-    inputs, outputs = (
-        [(s.name, s.dtype.name, s.shape) for s in x] for x in (program.inputs, program.outputs)
+    image, layout = link(objects), schedule.constants
+    table = describe(program, schedule.slot_count, driver.argument_count, list(driver.failures))
+    pieces, (code, description, *libraries) = padded(
+        1, [image.code, table, *(library.data for library in driver.libraries)]
     )
-    manifest = Manifest(
-        inputs,
-        outputs,
-        schedule.slot_count,
-        driver.argument_count,
-        any(kernel.task_count != 1 for kernel in schedule.kernels),
-        [[str(failure.origin or ""), failure.message] for failure in driver.failures],
+    variant = Variant(
+        {name: image.symbols[f"outboard_{name}"] for name in abi.ENTRY_POINTS},
+        image.imports,
         driver.steps,
-        any(isinstance(node.primitive, prims.While) for node in nodes),
-        bool(streams(nodes)),
+        code,
+        description,
+        [Extent(0, at, x.nbytes) for at, x in zip(layout.offsets, layout.arrays, strict=True)],
+        libraries,
     )
-    return Artifact(manifest, objects, constants, [library.data for library in driver.libraries])
+    nodes = list(schedule.body.graph.walk())
+    has_loops = any(isinstance(node.primitive, prims.While) for node in nodes)
+    variants = {schedule.target.name: variant}
+    manifest = Manifest(program.inputs, program.outputs, has_loops, bool(streams(nodes)), variants)
+    return Artifact(manifest, [[constants.data], pieces])

@@ -125,7 +125,7 @@ class _Build:
         self._key = _digest(ascii([named, place, settings, self._needs]).encode())
 
     def _relative(self, path: Path) -> str:
-        is_ours = any(map(path.is_relative_to, toolchain.include_folders()))
+        is_ours = path.is_relative_to(toolchain.HEADERS)
         is_near = path.is_relative_to(self._root) and not is_ours
         return str(path.relative_to(self._root) if is_near else path)
 

@@ -74,8 +74,12 @@ class Library:
     def find(self, name: str, order: int) -> Operator | None:
         return next((op for op in self.operators if (op.name, op.order) == (name, order)), None)
 
+    @property
+    def binary(self) -> bytes:
+        return self._members[_BINARY]
+
     def loaded(self) -> native.Native:
-        return native.load(self._members[_BINARY])
+        return native.load(self.binary)
 
     def __repr__(self) -> str:
         return f"<library {self.digest}>"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import hashlib
 import json
-import tempfile
-from pathlib import Path
+import os
+import re
 from typing import Literal
 
 from outboard.errors import OperandError, OutboardError, printable
 from outboard.ir import Array
+from outboard.system.executable import anonymous_file
 
 _ROLES = {"shapes": 1, "dtypes": 2}
 _WORD = ctypes.c_int64
@@ -32,29 +32,31 @@ def complaint_at(address: int) -> str:
 
 class Native:
     def __init__(self, binary: bytes) -> None:
-        import tvm_ffi
-
-        name = f"{hashlib.sha256(binary).hexdigest()[:16]}.so"
+        # The loader knows a library by its path, so the descriptor is never closed and reused.
         try:
-            with tempfile.TemporaryDirectory(prefix="outboard-") as folder:
-                path = Path(folder) / name
-                path.write_bytes(binary)
-                self._module = tvm_ffi.load_module(path, keep_module_alive=True)
-        except (OSError, RuntimeError) as error:
-            cause = printable(str(error).rpartition(f"{name}: ")[2].strip())
+            with anonymous_file(binary) as file:
+                descriptor = os.dup(file.fileno())
+            self._library = ctypes.CDLL(f"/proc/self/fd/{descriptor}")
+        except OSError as error:
+            cause = printable(re.sub(r"^/proc/self/fd/\d+: ", "", str(error)))
             raise LoadError(
                 f"the custom operators cannot be loaded: {cause}. Check the libraries that they "
-                "link to, and that TMPDIR is a folder where code may run."
+                "link to."
             ) from None
-        self.address_of_run: int = self._module["address_of_run"]()
-        # Not through tvm-ffi: a daemon thread that is inside it at exit aborts the process.
+        self.address_of_run = self._call("address_of_run")
         self._run = ctypes.CFUNCTYPE(_WORD, _WORD, _WORD)(self.address_of_run)
 
+    def _call(self, name: str, *words: int) -> int:
+        """Each argument, and the result, is a tag and a word."""
+        arguments, result = (_WORD * 4)(*(x for word in words for x in (0, word))), (_WORD * 2)()
+        getattr(self._library, f"__tvm_ffi_{name}")(None, arguments, len(words), result)
+        return int(result[1])
+
     def describe(self) -> str:
-        return _text_at(self._module["describe"]())
+        return _text_at(self._call("describe"))
 
     def infer(self, role: Literal["shapes", "dtypes"], plan: Array) -> list[list[int]]:
-        address = self._module["infer"](_ROLES[role], plan.ctypes.data)
+        address = self._call("infer", _ROLES[role], plan.ctypes.data)
         if (text := _text_at(address)).startswith("!"):
             raise OperandError(complaint_at(address))
         return list(json.loads(text))

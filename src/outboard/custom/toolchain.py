@@ -1,11 +1,7 @@
-"""Runs the C++ compiler.
-
-`tvm_ffi.cpp` could, but it needs ninja, fails on paths with spaces, and hides which headers count.
-"""
+"""Runs the C++ compiler."""
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import os
 import re
@@ -34,6 +30,7 @@ _LINKING = (
     *(["-Wl,--no-undefined"] if sys.platform == "linux" else []),
 )
 _MOST_LINES = 40
+HEADERS = Path(__file__).absolute().parent / "include"
 
 
 class BuildError(OutboardError):
@@ -51,16 +48,8 @@ def from_environment(variable: str) -> list[str]:
         raise InputError(f"{variable} is not a list of words: {error}. Correct it.") from None
 
 
-@functools.cache
-def include_folders() -> tuple[str, ...]:
-    from tvm_ffi import libinfo
-
-    own = str(Path(__file__).absolute().parent / "include")
-    return own, libinfo.find_include_path(), libinfo.find_dlpack_include_path()
-
-
 def base_flags() -> list[str]:
-    return [*_COMPILING, *(f"-I{folder}" for folder in include_folders())]
+    return [*_COMPILING, f"-I{HEADERS}"]
 
 
 def _compiler() -> list[str]:

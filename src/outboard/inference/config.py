@@ -12,7 +12,9 @@ import numpy as np
 from outboard.errors import InputError, UnsupportedError
 from outboard.formats.locate import paired
 from outboard.inference.enums import PrecisionType
-from outboard.runtime.model import check_threads
+from outboard.runtime.abi import MOST_THREADS
+from outboard.runtime.threads import check_threads
+from outboard.system.cpus import usable_cpus
 from outboard.system.files import PathLike
 
 
@@ -52,7 +54,7 @@ class PassBuilder:
 
 
 class Config:
-    """Takes a graph file and a parameter file, a folder and a prefix, a folder, or a Config."""
+    """Takes two files, a folder and a prefix, a folder, a saved model or a Config."""
 
     Precision = PrecisionType
     Float32, Int8, Half, Bfloat16 = PrecisionType
@@ -191,7 +193,8 @@ class Config:
 
 def thread_count(config: Config) -> int:
     """PaddleOCR and PaddleX ask for ten threads on any machine, and too many are slow."""
-    return min(config.cpu_math_library_num_threads(), check_threads(None))
+    asked = config._threads
+    return asked if asked and asked <= min(usable_cpus(), MOST_THREADS) else check_threads(None)
 
 
 def model_source(config: Config) -> PathLike:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from outboard.api.compiling import compile
-from outboard.api.loading import load
-from outboard.formats.locate import locate
+from outboard.api.compiling import compile, load_compiled
+from outboard.formats.locate import ModelFiles, locate
 from outboard.ir import Array
 from outboard.runtime.feeds import TensorSpec
+from outboard.runtime.saved import is_named_as_saved
 from outboard.system.files import PathLike
+from outboard.system.install import has_compiler
 
 
 def _widened(spec: TensorSpec, shape: tuple[int, ...]) -> list[int | None]:
@@ -30,15 +31,22 @@ class Engine:
     """
 
     def __init__(self, source: PathLike, threads: int) -> None:
-        self._source = locate(source).snapshot(on_disk=True)
-        self.model = compile(self._source, threads=threads)
+        self._source: ModelFiles | None = None
+        if not isinstance(source, ModelFiles) and is_named_as_saved(source):
+            self.model = load_compiled(source, threads=threads)
+        else:
+            self._source = locate(source).snapshot(on_disk=True)
+            self.model = compile(self._source, threads=threads)
 
     def run(self, feeds: Mapping[str, Array]) -> list[Array]:
         # Clones may race to replace the model. Each runs one that suits its own feeds.
         model = self.model
-        if any(_breaks_fixed_size(spec, feeds[spec.name].shape) for spec in model.inputs):
-            # Loading at these very sizes finds any that the network cannot take, with no compile.
-            load(self._source, shapes={name: array.shape for name, array in feeds.items()})
+        if self._source and any(_breaks_fixed_size(x, feeds[x.name].shape) for x in model.inputs):
+            if has_compiler():
+                from outboard.api.loading import load
+
+                # This finds sizes that the network cannot take, with no compile.
+                load(self._source, shapes={name: array.shape for name, array in feeds.items()})
             shapes = {spec.name: _widened(spec, feeds[spec.name].shape) for spec in model.inputs}
             model = self.model = compile(self._source, shapes=shapes, threads=model.threads)
         return model.run(feeds)

@@ -85,11 +85,10 @@ class Predictor:
             handle.share_external_data(data)
 
     def try_shrink_memory(self) -> int:
-        """Frees nothing, since memory follows the largest input and is reused."""
-        return 0
+        return self._engine.model.shrink_memory()
 
     def clear_intermediate_tensor(self) -> None:
-        """Has no effect, for the same reason as `try_shrink_memory`."""
+        """Has no effect: a run keeps no tensors, only the room for them."""
 
     def register_output_hook(self, hook: Callable[..., object]) -> NoReturn:
         raise UnsupportedError(

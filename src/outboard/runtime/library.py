@@ -1,28 +1,104 @@
-"""Machine code, linked into this process without a C compiler or a linker."""
+"""A model's machine code, loaded into this process, and the records that its entry points take."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
-import os
+import itertools
+import struct
 import threading
-import time
 from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
 
-from outboard.custom.native import complaint_at
-from outboard.errors import OperandError, OutboardError
+from outboard.errors import InputError, OperandError, OutboardError, printable
 from outboard.ir import Array
-from outboard.runtime import ffi, frame
-from outboard.runtime.artifact import Artifact
-from outboard.system.headroom import require_headroom
+from outboard.runtime import abi
+from outboard.runtime.abi import Status, Tensor
+from outboard.runtime.artifact import Extent, Manifest, aligned
+from outboard.runtime.saved import SavedFile
+from outboard.system.executable import Executable, c_address, c_function
+from outboard.system.instruction_sets import InstructionSet
 
 _WORD = ctypes.c_int64
+_ENTRY = ctypes.CFUNCTYPE(None, _WORD)
 _POLL = ctypes.CFUNCTYPE(_WORD, _WORD)
-# Address space: for the JIT's libraries, for each of its blocks of code, and for one link.
-_SESSION_BYTES, _SLAB_BYTES, _LINKER_BYTES = 96 << 20, 16 << 20, 48 << 20
+# Each jumps to the address that follows it.
+_STUBS = {"x86_64": bytes.fromhex("ff2502000000cccc"), "aarch64": bytes.fromhex("5000005800021fd6")}
+_ERROR_BYTES = 1 << 14
+
+# The pool of this process, and the address of the code that its workers run.
+_shared: dict[str, tuple[int, int]] = {}
+
+
+def _pool(code: Executable, serve: int) -> tuple[int, int]:
+    """Both last as long as the process does, since workers never end."""
+    if not _shared:
+        if not (block := c_function("calloc", 2)(abi.MOST_THREADS + 1, 8 * abi.Inbox.WORDS)):
+            raise MemoryError
+        code.keep()
+        _shared.setdefault("pool", (aligned(block), serve))
+    return _shared["pool"]
+
+
+def _custom_entries(libraries: Sequence[memoryview]) -> list[int]:
+    if not libraries:
+        return []
+    from outboard.custom import builds, library
+
+    return [builds.suited(library.Library(bytes(x))).loaded().address_of_run for x in libraries]
+
+
+class Library:
+    """Its entry points release the GIL."""
+
+    def __init__(self, saved: SavedFile, target: InstructionSet, threads: int) -> None:
+        variant, jump = saved.manifest.targets[target.name], _STUBS[target.architecture]
+        stubs = (jump + struct.pack("<Q", c_address(name)) for name in variant.imports)
+        self._code = Executable(b"".join([saved.view(variant.code), *stubs]))
+        entries = {name: self._code.address + at for name, at in variant.entries.items()}
+        self._saved, self._words = saved, np.zeros(abi.Model.WORDS, np.int64)
+        banks = {x.bank for x in (variant.description, *variant.constants)}
+        starts = {k: np.frombuffer(saved.bank(k), np.uint8).ctypes.data for k in banks}
+
+        def address(extent: Extent) -> int:
+            return int(starts[extent.bank] + extent.start)
+
+        custom = _custom_entries(list(map(saved.view, variant.libraries)))
+        self._tables = [np.array(x, np.int64) for x in ([*map(address, variant.constants)], custom)]
+        self._words[: abi.Model.WORKSPACES] = (
+            threads,
+            address(variant.description),
+            *(table.ctypes.data for table in self._tables),
+            *_pool(self._code, entries["serve"]),
+            entries["assist"],
+        )
+        self.address = self._words.ctypes.data
+        self.run, self._shrink, close = (_ENTRY(entries[x]) for x in ("run", "shrink", "close"))
+        self._close = functools.partial(close, self.address)
+
+    def shrink(self) -> int:
+        """Returns the bytes released."""
+        before = self._words[abi.Model.RELEASED]
+        self._shrink(self.address)
+        return int(self._words[abi.Model.RELEASED] - before)
+
+    def __del__(self) -> None:
+        if close := vars(self).get("_close"):
+            close()
+
+
+class _Result:
+    """Owns the block that the machine code filled with an output, for as long as NumPy uses it."""
+
+    __slots__ = ("__array_interface__", "address", "free")
+    __array_interface__: dict[str, Any]
+    address: int
+    free: Any
+
+    def __del__(self) -> None:
+        self.free(self.address)
 
 
 def _polls(raised: list[BaseException]) -> Generator[int, int, None]:
@@ -41,65 +117,73 @@ def _polls(raised: list[BaseException]) -> Generator[int, int, None]:
         yield 1
 
 
-def _entry_points(libraries: Sequence[bytes]) -> list[int]:
-    if not libraries:
-        return []
-    from outboard.custom import library
-    from outboard.custom.builds import suited
+class Call:
+    """The record of a call, with room for its tensors and its error. It serves one at a time."""
 
-    return [suited(library.Library(data)).loaded().address_of_run for data in libraries]
+    def __init__(self, library: Library, manifest: Manifest) -> None:
+        specs, count = (*manifest.inputs, *manifest.outputs), len(manifest.inputs)
+        tensors = [abi.Call.WORDS + k * Tensor.WORDS for k in range(len(specs) + 1)]
+        ranks = [len(spec.shape) for spec in specs]
+        shapes = list(itertools.accumulate(ranks, initial=tensors[-1]))
+        block = np.zeros(shapes[-1] + _ERROR_BYTES // 8, np.int64)
+        self.words = words = block.data  # Quicker to index than an array.
+        self._address = start = block.ctypes.data
+        places = tensors[0], tensors[count], shapes[-1]
+        block[: abi.Call.ENTROPY] = library.address, *(start + 8 * k for k in places), _ERROR_BYTES
+        for spec, tensor, shape in zip(specs, tensors, shapes, strict=False):
+            words[tensor + Tensor.TYPE] = abi.DTYPES[spec.dtype.name] | len(spec.shape) << 32
+            words[tensor + Tensor.SHAPE] = start + 8 * shape
+        self._data = [tensor + Tensor.DATA for tensor in tensors[:count]]
+        self._shapes = block[shapes[0] : shapes[count]]
+        self._outputs = [
+            (tensors[k] + Tensor.DATA, specs[k].dtype.str, words[shapes[k] : shapes[k + 1]])
+            for k in range(count, len(specs))
+        ]
+        self._library, self._free = library, c_function("free", 1)
+        self._has_loops = manifest.has_loops
+        # What the caller has checked about the arrays whose shapes are in the record.
+        self.signature: object = None
 
+    def set_shapes(self, arrays: Sequence[Array]) -> None:
+        self._shapes[:] = [size for x in arrays for size in x.shape]
 
-@functools.cache
-def _session() -> Any:
-    """Without ORC's runtime, whose records break if a model is freed while another is loaded."""
-    require_headroom(_SESSION_BYTES)
-    ffi.import_quietly()
-    import tvm_ffi_orcjit  # Slow to import, and only compiled models need it.
-
-    return tvm_ffi_orcjit.ExecutionSession(orc_rt=None, slab_size=_SLAB_BYTES)
-
-
-class Library:
-    """`run` and `assist` release the GIL, and are valid while this object lives."""
-
-    def __init__(self, artifact: Artifact) -> None:
-        self._artifact = artifact
-        require_headroom(_LINKER_BYTES)
-        # The objects hold no C++, so the loader need not ask a compiler for its runtime.
-        self._module = _session().load_module(artifact.objects, cxx=os.devnull)
-        addresses = (_WORD * 2)()
-        self._module["entry_points"](ctypes.addressof(addresses))
-        # Not through TVM's FFI: a daemon thread that is inside it at exit aborts the process.
-        self._run = ctypes.CFUNCTYPE(None, _WORD)(addresses[0])
-        self.assist = ctypes.CFUNCTYPE(None, _WORD, _WORD)(addresses[1])
-        self._custom_entries = np.array(_entry_points(artifact.libraries), np.int64)
-
-    def run(self, address: int) -> None:
+    def _run_polling(self, address: int) -> None:
         """Python handles signals in its main thread only, so only there can one stop a loop."""
-        if not self._artifact.manifest.has_loops:
-            self._run(address)
-            return
-        words, raised = (_WORD * frame.VARIABLE_PART).from_address(address), list[BaseException]()
-        next(polls := _polls(raised))
+        next(polls := _polls(raised := list[BaseException]()))
         callback = _POLL(polls.send)
         is_main = threading.current_thread() is threading.main_thread()
-        words[frame.POLL] = _WORD.from_buffer(callback).value if is_main else 0
-        words[frame.POLLED_AT], words[frame.STOPPED] = time.time_ns(), 0
-        self._run(address)
+        self.words[abi.Call.POLL] = _WORD.from_buffer(callback).value if is_main else 0
+        self._library.run(address)
         if raised:
             raise raised.pop()
 
-    def prepare(self, words: Array) -> None:
-        """Tell a new frame where the model's own data is."""
-        words[frame.CONSTANTS] = self._artifact.constants.ctypes.data
-        words[frame.LIBRARIES] = self._custom_entries.ctypes.data
+    def _error(self, status: int) -> OutboardError:
+        text = ctypes.string_at(self.words[abi.Call.ERROR]).decode(errors="backslashreplace")
+        kind = InputError if status == Status.BAD_INPUT else OperandError
+        return kind("\n".join(map(printable, text.strip().split("\n"))))
 
-    def failure(self, words: Array) -> OutboardError:
-        """Why the run that used this frame failed."""
-        where, message = self._artifact.manifest.failures[int(words[frame.FAILURE]) - 1]
-        details = words[frame.DETAILS : frame.DETAILS + frame.MOST_DETAILS].tolist()
-        cause = message.format(*details, *["…"] * message.count("{}"))
-        if not message and (complaint := int(words[frame.COMPLAINT])):
-            cause = complaint_at(complaint)  # A custom operator words its own.
-        return OperandError(f"{where}: {cause}" if where else cause)
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        words, results = self.words, []
+        for place, x in zip(self._data, arrays, strict=False):
+            words[place] = x.ctypes.data
+        try:
+            run = self._run_polling if self._has_loops else self._library.run
+            run(self._address)
+            if status := words[abi.Call.STATUS]:
+                raise self._error(status)
+            for place, dtype, shape in self._outputs:
+                owner = _Result()
+                owner.address, owner.free, words[place] = words[place], self._free, 0
+                owner.__array_interface__ = {
+                    "version": 3,
+                    "data": (owner.address, False),
+                    "typestr": dtype,
+                    "shape": tuple(shape),
+                }
+                results.append(np.asarray(owner))
+        except BaseException:  # Ctrl-C may come just as the outputs do.
+            for place, _, _ in self._outputs:
+                address, words[place] = words[place], 0
+                self._free(address)
+            raise
+        return results

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outboard.runtime import frame
+from outboard.runtime.abi import Totals
 from outboard.runtime.feeds import Feeds, bind_feeds
 from outboard.runtime.model import Model
 
@@ -24,8 +24,8 @@ class KernelTime:
 
 def profile(model: Model, feeds: Feeds, runs: int) -> list[KernelTime]:
     """Each kernel's median over `runs` runs, in the order of execution."""
-    steps = model._artifact.manifest.steps
-    totals = np.zeros((runs, len(steps), frame.PROFILE_WORDS), np.int64)
+    steps = model._manifest.targets[model.target].steps
+    totals = np.zeros((runs, len(steps), Totals.WORDS), np.int64)
     arrays = bind_feeds(model.inputs, feeds)
     model(*arrays)  # The first run also allocates.
     for run in totals:

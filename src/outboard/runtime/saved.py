@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-import functools
-import hashlib
 import io
 import itertools
 import json
+import operator
+import os
 import stat
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from outboard._version import __version__
-from outboard.errors import ModelFileError, out_of_memory, printable
-from outboard.runtime.artifact import Artifact, aligned_zeros
+from outboard.errors import InputError, ModelFileError, out_of_memory, printable
+from outboard.runtime import abi
+from outboard.runtime.artifact import Artifact, Extent, Manifest, aligned_zeros
 from outboard.system.file_kinds import refuse_lfs_pointer
+from outboard.system.files import PathLike
 from outboard.system.stash import CHUNK, Bytes, Stash
 
-VERSION = 1
+VERSION = 2
+SUFFIX = ".outboard"
 LARGEST_GRAPH = 1 << 30
-_LARGEST_ABOUT = 1 << 16
+_LARGEST_ABOUT = 1 << 28
 _MAGIC = b"\x89OUTBRD\n"
 # The magic, the version, each section's length and checksum, and a checksum of all those.
 _HEADER = struct.Struct("<8sI" + "QI" * 4 + "I")
@@ -36,86 +39,105 @@ class Section(IntEnum):
     CODE, ABOUT, GRAPH, TENSORS = range(4)
 
 
-@functools.cache
-def compiler_identity() -> str:
-    """The version and the source, since installs from two commits can share a version."""
-    digest = hashlib.sha256(__version__.encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
-
-
-def _measured(pieces: Sequence[Bytes]) -> tuple[int, int]:
+def _measured(pieces: Iterable[Bytes]) -> tuple[int, int]:
     """A section's length and checksum."""
-    return sum(map(len, pieces)), functools.reduce(lambda c, x: zlib.crc32(x, c), pieces, 0)
+    length = checksum = 0
+    for piece in pieces:
+        length, checksum = length + len(piece), zlib.crc32(piece, checksum)
+    return length, checksum
 
 
-class Draft:
-    """A file that lacks only its code, so it can be made while that is compiled."""
+class Portable(NamedTuple):
+    """The graph and its tensors, with the length and the checksum of each. They need no code."""
 
-    def __init__(
-        self, target: str, graph: bytes, tensors: Sequence[Bytes], *, on_disk: bool
-    ) -> None:
-        about = {"release": __version__, "compiler": compiler_identity(), "target": target}
-        self._stash, self._index = Stash(on_disk=on_disk), list[int]()
-        sections: list[Sequence[Bytes]] = [[json.dumps(about).encode()], [graph], tensors]
-        for section, pieces in zip(list(Section)[1:], sections, strict=True):
-            self._index += _measured(pieces)
-            parts = (x[at : at + CHUNK] for x in pieces for at in range(0, len(x), CHUNK))
-            self._stash.put(section, map(bytes, parts))
+    stash: Stash
+    measures: Sequence[int]
 
-    def completed(self, code: Sequence[Bytes]) -> SavedFile:
-        index = [*_measured(code), *self._index]
-        header = _HEADER.pack(_MAGIC, VERSION, *index, 0)[:-4]
-        header += zlib.crc32(header).to_bytes(4, "little")
-        saved = SavedFile("the compiled model", header, len(header) + sum(index[::2]), self._stash)
-        saved.set_code(code)
-        return saved
+    @staticmethod
+    def of(graph: bytes, tensors: Sequence[Bytes], *, on_disk: bool) -> Portable:
+        stash = Stash(on_disk=on_disk)
+        stash.put(Section.GRAPH, [graph])
+        parts = (x[at : at + CHUNK] for x in tensors for at in range(0, len(x), CHUNK))
+        stash.put(Section.TENSORS, map(bytes, parts))
+        return Portable(stash, [*_measured([graph]), *_measured(tensors)])
 
 
 class SavedFile:
     """A checked copy of a file, which later changes to that file cannot touch.
 
-    The code is in memory. The portable graph and its weights are seldom needed, so are stashed.
+    What one target runs is in memory. The rest is seldom needed, so is stashed.
     """
 
     def __init__(self, label: str, header: bytes, size: int, stash: Stash) -> None:
-        """It is whole once the stash has the other sections, and `set_code` has been called."""
         self.label, self._header, self._stash = label, header, stash
+        self._banks: dict[int, Sequence[Bytes]] = {}
         self._read_header(header, size)
 
     @classmethod
-    def _copy(cls, file: BinaryIO, label: str, *, on_disk: bool) -> SavedFile:
+    def assemble(cls, artifact: Artifact, portable: Portable, compiler: str) -> SavedFile:
+        about = {
+            "release": __version__,
+            "compiler": compiler,
+            "abi": abi.VERSION,
+            "revision": abi.REVISION,
+            "banks": [sum(map(len, bank)) for bank in artifact.banks],
+            "model": artifact.manifest.to_json(),
+        }
+        text = json.dumps(about, separators=(",", ":")).encode()
+        code = _measured(itertools.chain(*artifact.banks))
+        index = [*code, *_measured([text]), *portable.measures]
+        header = _HEADER.pack(_MAGIC, VERSION, *index, 0)[:-4]
+        header += zlib.crc32(header).to_bytes(4, "little")
+        saved = cls("the compiled model", header, len(header) + sum(index[::2]), portable.stash)
+        saved._read_about(text)
+        saved._banks = dict(enumerate(artifact.banks))
+        return saved
+
+    @classmethod
+    def _copy(cls, file: BinaryIO, label: str, targets: Sequence[str], stash: Stash) -> SavedFile:
         if not (size := file.seek(0, io.SEEK_END)):
             raise ModelFileError(f"{label} is empty. {_SAVE_AGAIN}")
         file.seek(0)
-        saved = cls(label, file.read(_HEADER.size), size, stash := Stash(on_disk=on_disk))
-        for section, length in zip(Section, saved._lengths, strict=True):
-            chunks = saved._checked(section, _chunks_of(file, length))
-            if section is Section.CODE:
-                code = _joined(chunks, length)
-            else:
-                stash.put(section, chunks)
-        saved.set_code([code])
+        saved = cls(label, file.read(_HEADER.size), size, stash)
+
+        def chunks(section: Section) -> Iterator[Bytes]:
+            return saved._checked(section, _chunks_of(file, saved._lengths[section]))
+
+        file.seek(saved._lengths[Section.CODE], io.SEEK_CUR)
+        saved._read_about(b"".join(chunks(Section.ABOUT)))
+        for section in (Section.GRAPH, Section.TENSORS):
+            stash.put(section, chunks(section))
+        file.seek(_HEADER.size)
+        saved._copy_banks(file, targets)
         return saved
 
-    def set_code(self, code: Sequence[Bytes]) -> None:
-        self._code = code
-        try:
-            about = json.loads(bytes(self.read(Section.ABOUT)))
-            facts = [printable(about[key][:80]) for key in ("release", "compiler", "target")]
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise self.damaged("its description does not follow the format") from None
-        self.release, self.compiler, self.target = facts
+    def _copy_banks(self, file: BinaryIO, targets: Sequence[str]) -> None:
+        best = next((name for name in targets if name in self.targets), None)
+        used = {extent.bank for extent in self.manifest.targets[best].extents} if best else set()
+        checksum = 0
+
+        def chunks(length: int) -> Iterator[bytes]:
+            nonlocal checksum
+            for chunk in _chunks_of(file, length):
+                checksum = zlib.crc32(chunk, checksum)
+                yield chunk
+
+        for bank, length in enumerate(self.bank_sizes):
+            if bank in used:
+                self._banks[bank] = [_joined(chunks(length), length)]
+            else:
+                self._stash.put(("bank", bank), chunks(length))
+        self._require_checksum(Section.CODE, checksum)
 
     @classmethod
-    def open(cls, path: Path) -> SavedFile:
+    def open(cls, path: Path, targets: Sequence[str] = ()) -> SavedFile:
+        """The code of the first of `targets` that it has stays in memory."""
         label = printable(str(path))
         try:
             if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe could wait for ever.
                 raise _not_saved(label)
             with path.open("rb") as file:
-                return cls._copy(file, label, on_disk=True)
+                return cls._copy(file, label, targets, Stash(on_disk=True))
         except MemoryError:
             raise out_of_memory(label) from None
         except (OSError, ValueError) as error:
@@ -123,11 +145,11 @@ class SavedFile:
             raise ModelFileError(f"{label} cannot be read: {cause}.") from None
 
     @classmethod
-    def in_memory(cls, data: Bytes) -> SavedFile:
+    def in_memory(cls, data: Bytes, targets: Sequence[str] = ()) -> SavedFile:
         """No part of it reaches the disk."""
         label = "the saved model"
         try:
-            return cls._copy(io.BytesIO(data), label, on_disk=False)
+            return cls._copy(io.BytesIO(data), label, targets, Stash(on_disk=False))
         except MemoryError:
             raise out_of_memory(label) from None
 
@@ -151,8 +173,42 @@ class SavedFile:
         if self._lengths[Section.ABOUT] > _LARGEST_ABOUT:
             raise self.damaged("its description is too long")
 
+    def _read_about(self, text: bytes) -> None:
+        self._about = text
+        try:
+            about = json.loads(text)
+            self.release, self.compiler = (
+                printable(about[k][:80]) for k in ("release", "compiler")
+            )
+            # Why its code cannot be used, if so. Files of version 1 name no ABI.
+            self.obstacle = ""
+            if about.get("abi") != abi.VERSION:
+                self.obstacle = f"holds code for the runtime of another release ({self.release})"
+            elif about["revision"] < abi.OLDEST_REVISION:
+                self.obstacle = f"holds code from Outboard {self.release}, which has known faults"
+            self.targets: list[str] = []
+            self.bank_sizes = self._lengths[:1]
+            if not self.obstacle:
+                self.manifest, self.bank_sizes = Manifest.from_json(about["model"]), about["banks"]
+                self.targets = list(self.manifest.targets)
+                self._check_extents()
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, InputError):
+            raise self.damaged("its description does not follow the format") from None
+
+    def _check_extents(self) -> None:
+        sizes = list(map(operator.index, self.bank_sizes))
+        extents = (x for variant in self.manifest.targets.values() for x in variant.extents)
+        if sum(sizes) != self._lengths[Section.CODE] or min(sizes) < 0:
+            raise ValueError
+        if any(min(x) < 0 or x.start + x.size > sizes[x.bank] for x in extents):
+            raise ValueError
+
     def damaged(self, cause: str) -> ModelFileError:
         return ModelFileError(f"{self.label} is damaged: {cause}. {_SAVE_AGAIN}")
+
+    def _require_checksum(self, section: Section, checksum: int) -> None:
+        if checksum != self._checksums[section]:
+            raise self.damaged(f"its {section.name.lower()} section fails its checksum")
 
     def _checked(self, section: Section, chunks: Iterable[Bytes]) -> Iterator[Bytes]:
         """The chunks, and then an error if they were wrong."""
@@ -160,14 +216,18 @@ class SavedFile:
         for chunk in chunks:
             checksum = zlib.crc32(chunk, checksum)
             yield chunk
-        if checksum != self._checksums[section]:
-            raise self.damaged(f"its {section.name.lower()} section fails its checksum")
+        self._require_checksum(section, checksum)
+
+    def _bank_chunks(self, bank: int) -> Iterable[Bytes]:
+        return self._banks[bank] if bank in self._banks else self._stash.chunks(("bank", bank))
+
+    def _kept(self, section: Section) -> Iterable[Bytes]:
+        if section is Section.CODE:
+            return itertools.chain(*map(self._bank_chunks, range(len(self.bank_sizes))))
+        return [self._about] if section is Section.ABOUT else self._stash.chunks(section)
 
     def chunks(self, section: Section) -> Iterator[Bytes]:
         return self._checked(section, self._kept(section))
-
-    def _kept(self, section: Section) -> Iterable[Bytes]:
-        return self._code if section is Section.CODE else self._stash.chunks(section)
 
     def read(self, section: Section) -> memoryview:
         if section is Section.GRAPH and self._lengths[section] > LARGEST_GRAPH:
@@ -177,13 +237,24 @@ class SavedFile:
         except MemoryError:
             raise out_of_memory(self.label) from None
 
+    def bank(self, bank: int) -> memoryview:
+        """It starts on a cache line, and stays in memory from now on."""
+        if len(self._banks.get(bank, ())) != 1:
+            self._banks[bank] = [_joined(self._bank_chunks(bank), self.bank_sizes[bank])]
+        return memoryview(self._banks[bank][0])
+
+    def view(self, extent: Extent) -> memoryview:
+        return self.bank(extent.bank)[extent.start : extent.start + extent.size]
+
+    @property
+    def portable(self) -> Portable:
+        pairs = zip(self._lengths[Section.GRAPH :], self._checksums[Section.GRAPH :], strict=True)
+        return Portable(self._stash, list(itertools.chain(*pairs)))
+
     @property
     def is_private(self) -> bool:
         """Whether it was given as bytes, so that nothing made from it may reach the disk."""
         return not self._stash.on_disk
-
-    def artifact(self) -> Artifact:
-        return Artifact.read(*(memoryview(piece) for piece in self._code))
 
     def pieces(self) -> Iterator[Bytes]:
         """The whole file, unchecked: its reader does that."""
@@ -193,6 +264,11 @@ class SavedFile:
         file.write(self._header)
         for section in Section:
             file.writelines(self.chunks(section))
+
+
+def is_named_as_saved(path: PathLike) -> bool:
+    """Where a Paddle model is expected, only this name lets a file's machine code run."""
+    return os.fspath(path).lower().endswith(SUFFIX) and not os.path.isdir(path)  # noqa: PTH112
 
 
 def _chunks_of(file: BinaryIO, length: int) -> Iterator[bytes]:

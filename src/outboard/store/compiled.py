@@ -1,104 +1,56 @@
-"""Finds a compiled model in the cache, or compiles it and puts it there.
+"""Makes a Model from a program or from a model's files, through the cache.
 
-What only a compile needs is imported late, so that a cached model starts quickly.
+What only a compile needs is imported late, so that a cached model starts quickly, and in the small
+install at all.
 """
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import importlib
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from outboard.cpu.target import Target, find_target
-from outboard.errors import ModelFileError
-from outboard.formats.locate import locate
+from outboard.errors import UnsupportedError, printable
+from outboard.formats.locate import ModelFiles, locate
 from outboard.formats.storage import changed
-from outboard.ir.printer import fingerprint
-from outboard.program import Program, graph_of
-from outboard.runtime import saved
+from outboard.program import Program
 from outboard.runtime.feeds import Shapes
-from outboard.runtime.model import Model, check_threads
-from outboard.runtime.saved import SavedFile
-from outboard.store.advice import advised
-from outboard.system import cache
+from outboard.runtime.model import Model
+from outboard.runtime.threads import check_threads
+from outboard.store import entries
+from outboard.store.models import model_of
+from outboard.store.rebuilding import recall_or_build, silent
+from outboard.system import cache, install
 from outboard.system.collector import collecting_rarely
 from outboard.system.files import PathLike
 from outboard.system.headroom import helper_thread
+from outboard.system.instruction_sets import find_instruction_set, usable_here
 
 if TYPE_CHECKING:
     from outboard.lowering.loading import CustomOps
     from outboard.pipeline import Progress
 
 
-def _silent(activity: str, fraction: float) -> None:
-    pass
-
-
-def _key(target: Target, *identity: object) -> str:
-    text = ascii([identity, target.name, saved.compiler_identity()])
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _key_of(program: Program, target: Target) -> str:
-    return _key(target, fingerprint(graph_of(program)), program.inputs, program.outputs)
-
-
-@collecting_rarely()
-def _build(program: Program, target: Target, progress: Progress, *, on_disk: bool) -> SavedFile:
-    from outboard.pipeline import build_artifact
-    from outboard.store.portable.encoding import encode
-
-    with helper_thread() as helper:
-        draft = helper.submit(saved.Draft, target.name, *encode(program), on_disk=on_disk)
-        code = build_artifact(program, target, progress).pieces()
-    return draft.result().completed(code)
-
-
-def _fetch(key: str) -> SavedFile | None:
-    with contextlib.suppress(ModelFileError):
-        return SavedFile.open(cache.model_path(key))
-    return None
-
-
-def _fetch_or_build(
-    program: Program, target: Target, threads: int | None, progress: Progress
-) -> tuple[Model, str]:
-    if file := _fetch(key := _key_of(program, target)):
-        return Model(file, target, threads, advised), key
-    file = _build(program, target, progress, on_disk=cache.limit() > 0)
-    with helper_thread() as helper:  # While the code is linked.
-        helper.submit(cache.store_model, key, file.pieces())
-        return Model(file, target, threads, advised), key
-
-
 def compile_program(
-    program: Program, threads: int | None, name: str, progress: Progress = _silent
+    program: Program, threads: int | None, name: str, progress: Progress = silent
 ) -> Model:
+    from outboard.store.building import fetch_or_build
+
     check_threads(threads)
-    return _fetch_or_build(program, find_target(name), threads, progress)[0]
+    target = find_instruction_set(name).name
+    file, _ = fetch_or_build(program, target, progress)
+    return model_of(file, target, threads, is_general=name == "native")
 
 
-def compile_in_memory(program: Program, threads: int | None, name: str) -> Model:
-    """For a model that was given as bytes, perhaps decrypted. It does not reach the disk."""
-    check_threads(threads)
-    target = find_target(name)
-    return Model(_build(program, target, _silent, on_disk=False), target, threads, advised)
-
-
-def compile_known(
-    identity: object, read: Callable[[], Program], threads: int | None, name: str
-) -> Model:
-    """Compile what `read` returns, but do not call it if the cache has seen `identity` before."""
-    check_threads(threads)
-    target = find_target(name)
-    alias = _key(target, identity)
-    if (key := cache.resolve(alias)) and (file := _fetch(key)):
-        return Model(file, target, threads, advised)
-    model, key = _fetch_or_build(read(), target, threads, _silent)
-    cache.link(alias, key)
-    return model
+def _from_cache_alone(files: ModelFiles, identity: object, threads: int | None, name: str) -> Model:
+    """The cache may have been filled on another CPU, so any target that runs here will do."""
+    for target in usable_here() if name == "native" else [name]:
+        if identity and (file := entries.recall(identity, target)):
+            return model_of(file, target, threads, is_general=False)
+    raise UnsupportedError(
+        f"{files.label} is not in the cache ({printable(str(cache.folder()))}) for this CPU. "
+        f"{install.INSTALL_ADVICE}, or use it elsewhere to fill the cache or to save the model."
+    )
 
 
 @collecting_rarely()
@@ -107,7 +59,7 @@ def compile_path(
     shapes: Shapes | None,
     custom_ops: CustomOps | None,
     threads: int | None,
-    target: str,
+    name: str,
 ) -> Model:
     def load(source: PathLike) -> Program:
         from outboard.lowering import loading
@@ -124,12 +76,21 @@ def compile_path(
             raise changed(files.label)
         return load(kept)
 
-    files = locate(path)
+    check_threads(threads)
+    target, files = find_instruction_set(name).name, locate(path)
     with contextlib.closing(files.storage):
-        if files.storage.is_private:
-            return compile_in_memory(load(files), threads, target)
         # Only the build of custom operators knows which headers they depend on.
         is_plain = not custom_ops and isinstance(shapes, dict | None)
-        if is_plain and (digest := files.digest()):
-            return compile_known((digest, shapes or {}), read, threads, target)
-        return compile_program(load(files), threads, target)
+        digest = is_plain and not files.storage.is_private and files.digest()
+        identity = digest and (digest, shapes or {})
+        if not install.has_compiler():
+            return _from_cache_alone(files, identity, threads, name)
+        if identity:
+            file = recall_or_build(identity, read, target)
+        elif files.storage.is_private:  # It was given as bytes, perhaps decrypted.
+            from outboard.store.building import build
+
+            file = build(load(files), target, silent, on_disk=False)
+        else:
+            return compile_program(load(files), threads, name)
+    return model_of(file, target, threads, is_general=name == "native")

@@ -1,71 +1,41 @@
-"""From a saved file to a Model. The compiler is imported only if the machine code does not suit."""
+"""Opens a saved file. The compiler is imported only if the machine code does not suit."""
 
 from __future__ import annotations
 
-import functools
-import hashlib
-
-from outboard.cpu.target import TARGETS, find_target
-from outboard.errors import ModelFileError, UnsupportedError
-from outboard.program import Program
-from outboard.runtime import saved
-from outboard.runtime.model import Model, check_threads
-from outboard.runtime.saved import SavedFile, Section
-from outboard.store.advice import advised
+from outboard.errors import UnsupportedError, printable
+from outboard.runtime.model import Model
+from outboard.runtime.saved import SavedFile
+from outboard.runtime.threads import check_threads
+from outboard.store import entries, rebuilding
+from outboard.store.models import model_of
+from outboard.system import install
 from outboard.system.files import PathLike, as_path
+from outboard.system.instruction_sets import find_instruction_set, usable_here
 
 
 def restore(
     source: PathLike | bytes, threads: int | None, target: str | None, rebuild: bool
 ) -> Model:
     check_threads(threads)
+    best = find_instruction_set(target or "native").name
+    usable = [best] if target else usable_here()
     if isinstance(source, bytes | bytearray | memoryview):
-        file = SavedFile.in_memory(source)
+        file = SavedFile.in_memory(source, usable)
     else:
-        file = SavedFile.open(as_path(source, "a saved model"))
-    usable = [find_target(target)] if target else [t for t in TARGETS if t.runs_here]
-    suited = [candidate for candidate in usable if candidate.name == file.target]
-    if suited and file.compiler == saved.compiler_identity():
-        return Model(file, suited[0], threads, advised)
+        file = SavedFile.open(as_path(source, "a saved model"), usable)
+    if suited := [name for name in usable if name in file.targets]:
+        return model_of(file, suited[0], threads, is_general=False)
 
-    if suited:
-        reason = f"was saved by another build of Outboard ({file.release})"
-    else:
-        other = f"not {usable[0].name}" if target else "which this CPU cannot run"
-        reason = f"holds code for {file.target}, {other}"
+    other = f"not {best}" if target else "which this CPU cannot run"
+    held = printable(" and ".join(file.targets))
+    fault = f"{file.label} {file.obstacle or f'holds code for {held}, {other}'}"
     advice = "Save it again with this release, for this CPU"
     if not rebuild:
-        raise UnsupportedError(f"{file.label} {reason}. {advice}, or allow a rebuild.")
-    try:
-        return _rebuilt(file, threads, target or "native")
-    except ModuleNotFoundError as error:
-        raise UnsupportedError(
-            f"{file.label} {reason}, and rebuilding it needs the module {error.name}. "
-            f"{advice}, or install Outboard with all its dependencies."
-        ) from None
-
-
-def read_program(file: SavedFile) -> Program:
-    from outboard.store.portable.decoding import GraphError, decode
-
-    try:
-        return decode(bytes(file.read(Section.GRAPH)), file.read(Section.TENSORS))
-    except GraphError as error:
-        raise ModelFileError(
-            f"{file.label} cannot be rebuilt: {error}. It was saved by Outboard {file.release}; "
-            "use that release or a later one, or save it again."
-        ) from None
-
-
-def _rebuilt(file: SavedFile, threads: int | None, target: str) -> Model:
-    from outboard.store import compiled
-
-    if file.is_private:
-        return compiled.compile_in_memory(read_program(file), threads, target)
-    digests = {section: hashlib.sha256() for section in (Section.GRAPH, Section.TENSORS)}
-    for section, digest in digests.items():
-        for chunk in file.chunks(section):
-            digest.update(chunk)
-    identity = [digest.hexdigest() for digest in digests.values()]
-    read = functools.partial(read_program, file)
-    return compiled.compile_known(identity, read, threads, target)
+        raise UnsupportedError(f"{fault}. {advice}, or allow a rebuild.")
+    if install.has_compiler():
+        again: SavedFile | None = rebuilding.rebuilt(file, [best], rebuilding.silent)[best]
+    else:
+        again = entries.recall(rebuilding.identity_of(file), best)
+    if not again:
+        raise UnsupportedError(f"{fault}. {install.INSTALL_ADVICE}, or save it again.")
+    return model_of(again, best, threads, is_general=target in (None, "native"))

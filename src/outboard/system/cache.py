@@ -13,8 +13,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from outboard.errors import InputError
 from outboard.system.partial import partial_file, sweep
 from outboard.system.stash import Bytes
@@ -45,6 +43,8 @@ class Item:
 
 
 def folder() -> Path:
+    import platformdirs  # A saved model starts without it.
+
     given = os.environ.get("OUTBOARD_CACHE") or platformdirs.user_cache_dir("outboard")
     return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib raises if there is no home)
 

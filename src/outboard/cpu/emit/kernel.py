@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from outboard.cpu import frame
 from outboard.cpu.emit.code import Code
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec, VecLike
@@ -17,7 +18,6 @@ from outboard.cpu.target import Target
 from outboard.ir import Condition, Dim, DType, Origin, Symbol, TensorType, Value
 from outboard.ir.dims import Atom
 from outboard.ir.types import INT64
-from outboard.runtime import frame
 
 FRAME = Symbol("@frame")
 

@@ -15,7 +15,7 @@ from outboard.cpu.emit.vectors import Vec, join, number, type_name
 from outboard.cpu.lanes import lane_in
 from outboard.ir import Dim, DType, Shape, dims
 from outboard.ir.types import INT32, INT64
-from outboard.runtime.artifact import ALIGNMENT
+from outboard.runtime.abi import ALIGNMENT
 
 _ANY_LENGTH = 1 << 48
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from outboard import prims
+from outboard.cpu import frame
 from outboard.cpu.emit.code import Code, Register
 from outboard.cpu.emit.kernel import FRAME, Argument, Failure
 from outboard.cpu.emit.memory import Memory
@@ -22,8 +23,7 @@ from outboard.ir.types import BOOL, FLOAT64, INT64, MOST_ELEMENTS
 from outboard.prims.control import varying_sizes
 from outboard.prims.core import OUT_OF_MEMORY
 from outboard.prims.random import streams
-from outboard.runtime import frame
-from outboard.runtime.artifact import ALIGNMENT
+from outboard.runtime.abi import ALIGNMENT
 
 # The sizes that vary across a branch or loop, by result and axis.
 _Sizes = dict[tuple[int, int], Register]
@@ -39,10 +39,7 @@ class Entry(NamedTuple):
 class Driver:
     def __init__(self, schedule: Schedule, entries: Mapping[Kernel, Entry]) -> None:
         self.code, self._schedule, self._entries = Code(1), schedule, entries
-        graph = schedule.body.graph
-        self._layout = frame.Layout(
-            *(tuple(x.rank for x in s) for s in (graph.inputs, graph.outputs))
-        )
+        self._layout = frame.Layout(schedule.body.graph)
         self.argument_count = 0
         self.failures: dict[Failure, int] = {}
         # For a profile: the kind of each launch, its Paddle operators, and its result.
@@ -52,6 +49,7 @@ class Driver:
         self._base = self.code.parameters[0]
         self._words = Memory.at(self.code, self._base, INT64)
         self._arguments = Memory.at(self.code, self._words[frame.ARGUMENTS], INT64)
+        self._constants = Memory.at(self.code, self._words[frame.CONSTANTS], INT64)
         self._addresses: dict[Value, Vec] = {}
         self._generate(schedule.body)
 
@@ -59,18 +57,15 @@ class Driver:
         code, words = self.code, self._words
         code.define(FRAME, self._base)
         code.define(THREADS, words[frame.THREADS])
-        place, arguments = self._layout.inputs, []
-        for value in body.graph.inputs:
-            arguments.append(words[place])
-            for axis, size in enumerate(value.shape):
+        for value, place in zip(body.graph.inputs, self._layout.inputs, strict=True):
+            for axis, size in enumerate(value.shape, place + 1):
                 if symbol := dims.as_symbol(size):
-                    code.define(symbol, words[place + 1 + axis])
-            place += 1 + value.rank
-        self._region(body, arguments)
+                    code.define(symbol, words[axis])
+        self._region(body, [words[place] for place in self._layout.inputs])
         self._deliver(body)
-        sizes = (size for value in body.graph.outputs for size in value.shape)
-        for place, size in enumerate(sizes, self._layout.output_shapes):
-            words[place] = size
+        for value, place in zip(body.graph.outputs, self._layout.outputs, strict=True):
+            for axis, size in enumerate(value.shape, place):
+                words[axis] = size
 
     def _region(self, region: Region, arguments: Sequence[Vec]) -> None:
         self._addresses.update(zip(region.graph.inputs, arguments, strict=True))
@@ -99,7 +94,7 @@ class Driver:
         return self._addresses[value]
 
     def _constant(self, node: Node) -> Vec:
-        return self._words[frame.CONSTANTS] + self._schedule.constants.offsets[node]
+        return self._constants[self._schedule.constants.numbers[node]]
 
     def _in_slot(self, slot: int) -> Vec:
         return self._words[self._slot_word(slot)]
@@ -142,7 +137,7 @@ class Driver:
             estimate *= code.integer(factor).cast(FLOAT64)
         size = code.let(estimate)
         size = select((size >= 0) & (size < float(MOST_ELEMENTS)), size, -1).cast(INT64)
-        code.call("reserve", self._base + 8 * self._slot_word(slot), size)
+        code.call("reserve", self._base, self._base + 8 * self._slot_word(slot), size)
         address = self._in_slot(slot)
         with code.when(address.equals(0)):
             self._fail(Failure(origin, OUT_OF_MEMORY))
@@ -256,16 +251,17 @@ class Driver:
         room, starts = call.result_words(len(given))
         self._pass([*given, *room])
         for slot in step.slots:  # Freed first, so that the operator can be given the same memory.
-            code.call("reserve", self._base + 8 * self._slot_word(slot), -1)
+            code.call("reserve", self._base, self._base + 8 * self._slot_word(slot), -1)
         library = self.libraries.setdefault(call.library, len(self.libraries))
         code.call("call_library", self._base, library, self._constant(node), len(self.steps))
         variable = node.origin.variable if node.origin else ""
         self.steps.append(("custom", call.declaration.full_name, variable))
         with code.when(words[frame.COMPLAINT] > 0):
-            self._fail(Failure(node.origin, ""))
+            self._fail(Failure(node.origin, ""), (code.name(words[frame.COMPLAINT]) + 1,))
         for slot, start in zip(step.slots, starts, strict=True):
             for part in (0, 1):
                 words[self._slot_word(slot) + part] = arguments[start + part]
+            words[frame.LARGEST] = larger(words[frame.LARGEST], arguments[start + 1])
         for symbol, index, axis in call.varying_sizes:
             code.define(symbol, arguments[starts[index] + 2 + axis])
 
@@ -291,7 +287,7 @@ class Driver:
         again = Register(code, self._flag(condition))
         entropy, trip = self._words[frame.ENTROPY], Register(code, number(0))
         with code.repeat_while(again.live):
-            code.call("poll_python", self._base)
+            code.call("poll_caller", self._base)
             with code.when(self._words[frame.STOPPED] > 0):
                 code.exit()
             if streams(loop.body.walk()):

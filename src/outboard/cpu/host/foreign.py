@@ -1,22 +1,13 @@
-"""Generates the driver's ways out of its own code: to custom operators, and to Python."""
+"""Generates the driver's ways out of its own code: to custom operators, and to its caller."""
 
 from __future__ import annotations
 
+from outboard.cpu import frame
 from outboard.cpu.emit.code import Code
-from outboard.cpu.emit.llvm import Function
 from outboard.cpu.emit.memory import Memory
-from outboard.cpu.host.workers import timed
+from outboard.cpu.host.tasks import timed
 from outboard.ir.types import INT64
-from outboard.runtime import frame
 
-# The tensor IR cannot call an address.
-_CALL_ADDRESS = """
-define i64 @call_address(i64 %address, i64 %first, i64 %second) {
-  %function = inttoptr i64 %address to ptr
-  %result = call i64 %function(i64 %first, i64 %second)
-  ret i64 %result
-}
-"""
 # A short trip costs little more than reading the clock, and a poll may wait 5 ms for the GIL.
 _TRIPS_PER_READING = 16
 _NANOSECONDS_PER_POLL = 100_000_000
@@ -35,7 +26,7 @@ def _call_library() -> Code:
 
 
 def _poll() -> Code:
-    """(frame): for each trip of a loop. Now and then it lets Python handle signals."""
+    """(frame): for each trip of a loop. Now and then it lets the caller handle signals."""
     code = Code(1)
     words = Memory.at(code, code.parameters[0], INT64)
     words[frame.TRIPS] += 1
@@ -48,6 +39,5 @@ def _poll() -> Code:
     return code
 
 
-def foreign_functions() -> dict[str, Function]:
-    """They go in one object with the pool's."""
-    return {"call_library": _call_library().finish(_CALL_ADDRESS), "poll_python": _poll().finish()}
+def foreign_functions() -> dict[str, Code]:
+    return {"call_library": _call_library(), "poll_caller": _poll()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from outboard import prims
-from outboard.cpu import packed
+from outboard.cpu import frame, packed
 from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.kernel import FRAME, KernelCode
 from outboard.cpu.emit.memory import Memory
@@ -20,7 +20,6 @@ from outboard.ir.shapes import ravel, unravel
 from outboard.ir.types import INT64, UINT64, replaced
 from outboard.prims import random
 from outboard.prims.reduction import identity
-from outboard.runtime import frame
 
 
 def emit_accumulate(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from outboard import prims
 from outboard.ir import Array, Graph, Node
 from outboard.runtime.artifact import aligned, aligned_zeros
@@ -15,17 +17,20 @@ def _data(node: Node) -> prims.Constant | None:
 
 class Constants:
     def __init__(self, graph: Graph) -> None:
-        self.size, self._starts = 0, dict[prims.Constant, int]()
-        # Of each constant's elements, and of each custom call's description of its arguments.
-        self.offsets: dict[Node, int] = {}
-        for node in graph.walk():
-            if constant := _data(node):
-                self.offsets[node] = self._starts.setdefault(constant, self.size)
-                self.size = max(self.size, self.offsets[node] + aligned(constant.array.nbytes))
+        distinct: dict[prims.Constant, int] = {}
+        # For each constant, and for each custom call's description of its arguments.
+        self.numbers = {
+            node: distinct.setdefault(constant, len(distinct))
+            for node in graph.walk()
+            if (constant := _data(node))
+        }
+        self.arrays = [constant.array for constant in distinct]
+        sizes = (aligned(array.nbytes) for array in self.arrays)
+        *self.offsets, self.size = itertools.accumulate(sizes, initial=0)
 
     def block(self) -> Array:
         block = aligned_zeros(self.size)
-        for constant, offset in self._starts.items():
-            array, place = constant.array, block[offset : offset + constant.array.nbytes]
+        for array, offset in zip(self.arrays, self.offsets, strict=True):
+            place = block[offset : offset + array.nbytes]
             place.view(array.dtype).reshape(array.shape)[...] = array
         return block

@@ -17,8 +17,7 @@ from outboard.cpu.select.algorithms import Algorithm, Box, Range, Stencil
 from outboard.cpu.target import Target
 from outboard.ir import Condition, Dim, Graph, Node, Shape, Symbol, TensorType, Value, dims
 from outboard.ir.shapes import unravel
-from outboard.runtime.artifact import ALIGNMENT
-from outboard.runtime.frame import MOST_THREADS
+from outboard.runtime.abi import ALIGNMENT, MOST_THREADS
 
 THREADS = Symbol("@threads", (1, MOST_THREADS))
 

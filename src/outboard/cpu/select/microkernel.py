@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from outboard.cpu.microkernels import MULTIPLY_ADD, Microkernel
-from outboard.cpu.target import Target
+from outboard.cpu.target import Target, find_target
 from outboard.ir import Dim, DType, dims
 
 # Each row needs a pointer, and x86-64 has few general registers.
@@ -55,5 +55,10 @@ def choose_microkernel(
         return cycles * panels * tiles * (reading + vectors / 16 * is_crowded)
 
     heights = {v: min(_most_accumulators(target, v) // v, _MOST_ROWS) for v in range(1, 8)}
+    if target.panels_of and entry.instruction == MULTIPLY_ADD:
+        other = find_target(target.panels_of)
+        theirs = choose_microkernel(other, dtype, rows, depth, columns, run=run)
+        if (shared := theirs.width // entry.lanes) in heights and theirs.packing == 1:
+            heights = {shared: heights[shared]}
     height, vectors = min(((r, v) for v in heights for r in range(1, heights[v] + 1)), key=cost)
     return replace(entry, rows=height, vectors=vectors)

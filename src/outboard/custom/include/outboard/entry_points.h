@@ -1,7 +1,5 @@
-// What a library exports, in tvm-ffi's calling convention. custom/library.py is the other side.
+// What a library exports. custom/native.py is the other side.
 #pragma once
-
-#include <tvm/ffi/c_api.h>
 
 #include "outboard/functions.h"
 #include "outboard/registry.h"
@@ -138,19 +136,23 @@ OUTBOARD_SMALL inline int64_t describe() {
   return reply(all);
 }
 
+struct Tagged {
+  int64_t tag, word;
+};
+
 }  // namespace outboard
 
-#define OUTBOARD_EXPORT(name, answer)                                                   \
-  extern "C" inline __attribute__((used, visibility("default"))) int __tvm_ffi_##name(  \
-      void*, [[maybe_unused]] const TVMFFIAny* arguments, int32_t, TVMFFIAny* result) { \
-    result->type_index = kTVMFFIInt;                                                    \
-    result->v_int64 = answer;                                                           \
-    return 0;                                                                           \
+// Saved models hold libraries with these names and this convention, which are tvm-ffi's.
+#define OUTBOARD_EXPORT(name, answer)                                                  \
+  extern "C" inline __attribute__((used, visibility("default"))) int __tvm_ffi_##name( \
+      void*, [[maybe_unused]] const outboard::Tagged* arguments, int32_t,              \
+      outboard::Tagged* result) {                                                      \
+    *result = {1, answer};                                                             \
+    return 0;                                                                          \
   }
 
 OUTBOARD_EXPORT(describe, outboard::describe())
-OUTBOARD_EXPORT(infer,
-                outboard::infer(static_cast<outboard::Declaration::Role>(arguments[0].v_int64),
-                                reinterpret_cast<const int64_t*>(arguments[1].v_int64)))
+OUTBOARD_EXPORT(infer, outboard::infer(static_cast<outboard::Declaration::Role>(arguments[0].word),
+                                       reinterpret_cast<const int64_t*>(arguments[1].word)))
 OUTBOARD_EXPORT(address_of_run, reinterpret_cast<int64_t>(&outboard::run))
 #undef OUTBOARD_EXPORT

@@ -1,0 +1,32 @@
+"""What `compile` and `export --to c` start from: a file with the code for each wanted target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from outboard.cli import terminal
+from outboard.cli.feeds import parse_shapes
+from outboard.cli.workload import lower_with_shapes
+from outboard.cpu.target import find_target
+from outboard.lowering import declared_inputs
+from outboard.lowering.loading import read_operators
+from outboard.runtime.saved import SavedFile
+from outboard.store.building import fetch_or_build
+from outboard.store.rebuilding import with_every_target
+
+
+def compiled_file(
+    model: str,
+    shapes: Sequence[str] | None,
+    custom_ops: Sequence[str] | None,
+    target: str,
+    check_output: Callable[[], object],
+) -> SavedFile:
+    """`check_output` is called once the model's own files are known."""
+    name = find_target(target).name
+    with terminal.progress_bar("Loading") as report:
+        operators = read_operators(model, custom_ops)
+        check_output()
+        given = parse_shapes(declared_inputs(operators), shapes or ())
+        file, _ = fetch_or_build(lower_with_shapes(operators, given), name, report)
+        return with_every_target(file, report) if target == "native" else file

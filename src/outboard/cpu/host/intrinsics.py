@@ -1,0 +1,154 @@
+"""What the tensor IR cannot say, in LLVM's: atomics, indirect calls and variable arguments."""
+
+from __future__ import annotations
+
+from outboard.cpu.emit.code import Code
+from outboard.cpu.emit.vectors import Vec, external
+from outboard.cpu.frame import MOST_DETAILS
+from outboard.cpu.target import Target
+from outboard.ir import Dim
+from outboard.ir.types import INT64
+
+_COMMON = """
+declare i32 @timespec_get(ptr, i32)
+define i64 @nanoseconds() {
+  %time = alloca [2 x i64]
+  call i32 @timespec_get(ptr %time, i32 1)
+  %fraction = getelementptr i64, ptr %time, i64 1
+  %seconds = load i64, ptr %time
+  %rest = load i64, ptr %fraction
+  %whole = mul i64 %seconds, 1000000000
+  %total = add i64 %whole, %rest
+  ret i64 %total
+}
+define i64 @atomic_add(i64 %address, i64 %amount) {
+  %pointer = inttoptr i64 %address to ptr
+  %old = atomicrmw add ptr %pointer, i64 %amount acq_rel
+  ret i64 %old
+}
+define i64 @atomic_load(i64 %address) {
+  %pointer = inttoptr i64 %address to ptr
+  %value = load atomic i64, ptr %pointer seq_cst, align 8
+  ret i64 %value
+}
+define i32 @atomic_store(i64 %address, i64 %value) {
+  %pointer = inttoptr i64 %address to ptr
+  store atomic i64 %value, ptr %pointer release, align 8
+  ret i32 0
+}
+define i64 @atomic_exchange(i64 %address, i64 %value) {
+  %pointer = inttoptr i64 %address to ptr
+  %old = atomicrmw xchg ptr %pointer, i64 %value seq_cst
+  ret i64 %old
+}
+define i32 @compare_exchange(i64 %address, i64 %expected, i64 %value) {
+  %pointer = inttoptr i64 %address to ptr
+  %pair = cmpxchg ptr %pointer, i64 %expected, i64 %value seq_cst seq_cst
+  %succeeded = extractvalue { i64, i1 } %pair, 1
+  %result = zext i1 %succeeded to i32
+  ret i32 %result
+}
+define i64 @call_address(i64 %address, i64 %first, i64 %second) {
+  %function = inttoptr i64 %address to ptr
+  %result = call i64 %function(i64 %first, i64 %second)
+  ret i64 %result
+}
+declare i32 @snprintf(i64, i64, i64, ...)
+"""
+_WORDS = ", ".join(f"i64 %word{k}" for k in range(3 + MOST_DETAILS))
+_COMMON += f"""
+define i32 @format_text({_WORDS}) {{
+  %length = call i32 (i64, i64, i64, ...) @snprintf({_WORDS})
+  ret i32 %length
+}}
+"""
+# The host may have set any floating-point mode, so a run sets IEEE 754's default (MXCSR 0x1F80, and
+# FPCR 0). A kernel may then count denormal numbers as zero (bits 6 and 15), as x86 is slow on them.
+_X86 = """
+declare void @llvm.x86.sse2.pause()
+declare void @llvm.x86.sse.stmxcsr(ptr)
+declare void @llvm.x86.sse.ldmxcsr(ptr)
+define i32 @spin_hint() {
+  call void @llvm.x86.sse2.pause()
+  ret i32 0
+}
+define i32 @restore_float_mode(i32 %mode) {
+  %cell = alloca i32
+  store i32 %mode, ptr %cell
+  call void @llvm.x86.sse.ldmxcsr(ptr %cell)
+  ret i32 0
+}
+define i32 @enter_float_mode(i64 %flushes) {
+  %cell = alloca i32
+  call void @llvm.x86.sse.stmxcsr(ptr %cell)
+  %old = load i32, ptr %cell
+  %is_exact = icmp eq i64 %flushes, 0
+  %new = select i1 %is_exact, i32 8064, i32 40896
+  call i32 @restore_float_mode(i32 %new)
+  ret i32 %old
+}
+"""
+_AARCH64 = """
+declare void @llvm.aarch64.hint(i32)
+declare i64 @llvm.aarch64.get.fpcr()
+declare void @llvm.aarch64.set.fpcr(i64)
+define i32 @spin_hint() {
+  call void @llvm.aarch64.hint(i32 1)
+  ret i32 0
+}
+define i32 @restore_float_mode(i32 %mode) {
+  %wide = zext i32 %mode to i64
+  call void @llvm.aarch64.set.fpcr(i64 %wide)
+  ret i32 0
+}
+define i32 @enter_float_mode(i64 %flushes) {
+  %wide = call i64 @llvm.aarch64.get.fpcr()
+  call void @llvm.aarch64.set.fpcr(i64 0)
+  %old = trunc i64 %wide to i32
+  ret i32 %old
+}
+"""
+
+
+def intrinsics(target: Target) -> str:
+    return _COMMON + (_X86 if target.architecture == "x86_64" else _AARCH64)
+
+
+class Record:
+    """Words that any thread may use. LLVM assumes that two `Memory`s never overlap; these may."""
+
+    def __init__(self, code: Code, address: Vec) -> None:
+        self._code, self.address = code, code.let(address)
+
+    def at(self, index: Vec | Dim) -> Vec:
+        return self.address + self._code.integer(index) * 8
+
+    def live(self, index: Vec | Dim) -> Vec:
+        """Reads the word anew wherever it is used."""
+        return external("atomic_load", INT64, self.at(index))
+
+    def __getitem__(self, index: Vec | Dim) -> Vec:
+        return self._code.let(self.live(index))
+
+    def __setitem__(self, index: Vec | Dim, value: Vec | Dim) -> None:
+        self._code.call("atomic_store", self.at(index), value)
+
+    def follow(self, index: Vec | Dim) -> Record:
+        """The record that a word points to."""
+        return Record(self._code, self[index])
+
+    def part(self, index: Vec | Dim) -> Record:
+        return Record(self._code, self.at(index))
+
+    def exchange(self, index: int, value: Vec | Dim) -> Vec:
+        return self._code.call("atomic_exchange", self.at(index), value, returns=INT64)
+
+    def replace(self, index: int, expected: Vec | Dim, value: Vec | Dim) -> Vec:
+        """Whether the word was `expected`, and so has been replaced."""
+        return self._code.call("compare_exchange", self.at(index), expected, value) > 0
+
+
+def records(count: int) -> tuple[Code, list[Record]]:
+    """A function whose parameters all point to records."""
+    code = Code(count)
+    return code, [Record(code, parameter) for parameter in code.parameters]
