@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -34,11 +35,17 @@ def copied(graph: Graph, results: Sequence[Array]) -> list[Array]:
     return copies
 
 
+@functools.lru_cache(maxsize=32)
+def _parts(composite: prims.Composite, *types: TensorType) -> Graph:
+    """Tracing a factorisation's loops takes longer than running them on a small matrix."""
+    return composite.parts(*types)
+
+
 def evaluate_primitive(primitive: Primitive, operands: Sequence[Array]) -> Array:
     """The one result of a primitive whose parameters hold no symbols."""
     types = [TensorType(operand.dtype, operand.shape) for operand in operands]
     if isinstance(primitive, prims.Composite):
-        return evaluate(primitive.parts(*types), operands)[0]
+        return evaluate(_parts(primitive, *types), operands)[0]
     result = primitive.infer(*types)
     assert isinstance(result, TensorType)
     require_possible(result)

@@ -1,7 +1,8 @@
 """A program that uses every word of the saved format.
 
 Run this file to record it as a new fixture: python tests/support/every_primitive.py NAME
-With "custom" in the name, it records a custom operator's call. Never replace a released fixture.
+A name that ends in -custom records a custom operator's call, and one in -algebra the primitives of
+linear algebra. Never replace a released fixture.
 """
 
 import lzma
@@ -90,6 +91,24 @@ def feeds():
     return {"x": x, "whole": whole, "图像": normal(rng, 1, 2, 7, 6)}
 
 
+def linear_algebra():
+    """A program and its feeds. Products hide the signs and the order that are free."""
+
+    def function(x):
+        definite = x @ prims.transpose(x, [1, 0])
+        yield from (prims.solve(x, definite, form) for form in ("general", "upper", "lower"))
+        yield from (prims.factorize(method, x) for method in ("lu", "qr", "complete_qr"))
+        yield prims.factorize("cholesky", definite)
+        yield prims.reduce("add", abs(prims.factorize("svd", x)), [1])
+        vectors = prims.Complex.unstacked(prims.factorize("eig", prims.stack([x, definite], 0)))
+        squares = vectors.squared_size()
+        yield prims.reduce("add", squares / prims.reduce("add", squares, [0]), [1])
+        yield prims.emit(prims.Fourier(), prims.stack([x, definite], 0))
+
+    program = outboard.trace(lambda x: list(function(x)), [spec("x", "n", "n", dtype="float64")])
+    return program, {"x": normal(np.random.default_rng(2), 3, 3, dtype="float64")}
+
+
 def custom_call():
     """A program and its feeds. It is apart, since on other machines it needs a C++ compiler."""
     operators = outboard.load_custom_ops(FIXTURES.with_name("scaled.cc"))
@@ -107,4 +126,5 @@ def record(name, program, feeds):
 
 
 if __name__ == "__main__":
-    record(sys.argv[1], *(custom_call() if "custom" in sys.argv[1] else (program(), feeds())))
+    special = {"custom": custom_call, "algebra": linear_algebra}.get(sys.argv[1].split("-")[-1])
+    record(sys.argv[1], *(special() if special else (program(), feeds())))

@@ -11,6 +11,7 @@ from outboard.autodiff import (  # noqa: F401  Importing them registers their ru
     control,
     elementwise,
     indexing,
+    matrices,
     movement,
     reduction,
 )

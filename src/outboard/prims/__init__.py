@@ -6,6 +6,7 @@ broadcasts, reshapes and guards that this takes.
 
 from outboard.ir import Operand, Tensor, Value
 from outboard.prims.calls import CustomCall, custom_call
+from outboard.prims.complex_numbers import Complex
 from outboard.prims.composites import (
     ArgExtreme,
     Gelu,
@@ -67,6 +68,8 @@ from outboard.prims.elementwise import (
     select,
     to_sizes,
 )
+from outboard.prims.factorizations import Factorize, factorize
+from outboard.prims.fourier import Fourier
 from outboard.prims.indexing import Gather, Scatter, gather, indices_along, scatter, true_positions
 from outboard.prims.movement import (
     Broadcast,
@@ -109,6 +112,7 @@ from outboard.prims.reduction import (
 )
 from outboard.prims.resize import Resize, resample
 from outboard.prims.rewriter import LocatedError, Rewriter
+from outboard.prims.solving import Solve, solve
 from outboard.prims.subscripts import subscript
 
 __all__ = [
@@ -119,6 +123,7 @@ __all__ = [
     "Broadcast",
     "Cast",
     "Combiner",
+    "Complex",
     "Composite",
     "Concat",
     "Constant",
@@ -126,6 +131,8 @@ __all__ = [
     "Conv",
     "CustomCall",
     "Elementwise",
+    "Factorize",
+    "Fourier",
     "Gather",
     "Gelu",
     "Guard",
@@ -147,6 +154,7 @@ __all__ = [
     "Sizes",
     "Slice",
     "Softmax",
+    "Solve",
     "Transpose",
     "Uniform",
     "Weight",
@@ -172,6 +180,7 @@ __all__ = [
     "doubling",
     "emit",
     "equal",
+    "factorize",
     "flip",
     "from_sizes",
     "full",
@@ -207,6 +216,7 @@ __all__ = [
     "select",
     "sigmoid",
     "softmax",
+    "solve",
     "spread",
     "squeeze",
     "stack",

@@ -248,13 +248,13 @@ class Composite(Primitive):
         require_kind(x, "f")
         return x
 
-    def decompose(self, x: Value) -> Value:
+    def decompose(self, *operands: Any, **_: Any) -> Value:
         raise NotImplementedError
 
-    def parts(self, x: TensorType) -> Graph:
+    def parts(self, *operands: TensorType) -> Graph:
         """The decomposition as a graph of its own, over the same symbols."""
         with Builder().open() as graph:
-            return graph.finish([self.decompose(graph.input(x))])
+            return graph.finish([self.decompose(*map(graph.input, operands))])
 
 
 _KINDS = {"f": "floating-point", "i": "integer", "b": "boolean"}

@@ -79,8 +79,9 @@ def test_the_cases_cover_every_primitive(tmp_path):
     exported = (getattr(prims, name) for name in prims.__all__)
     kinds = {kind for kind in exported if isinstance(kind, type) and issubclass(kind, Primitive)}
     abstract = {prims.Composite, prims.Control, prims.Elementwise, prims.Windowed}
+    decomposed = {prims.Solve, prims.Factorize, prims.Fourier}
     # Weights become constants, and custom operators are refused.
-    assert kinds - abstract - (used & kept) == {prims.Weight, prims.CustomCall}
+    assert kinds - abstract - decomposed - (used & kept) == {prims.Weight, prims.CustomCall}
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

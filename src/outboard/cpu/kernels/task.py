@@ -13,6 +13,7 @@ from outboard.cpu.kernels import matmul, reductions, sequential
 from outboard.cpu.kernels.conv import emit_conv
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.elementwise import emit_map
+from outboard.cpu.kernels.solve import emit_solve
 from outboard.cpu.kernels.sparse import emit_sparse
 from outboard.cpu.kernels.stencil import emit_stencil
 from outboard.cpu.kernels.winograd import emit_winograd
@@ -39,6 +40,7 @@ _EMITTERS: dict[str, Callable[[Elements, Any, Box, Scratch], None]] = {
     "scatter": sequential.emit_scatter,
     "argsort": sequential.emit_argsort,
     "top_k": sequential.emit_top_k,
+    "solve": emit_solve,
     "uniform": sequential.emit_uniform,
 }
 

@@ -67,6 +67,8 @@ def _instructions(sweep: Sweep, target: Target) -> Dim:
             return 8 * size + 256 * count * rows
         case prims.Argsort():
             return 64 * size
+        case prims.Solve():
+            return size * (sweep.x.shape[-1] + sweep.anchor.result.shape[-1]) // width
     return size
 
 

@@ -129,6 +129,9 @@ class Sweep(Algorithm):
             case prims.Argsort():
                 keys = self.x.type.with_shape(self.x.shape[-1:])
                 return {"keys": keys, "order": TensorType(INT64, (2, keys.size))}
+            case prims.Solve():
+                rows, columns = self.anchor.result.shape[-2:]
+                return {"rows": self.x.type.with_shape([rows, rows + columns + 2 * _MOST_LANES])}
         return {}
 
     def _range_in(self, shape: Shape, box: Box) -> Range:

@@ -49,6 +49,8 @@ class _Legalizer(prims.Rewriter):
                 return None
             case prims.Normalize(axes) if axes == (node.result.rank - 1,):
                 return None
+            case prims.Solve():
+                return None
             case prims.Composite():
                 # Its symbols are already the new graph's, so it needs a rewriter that maps none.
                 parts = primitive.parts(operands[0].type)

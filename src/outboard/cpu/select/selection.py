@@ -79,6 +79,8 @@ def _for_anchor(group: Group, node: Node, target: Target) -> Algorithm:
             return Sweep(group, shape[:-2], rank - 2, rank - 3)
         case prims.Softmax() | prims.Normalize() | prims.Argsort():
             return Sweep(group, shape[:-1], rank - 1, rank - 1)
+        case prims.Solve():
+            return Sweep(group, shape[:-2], rank - 2, rank - 2)
         case prims.Reduce(_, axes):
             # Vectors run along a later axis if there is one, and otherwise along the reduced.
             later = (axis for axis in range(axes[-1] + 1, rank) if shape[axis] != 1)

@@ -46,7 +46,7 @@ class _Decomposer(prims.Rewriter):
             case prims.Sigmoid() | prims.Gelu() | prims.Softmax() | prims.ArgExtreme():
                 return None
             case prims.Composite():
-                return primitive.decompose(operands[0])
+                return primitive.decompose(*operands)
         return None
 
 

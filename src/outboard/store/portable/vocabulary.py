@@ -134,6 +134,11 @@ FORMS: Mapping[str, Form] = {
             "scales": [Scalar.OPTIONAL_FLOAT],
         },
     ),
+    "fourier": Form(prims.Fourier, {}),
+    "solve": Form(prims.Solve, {"form": ("general", "upper", "lower")}),
+    "factorize": Form(
+        prims.Factorize, {"method": ("lu", "cholesky", "qr", "complete_qr", "svd", "eig")}
+    ),
     "custom_call": Form(
         prims.CustomCall,
         {
