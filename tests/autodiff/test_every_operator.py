@@ -29,6 +29,11 @@ WITHOUT_DERIVATIVE = {
     *("eye", "one_hot", "nms", "argmax", "argmin", "searchsorted", "nonzero", "assertion"),
     "anchor_generator",
     *("gaussian", "randint", "randperm", "bernoulli", "multinomial"),
+    *("uniform_inplace", "uniform_random_batch_size_like", "gaussian_inplace", "exponential"),
+    *("truncated_gaussian_random", "poisson", "binomial", "fill", "is_empty"),
+    *("tril_indices", "triu_indices", "matrix_rank", "matrix_rank_tol", "matrix_rank_atol_rtol"),
+    *("gather_tree", "crf_decoding", "ctc_align", "edit_distance", "reindex_graph"),
+    *("shard_index", "tdm_child", "bitwise_left_shift", "bitwise_right_shift"),
     *("equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal"),
     *("equal_all", "isclose", "allclose", "all", "any", "isnan", "isinf", "isfinite"),
     *(f"{kind}_{how}" for kind in ("logical", "bitwise") for how in ("and", "or", "xor", "not")),
@@ -37,6 +42,11 @@ WITHOUT_DERIVATIVE = {
 TRACED = {
     "arange": (lambda x: ops.arange(x[0], x[0] + 3.5 * x[1], x[1], dtype="float64"), (2,)),
     "assign": (lambda x: ops.assign(x), (3,)),
+    "dirichlet": (ops.dirichlet, (2, 3)),
+    "fused_softmax_mask_upper_triangle": (ops.fused_softmax_mask_upper_triangle, (1, 2, 3, 3)),
+    "gumbel_softmax": (lambda x: ops.gumbel_softmax(x, 0.7), (2, 3)),
+    "standard_gamma": (ops.standard_gamma, (4,)),
+    "top_p_sampling": (lambda x: ops.top_p_sampling(x, x[:, 0])[0], (2, 4)),
     "increment": (lambda x: ops.increment(x, 2.5), (1,)),
     "pad2d": (lambda x: ops.pad2d(x, [1, 2, 0, 1], mode="reflect"), (1, 2, 3, 4)),
     "unique": (lambda x: ops.unique(x)[0], (5,)),
@@ -116,7 +126,10 @@ def test_three_orders_agree_with_differences(operator):
         program = outboard.trace(
             lambda x: ops.sin(function(x)), [spec("x", *shape, dtype="float64")]
         )
-        assert check_derivatives(program, {"x": rng.uniform(0.2, 0.8, shape)}, rng)
+        # With one seed, every run makes the same draws.
+        run = functools.partial(outboard.interpret, seed=0)
+        with mock.patch.object(outboard, "interpret", run):
+            assert check_derivatives(program, {"x": rng.uniform(0.2, 0.8, shape)}, rng, run=run)
     elif operator in WITHOUT_DERIVATIVE:
         assert not any(cases), "a derivative flows through it"
     else:

@@ -83,13 +83,13 @@ def test_all_unsupported_pir_operators_are_listed_at_once(tmp_path):
 def test_all_unsupported_legacy_operators_are_listed_at_once(tmp_path):
     program = tiny.legacy_program(product="warp")
     block, ports = program.blocks[0], ({"X": "y"}, {"Out": "z"})
-    tiny.add_legacy_op(block, "cast", *ports, out_dtype=22)
+    tiny.add_legacy_op(block, "cast", *ports, out_dtype=32)
     tiny.add_legacy_op(block, "select_input", {"X": "y", "Mask": "y"}, {"Out": "z"})
     tiny.add_legacy_op(block, "conditional_block", {"Cond": "y"}, {}, sub_block=1)
     program.blocks.add(index=1)
     assert refused(tmp_path, legacy_files(program), "cannot run").splitlines()[1:-1] == [
         "  warp (1×)",
-        "  cast with dtype=22 (1×)",
+        "  cast with dtype=32 (1×)",
         "  select_input with 1 alternatives (1×)",
         "  conditional_block with is_scalar_condition=False (1×)",
     ]
@@ -158,7 +158,7 @@ def test_a_branch_must_yield_its_results(tmp_path):
         (tiny.COMBINED[:-1], "ends before parameter 'w_2'"),
         (tiny.COMBINED + b"abc", "3 bytes more"),
         (record(B) + record(W.T), r"'w_2' the shape \[3, 2\], but the graph declares \[2, 3\]"),
-        (record(B, dtype=22) + record(W), "'w_10' has a dtype that Outboard lacks"),
+        (record(B, dtype=32) + record(W), "'w_10' has a dtype that Outboard lacks"),
         (b"\x80\4\x95" + bytes(99), "is a training checkpoint"),
         (record(B, levels=[[0]] * 9), "holds no tensor"),
         (tiny.COMBINED[:20] + b"\xff" * 99, "holds no tensor"),

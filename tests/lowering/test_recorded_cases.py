@@ -23,4 +23,6 @@ def test_every_operator_has_a_recorded_case(tmp_path):
     steps = (step for model in models for step in walk(model.steps))
     tested = {step.schema.name for step in steps if isinstance(step, Operation)}
     tested.add("pad2d")  # Neither release can still run it; test_images.py compares it with NumPy.
+    # Paddle has these for GPUs only; test_decoding.py checks them.
+    tested |= {"top_p_sampling", "fused_softmax_mask_upper_triangle"}
     assert [schema.name for schema in SCHEMAS if schema.name not in tested] == []

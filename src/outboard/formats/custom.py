@@ -7,10 +7,9 @@ from typing import TypeAlias
 
 from outboard.custom.declarations import Operator
 from outboard.custom.library import Library
-from outboard.formats.matching import LEGACY_SCHEMAS, PIR_SCHEMAS, is_annotation
+from outboard.formats.matching import LEGACY_SCHEMAS, is_annotation
 from outboard.formats.operator_graph import CustomOperation, Unsupported
 from outboard.ir import Origin
-from outboard.ops.records import SCHEMAS
 
 # By the name that files use.
 Supplied: TypeAlias = Mapping[str, tuple[Library, Operator]]
@@ -20,7 +19,8 @@ _STRUCTURAL = (
     *("data", "feed", "fetch", "if", "while", "select_input", "select_output"),
     *("conditional_block", "conditional_block_infer"),
 )
-BUILT_IN = frozenset([*(s.name for s in SCHEMAS), *LEGACY_SCHEMAS, *PIR_SCHEMAS, *_STRUCTURAL])
+# PIR keeps custom operators in a dialect of their own, so only a legacy name can be mistaken.
+BUILT_IN = frozenset([*LEGACY_SCHEMAS, *_STRUCTURAL])
 
 
 def match_custom(

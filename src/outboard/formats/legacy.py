@@ -39,6 +39,7 @@ _PAYLOADS = (
     *("long", "blocks", "longs", "doubles", "var", "vars", "double", "scalar", "scalars"),
 )
 _SCALAR_PAYLOADS = {1: "bool", 2: "long", 3: "double"}
+_COMPLEX_SCALAR = 4
 
 
 def _text(raw: bytes) -> str:
@@ -53,6 +54,8 @@ def _attribute(attr: Any) -> object:
     def decode(item: Any) -> object:
         if payload.startswith("var"):
             return Variable(_text(item))
+        if payload.startswith("scalar") and item.type == _COMPLEX_SCALAR:
+            return complex(item.complex.real, item.complex.imag)
         if payload.startswith("scalar"):
             return getattr(item, _SCALAR_PAYLOADS[item.type])
         return _text(item) if isinstance(item, bytes) else item
@@ -89,7 +92,15 @@ class _Reader:
         if depth > DEEPEST_NESTING:
             raise MalformedError(f"its blocks nest more than {DEEPEST_NESTING} deep")
         self._entered.add(index)
-        return [step for op in self._blocks[index].ops if (step := self._step(op, depth))]
+        steps: list[Step] = []
+        for op in self._blocks[index].ops:
+            if op.type == b"pylayer":  # Its first block is the forward pass.
+                (blocks,) = (attr.blocks for attr in op.attrs if attr.name == b"blocks")
+                next(self._positions)
+                steps += self.block(blocks[0], depth + 1)
+            elif step := self._step(op, depth):
+                steps.append(step)
+        return steps
 
     def _step(self, op: Any, depth: int) -> Step | None:
         name, inputs, outputs = _text(op.type), _slots(op.inputs), _slots(op.outputs)

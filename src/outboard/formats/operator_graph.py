@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import TypeAlias
 from outboard.custom.declarations import Operator
 from outboard.custom.library import Library
 from outboard.errors import UnsupportedError, printable
+from outboard.formats.refusals import Refusal, refusal_of
 from outboard.ir import Array, DType, Origin
 from outboard.ops.schema import Schema, Version
 
@@ -56,6 +58,11 @@ class Unsupported:
     reason: str = ""
     # Whether it is a custom operator. None if the format does not tell those from Paddle's own.
     is_custom: bool | None = False
+
+    @property
+    def refusal(self) -> Refusal | None:
+        """Why the operator stays out, if it is one of Paddle's that does."""
+        return None if self.reason or self.is_custom else refusal_of(self.origin.operator)
 
 
 @dataclass(frozen=True)
@@ -145,6 +152,15 @@ class OperatorGraph:
     def is_legacy(self) -> bool:
         return self.format == "legacy"
 
+    @functools.cached_property
+    def complex_parts(self) -> dict[str, list[tuple[str, Array]]]:
+        """By variable: each complex parameter as two real ones."""
+        return {
+            variable: [(f"{name}.real", array.real.copy()), (f"{name}.imag", array.imag.copy())]
+            for variable, (name, array) in self.parameters.items()
+            if array.dtype.kind == "c"
+        }
+
     def operator_counts(self) -> Counter[str]:
         origins = [step.origin for step in walk(self.steps) if not isinstance(step, Move)]
         # One of ONNX's loops becomes several steps.
@@ -167,7 +183,17 @@ class OperatorGraph:
         """What to do about the unsupported operators."""
         if self.is_onnx:
             return "Export the model without them. docs/onnx-operators.md lists what is supported."
-        kinds = {step.is_custom for step in walk(self.steps) if isinstance(step, Unsupported)}
+        steps = [step for step in walk(self.steps) if isinstance(step, Unsupported)]
+        refused: dict[Refusal, dict[str, None]] = {}
+        for step in steps:
+            if step.refusal:
+                refused.setdefault(step.refusal, {})[printable(step.origin.operator)] = None
+        lines = [f"{', '.join(names)}: {r.reason}. {r.way_out}." for r, names in refused.items()]
+        kinds = {step.is_custom for step in steps if not step.refusal}
+        return "\n".join([*lines, self._general_advice(kinds)] if kinds else lines)
+
+    @staticmethod
+    def _general_advice(kinds: set[bool | None]) -> str:
         supply = "with --custom-op ops.cc, or custom_ops=['ops.cc'] in Python."
         if kinds == {True}:
             return f"They are custom operators. Give their C++ source {supply}"

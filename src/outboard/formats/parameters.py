@@ -11,7 +11,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from outboard.errors import ModelFileError, UnsupportedError
-from outboard.formats.dtypes import DTYPES
+from outboard.formats.dtypes import BFLOAT16, INNER_DTYPES
 from outboard.formats.limits import MalformedError
 from outboard.formats.locate import ModelFiles
 from outboard.formats.operator_graph import Block, Declaration, Operation, Variable, walk
@@ -71,7 +71,7 @@ class _Records:
             tensor = message_class("Tensor").FromString(header)
         except DecodeError:
             raise self._not_a_record(name) from None
-        dtype, shape = DTYPES.get(tensor.dtype), tuple(tensor.dims)
+        dtype, shape = INNER_DTYPES.get(tensor.dtype), tuple(tensor.dims)
         if dtype is None:
             raise UnsupportedError(
                 f"{self._label}: parameter {name!r} has a dtype that Outboard lacks (Paddle's "
@@ -96,6 +96,8 @@ class _Records:
             array: Array = np.frombuffer(data, dtype).reshape(shape)
         except ValueError:  # Beside a zero, other sizes can be too large for NumPy.
             raise self._not_a_record(name) from None
+        if dtype == BFLOAT16:
+            return np.asarray(array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
         return array.view(np.uint8) != 0 if dtype.kind == "b" else array
 
     def read_all(self, declared: _Declared) -> dict[str, Array]:

@@ -43,6 +43,8 @@ def _attribute(tagged: dict[str, Any]) -> Any:
     data = tagged.get("D")
     if tagged["#"] == "0.a_array":
         return [_attribute(item) for item in tagged["D"]]
+    if tagged["#"] in ("0.a_c64", "0.a_c128"):
+        return complex(*tagged["D"])
     return tagged["D"][1] if tagged["#"] == "1.a_scalar" else data
 
 
@@ -137,6 +139,11 @@ class _Reader:
                 loop = Loop(origin, condition, [*body, _move(origin, state, yields)])
                 self._aliases.update(zip(results, arguments, strict=True))
                 return [_move(origin, state, operands), loop]
+            case "pylayer":
+                arguments, body, yields = self.region(op["regions"][0], depth + 1)
+                # Any further values are those that the backward pass would read.
+                given = _move(origin, list(arguments), operands[: len(arguments)])
+                return [given, *body, _move(origin, results, yields[: len(results)])]
             case "select_input":
                 return [select_input(origin, operands[0], operands[1:], results[0])]
             case "select_output":

@@ -22,7 +22,8 @@ _LEGACY = {
     "6 int32* ints, 7 float* floats, 8 bytes* strings, 10 bool bool, 11 bool* bools, "
     "12 int32 block, 13 int64 long, 14 int32* blocks, 15 int64* longs, 16 double* doubles, "
     "17 bytes var, 18 bytes* vars, 19 double double, 20 Scalar scalar, 21 Scalar* scalars",
-    "Scalar": "1 int32 type, 2 bool bool, 3 int64 long, 4 double double",
+    "Scalar": "1 int32 type, 2 bool bool, 3 int64 long, 4 double double, 5 Complex complex",
+    "Complex": "1 double real, 2 double imag",
 }
 _ONNX = {
     "Model": "7 Graph graph, 8 Opset* opsets, 14 Entry* metadata",

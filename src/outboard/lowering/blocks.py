@@ -103,6 +103,7 @@ def _operation(scope: Scope, step: Operation) -> None:
         step.schema,
         arguments,
         lambda given: lower(step.schema, given, context, step.origin),
+        scope.model.writer,
         gives_array=any(map(scope.is_array, targets)),
     )
     results = returned if len(step.schema.results) > 1 else (returned,)

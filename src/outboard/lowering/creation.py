@@ -3,8 +3,12 @@
 import numpy as np
 
 from outboard import prims
+from outboard.errors import OperandError
 from outboard.ir import Dim, DType, Value, dims
+from outboard.ir.shapes import inverse
 from outboard.ir.types import FLOAT64, INT64, replaced
+from outboard.lowering.linear_algebra import with_last
+from outboard.lowering.numeric import at_writers_rank, scalar
 from outboard.lowering.positions import count_steps, flat, is_data
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import creation as ops
@@ -95,16 +99,20 @@ def arange(op: ops.Arange) -> Value:
     return prims.cast(prims.iota(count_steps(end - start, step)) * step + start, dtype)
 
 
+def _spaced(start: Value, stop: Value, count: Dim) -> Value:
+    step = prims.cast(stop - start, FLOAT64) / dims.maximum(count - 1, 1)
+    done = prims.cast(prims.iota(count), FLOAT64)
+    # Each half counts from its own end, so that both ends are exact.
+    rising = prims.cast(start, FLOAT64) + step * done
+    falling = prims.cast(stop, FLOAT64) + step * (done - (count - 1))
+    return prims.select(done < dims.maximum(count // 2, 1), rising, falling)
+
+
 @lowers(ops.Linspace)
 def linspace(op: ops.Linspace) -> Value:
     dtype = op.start.dtype if op.context.writer < (2, 0) else op.dtype  # Paddle 1 stores none.
     start, stop = (prims.cast(prims.reshape(x, ()), dtype) for x in (op.start, op.stop))
-    step = prims.cast(stop - start, FLOAT64) / dims.maximum(op.num - 1, 1)
-    done = prims.cast(prims.iota(op.num), FLOAT64)
-    # Each half counts from its own end, so that both ends are exact.
-    rising = prims.cast(start, FLOAT64) + step * done
-    falling = prims.cast(stop, FLOAT64) + step * (done - (op.num - 1))
-    return prims.cast(prims.select(done < dims.maximum(op.num // 2, 1), rising, falling), dtype)
+    return prims.cast(_spaced(start, stop, op.num), dtype)
 
 
 @lowers(ops.Eye)
@@ -138,3 +146,84 @@ def sequence_mask(op: ops.SequenceMask) -> Value:
         longest = prims.maximum(prims.reduce("maximum", lengths, range(lengths.rank)), 0)
         width = dims.choose(width >= 0, width, *prims.to_sizes(longest, "longest", counts=True))
     return prims.cast(prims.iota(width) < prims.unsqueeze(lengths, -1), op.dtype)
+
+
+@lowers(ops.RangeV2)
+def range_v2(op: ops.RangeV2) -> Value:
+    start, end, step = (_as_type(x, op.dtype) for x in (op.start, op.end, op.step))
+    steps = prims.cast(end - start, FLOAT64) / prims.cast(step, FLOAT64)
+    (last,) = prims.to_sizes(prims.cast(prims.apply("floor", steps), INT64), "count")
+    message = "the range has no end: its step is 0 or leads away, or a bound is not finite."
+    prims.require(last >= 0, message)
+    return prims.accumulate("add", prims.select(prims.iota(last + 1) < 1, start, step), 0)
+
+
+@lowers(ops.Logspace)
+def logspace(op: ops.Logspace) -> Value:
+    start, stop, base = (_as_type(x, op.dtype) for x in (op.start, op.stop, op.base))
+    return prims.cast(prims.cast(base, FLOAT64) ** _spaced(start, stop, op.num), op.dtype)
+
+
+@lowers(ops.TrilIndices, ops.TriuIndices)
+def triangle_indices(op: ops.TriangleIndices) -> Value:
+    """Row by row, so that the work follows the triangle and not the whole matrix."""
+    rows, offset = prims.iota(op.rows), max(min(op.offset, op.cols), -op.rows - 1)
+    is_lower = isinstance(op, ops.TrilIndices)
+    cuts = prims.clip(rows + (offset + is_lower), 0, op.cols)
+    counts = cuts if is_lower else op.cols - cuts
+
+    def under(reach: int) -> int:
+        """The sum of clip(k, 0, cols) over all k up to `reach`."""
+        rising = max(min(reach, op.cols), 0)
+        return rising * (rising + 1) // 2 + max(reach - op.cols, 0) * op.cols
+
+    before_cuts = under(op.rows - 1 + offset + is_lower) - under(offset + is_lower - 1)
+    total = before_cuts if is_lower else op.rows * op.cols - before_cuts
+    ends, one = prims.accumulate("add", counts, 0), prims.constant(1, INT64)
+    ended = prims.scatter("add", prims.full([total + 1], 0, INT64), one, ends)
+    owners = prims.accumulate("add", prims.narrow(ended, 0, 0, total), 0)
+    shifts = (cuts if is_lower else op.cols) - ends
+    columns = prims.iota(total) + prims.gather(shifts, owners)
+    return prims.cast(prims.stack([owners, columns], 0), op.dtype)
+
+
+@lowers(ops.Fill)
+def fill(op: ops.Fill) -> Value:
+    return prims.full(op.x.shape, _tensor(op.value), op.x.dtype)
+
+
+@lowers(ops.FillDiagonal)
+def fill_diagonal(op: ops.FillDiagonal) -> Value:
+    """As in Paddle, the diagonal is a constant stride through the flat elements."""
+    if op.x.rank < 2:
+        raise OperandError(f"x has rank {op.x.rank}, but must have rank 2 or more.")
+    width, stride = op.x.shape[1], sum(dims.product(op.x.shape[a + 1 :]) for a in range(op.x.rank))
+    places = prims.reshape(prims.iota(op.x.size), op.x.shape)
+    column = prims.apply("modulo", places, dims.maximum(width, 1)) - op.offset
+    is_hit = prims.equal(prims.apply("modulo", places - op.offset, stride), 0)
+    is_hit &= (column >= 0) & (column < width)
+    if not op.wrap:
+        is_hit &= places - op.offset < width * width
+    return prims.select(is_hit, scalar(op.value, op.x.dtype), op.x)
+
+
+@lowers(ops.FillDiagonalTensor)
+def fill_diagonal_tensor(op: ops.FillDiagonalTensor) -> Value:
+    x = prims.transpose(op.x, order := with_last(op.x.rank, op.dim1, op.dim2))
+    row, column = max(-op.offset, 0), max(op.offset, 0)
+    steps = prims.iota(dims.maximum(dims.minimum(x.shape[-2] - row, x.shape[-1] - column), 0))
+    y = prims.reshape(op.y, (*x.shape[:-2], steps.size))
+    filled = prims.scatter("set", x, y, steps + row, steps + column, axis=-2)
+    return prims.transpose(filled, inverse(order))
+
+
+@lowers(ops.IsEmpty)
+def is_empty(op: ops.IsEmpty) -> Value:
+    return at_writers_rank(prims.equal(prims.from_sizes(op.x.size), 0), op.context)
+
+
+@lowers(ops.Multiplex)
+def multiplex(op: ops.Multiplex) -> Value:
+    choices = prims.stack(op.inputs, 0)
+    index = prims.conform(flat(op.index), choices.shape[1:2], "`index`")
+    return prims.gather(choices, index, prims.iota(index.size))

@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
+
 from outboard import prims
 from outboard.errors import OperandError
-from outboard.ir import Value
-from outboard.ir.types import BOOL, FLOAT64, INT32
+from outboard.ir import Value, dims
+from outboard.ir.types import BOOL, FLOAT64, INT32, INT64
 from outboard.lowering.numeric import power, promoted, scalar
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import elementwise as ops
@@ -123,3 +125,61 @@ def scale(op: ops.Scale) -> Value:
         return op.x  # Paddle 2 puts this before every output, whatever its dtype.
     factor, bias = scalar(op.scale, op.x.dtype), scalar(op.bias, op.x.dtype)
     return op.x * factor + bias if op.bias_after_scale else (op.x + bias) * factor
+
+
+@lowers(ops.TruncDivide)
+def trunc_divide(op: ops.TruncDivide) -> Value:
+    x, y = promoted(op.x, op.y)
+    return prims.apply("trunc", x / y) if x.dtype.kind == "f" else x / y
+
+
+@lowers(ops.Copysign)
+def copysign(op: ops.Copysign) -> Value:
+    x, y = prims.broadcast_together(*promoted(op.x, op.y))
+    if x.dtype.kind in "bu":
+        return x
+    is_negative = (y < 0) | (1 / y < 0) if y.dtype.kind == "f" else y < 0
+    return abs(x) * (1 - prims.cast(is_negative, x.dtype) * 2)
+
+
+@lowers(ops.Nextafter)
+def nextafter(op: ops.Nextafter) -> Value:
+    """Rump's step: a little over half a unit in the last place rounds to the neighbour."""
+    x, y = promoted(op.x, op.y)
+    prims.require_kind(x, "f")
+    limits = np.finfo(x.dtype)
+    unit, largest = float(limits.eps) / 2, float(limits.max)
+    # Scaled up, a small number's step is not itself rounded as a denormal.
+    scale = prims.select(abs(x) < 1, prims.constant(2.0 ** (limits.nmant + 2), x.dtype), 1)
+    least = float(limits.smallest_subnormal) * 2.0 ** (limits.nmant + 2)
+    step = prims.maximum(abs(x * scale) * (unit * (1 + 2 * unit)), least)
+    moved = (x * scale + prims.select(x < y, step, -step)) / scale
+    moved = prims.select(abs(x) > largest, prims.clip(x, -largest, largest), moved)
+    return prims.select((x < y) | (x > y), moved, prims.select(prims.is_nan(x), x, y))
+
+
+@lowers(ops.BitwiseLeftShift, ops.BitwiseRightShift)
+def shift(op: ops.Shift) -> Value:
+    prims.require_kind(op.x, "i")
+    prims.require_kind(op.y, "i")
+    x, bits, count = op.x, 8 * op.x.dtype.itemsize, prims.cast(op.y, INT64)
+    powers = prims.constant((1 << np.arange(bits, dtype=np.uint64)).astype(x.dtype))
+    is_valid = (count >= 0) & (count < bits)
+    if isinstance(op, ops.BitwiseLeftShift):
+        return prims.select(is_valid, x * prims.gather(powers, prims.clip(count, 0, bits - 1)), 0)
+    # One bit goes first, as a signed type cannot hold the highest power.
+    half = prims.apply("floor_divide", x, 2)
+    half = half if op.is_arithmetic else half & int(np.iinfo(x.dtype).max)
+    rest = prims.gather(powers, prims.clip(count, 1, bits - 1) - 1)
+    shifted = prims.select(prims.equal(count, 0), x, prims.apply("floor_divide", half, rest))
+    return prims.select(is_valid, shifted, -prims.cast(half < 0, x.dtype))
+
+
+@lowers(ops.Swiglu)
+def swiglu(op: ops.Swiglu) -> Value:
+    if op.y:
+        return op.x * prims.sigmoid(op.x) * prims.conform(op.y, op.x.shape, "`y`")
+    size = op.x.shape[prims.normalize_axis(-1, op.x.rank)]
+    prims.require(dims.equal(size % 2, 0), "the last axis has the odd size {}.", size)
+    gate, y = (prims.narrow(op.x, -1, start, size // 2) for start in (0, size // 2))
+    return gate * prims.sigmoid(gate) * y

@@ -1,11 +1,23 @@
 """Linear algebra."""
 
+from collections.abc import Sequence
+
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Value, dims
+from outboard.ir.shapes import inverse
+from outboard.lowering.linear_systems import identity_like, inverted
 from outboard.lowering.numeric import at_writers_rank, promoted, scalar
+from outboard.lowering.repeating import offset_diagonal
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import linear_algebra as ops
+from outboard.prims.solving import square
+
+# Stands for every unknown size when the orders of a product are compared.
+_TYPICAL_SIZE = 64
+# Finding the best order takes cubic time.
+_LONGEST_CHAIN = 100
+_FIRST_OF_THREE = 9
 
 
 def _transposed(x: Value, wanted: bool) -> Value:
@@ -73,3 +85,94 @@ def addmm(op: ops.Addmm) -> Value:
 @lowers(ops.LinearV2)
 def linear_v2(op: ops.LinearV2) -> Value:
     return op.x @ _transposed(op.weight, op.transpose_weight) + op.bias
+
+
+def _cheapest_product(matrices: Sequence[Value]) -> Value:
+    """By dynamic programming over the runs of neighbours."""
+    sizes = [matrices[0].shape[0], *(x.shape[1] for x in matrices)]
+    guesses = [size if isinstance(size, int) else _TYPICAL_SIZE for size in sizes]
+    # For the matrices from one place up to another: the least cost, and where to cut.
+    best = {(i, i + 1): (0, i) for i in range(len(matrices))}
+    for length in range(2, len(sizes)):
+        for i, j in zip(range(len(sizes)), range(length, len(sizes)), strict=False):
+            best[i, j] = min(
+                (best[i, k][0] + best[k, j][0] + guesses[i] * guesses[k] * guesses[j], k)
+                for k in range(i + 1, j)
+            )
+
+    def product(i: int, j: int) -> Value:
+        return matrices[i] if j == i + 1 else product(i, best[i, j][1]) @ product(best[i, j][1], j)
+
+    return product(0, len(matrices))
+
+
+@lowers(ops.MultiDot)
+def multi_dot(op: ops.MultiDot) -> Value:
+    if not 2 <= len(op.x) <= _LONGEST_CHAIN:
+        raise OperandError(f"it has {len(op.x)} operands, but takes from 2 to {_LONGEST_CHAIN}.")
+    first, *middle, last = op.x
+    matrices = [first[None] if first.rank == 1 else first, *middle]
+    matrices.append(last[:, None] if last.rank == 1 else last)
+    for x in matrices:
+        prims.require_rank(x, 2)
+    shape = first.shape[:-1] + last.shape[1:]
+    return at_writers_rank(prims.reshape(_cheapest_product(matrices), shape), op.context)
+
+
+def _power(x: Value, exponent: int) -> Value:
+    """By repeated squaring."""
+    if exponent == 1:
+        return x
+    half = _power(x, exponent // 2)
+    return half @ half @ x if exponent % 2 else half @ half
+
+
+@lowers(ops.MatrixPower)
+def matrix_power(op: ops.MatrixPower) -> Value:
+    x = square(op.x)
+    return _power(x if op.n > 0 else inverted(x), abs(op.n)) if op.n else identity_like(x)
+
+
+@lowers(ops.Cross)
+def cross(op: ops.Cross) -> Value:
+    x, y = prims.broadcast_together(op.x, op.y)
+    if op.axis == _FIRST_OF_THREE and 3 not in x.shape:
+        raise OperandError(f"no axis of {x.type} is known to have size 3. Give the axis.")
+    axis = x.shape.index(3) if op.axis == _FIRST_OF_THREE else prims.normalize_axis(op.axis, x.rank)
+    prims.require_equal(x.shape[axis], 3, f"the size of axis {axis}")
+    a, b = ([prims.narrow(v, axis, i, 1) for i in range(3)] for v in (x, y))
+    return prims.concat([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)], axis)
+
+
+@lowers(ops.Kron)
+def kron(op: ops.Kron) -> Value:
+    rank = max(op.x.rank, op.y.rank)
+    outer, inner = ((1,) * (rank - v.rank) + v.shape for v in (op.x, op.y))
+    x = prims.reshape(op.x, (n for size in outer for n in (size, 1)))
+    y = prims.reshape(op.y, (n for size in inner for n in (1, size)))
+    return prims.reshape(x * y, (m * n for m, n in zip(outer, inner, strict=True)))
+
+
+def with_last(rank: int, first: int, second: int) -> list[int]:
+    """The order of axes that puts two of them last."""
+    pair = [prims.normalize_axis(axis, rank) for axis in (first, second)]
+    if pair[0] == pair[1]:
+        raise OperandError(f"both axes of the matrices are axis {pair[0]}, but they must differ.")
+    return [*(axis for axis in range(rank) if axis not in pair), *pair]
+
+
+@lowers(ops.Trace)
+def trace(op: ops.Trace) -> Value:
+    x = prims.transpose(op.x, with_last(op.x.rank, op.axis1, op.axis2))
+    return at_writers_rank(prims.reduce("add", offset_diagonal(x, op.offset), [-1]), op.context)
+
+
+@lowers(ops.DiagEmbed)
+def diag_embed(op: ops.DiagEmbed) -> Value:
+    order = with_last(op.x.rank + 1, op.dim1, op.dim2)
+    widths = [*[(0, 0)] * (op.x.rank - 1), (max(op.offset, 0), max(-op.offset, 0))]
+    by_column = prims.unsqueeze(prims.pad(op.x, widths), -2)
+    above = prims.iota(size := by_column.shape[-1]) - prims.iota(size, 0, 2)
+    return prims.transpose(
+        prims.select(prims.equal(above, op.offset), by_column, 0), inverse(order)
+    )

@@ -18,6 +18,23 @@ def as_float(x: Value) -> Value:
     return x if x.dtype.kind == "f" else prims.cast(x, FLOAT32)
 
 
+def wide(x: Value) -> Value:
+    """Floats as float64, for a formula that would lose digits in their own type."""
+    prims.require_kind(x, "f")
+    return prims.cast(x, FLOAT64)
+
+
+def is_finite(x: Value) -> Value:
+    return abs(x) < np.inf
+
+
+def softplus(x: Value) -> Value:
+    """log(1 + exp(x)). Both arms are the same function, so derivatives are right at 0 too."""
+    is_negative = x < 0
+    rest = prims.apply("log1p", prims.apply("exp", prims.select(is_negative, x, -x)))
+    return prims.select(is_negative, rest, x + rest)
+
+
 def scalar(number: float | Value, dtype: DType) -> Value:
     """An attribute as a kernel for `dtype` reads it: truncated, if that is an integer type."""
     return prims.cast(prims.as_value(number, FLOAT64), dtype)

@@ -7,9 +7,10 @@ import numpy as np
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, DType, Shape, Value, dims
-from outboard.ir.types import FLOAT32, FLOAT64, INT64
+from outboard.ir.types import FLOAT32, FLOAT64, INT64, replaced
 from outboard.lowering.numeric import scalar
 from outboard.lowering.positions import flat
+from outboard.lowering.special import inverse_erf
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import random as ops
 
@@ -46,7 +47,9 @@ def _minimal_standard(count: Dim, seed: int) -> Value:
     return words
 
 
-def _fractions(op: ops.Uniform | ops.Gaussian, shape: Shape, dtype: DType) -> Value:
+def _fractions(
+    op: ops.Uniform | ops.Gaussian | ops.TruncatedGaussianRandom, shape: Shape, dtype: DType
+) -> Value:
     """Numbers in [0, 1), from the generator of the release that wrote the file."""
     seed = op.seed % 2**32 if op.context.writer < (2, 3) else op.seed
     if not seed or op.context.writer >= (2, 0):
@@ -93,7 +96,7 @@ def _polar_normals(op: ops.Gaussian, dtype: DType) -> Value:
     return prims.narrow(flat(normals), 0, 0, count)
 
 
-def _exponentials(shape: Shape, dtype: DType) -> Value:
+def exponentials(shape: Shape, dtype: DType) -> Value:
     return -prims.apply("log1p", -prims.uniform(shape, dtype))
 
 
@@ -103,7 +106,7 @@ def gaussian(op: ops.Gaussian) -> Value:
     if op.seed:
         normals = prims.reshape(_polar_normals(op, dtype), op.shape)
     else:  # Box and Muller's method rejects nothing, so it is a plain elementwise chain.
-        radius = prims.apply("sqrt", 2 * _exponentials(op.shape, dtype))
+        radius = prims.apply("sqrt", 2 * exponentials(op.shape, dtype))
         normals = radius * prims.apply("cos", math.tau * prims.uniform(op.shape, dtype))
     return prims.cast(normals * op.std + op.mean, op.dtype)
 
@@ -139,5 +142,40 @@ def multinomial(op: ops.Multinomial) -> Value:
     message = "{} samples cannot be drawn from {} classes without replacement."
     prims.require(count <= classes, message, count, classes)
     # Each class arrives after a random wait, at the rate of its weight. The earliest are drawn.
-    waits = _exponentials(weights.shape, FLOAT64) / weights
+    waits = exponentials(weights.shape, FLOAT64) / weights
     return prims.narrow(prims.argsort(waits), -1, 0, count)
+
+
+@lowers(ops.UniformInplace, ops.UniformRandomBatchSizeLike)
+def uniform_like(op: ops.UniformInplace | ops.UniformRandomBatchSizeLike) -> Value:
+    shape, dtype = op.x.shape, op.x.dtype
+    if isinstance(op, ops.UniformRandomBatchSizeLike):
+        size = shape[prims.normalize_axis(op.input_dim_idx, op.x.rank)]
+        axis = prims.normalize_axis(op.output_dim_idx, len(op.shape))
+        shape, dtype = replaced(op.shape, axis, size), op.dtype
+    return uniform(ops.Uniform(op.context, shape, dtype, op.min, op.max, op.seed))
+
+
+@lowers(ops.GaussianInplace)
+def gaussian_inplace(op: ops.GaussianInplace) -> Value:
+    return gaussian(ops.Gaussian(op.context, op.x.shape, op.mean, op.std, op.seed, op.x.dtype))
+
+
+@lowers(ops.TruncatedGaussianRandom)
+def truncated_gaussian_random(op: ops.TruncatedGaussianRandom) -> Value:
+    low = op.mean - 2 * op.std if op.a is None else op.a
+    high = op.mean + 2 * op.std if op.b is None else op.b
+    if not (op.std > 0 and low <= high):
+        raise OperandError(f"no distribution has deviation {op.std} and lies in [{low}, {high}].")
+    spread = op.std * math.sqrt(2)
+    first, last = (math.erf((end - op.mean) / spread) for end in (low, high))
+    fractions = prims.cast(_fractions(op, op.shape, _working_type(op.dtype)), FLOAT64)
+    draws = inverse_erf(fractions * (last - first) + first) * spread + op.mean
+    return prims.cast(prims.clip(draws, low, high), op.dtype)
+
+
+@lowers(ops.Exponential)
+def exponential(op: ops.Exponential) -> Value:
+    if not op.lam > 0:
+        raise OperandError(f"`lam` is {op.lam}, but must be positive.")
+    return prims.cast(exponentials(op.x.shape, _working_type(op.x.dtype)) / op.lam, op.x.dtype)

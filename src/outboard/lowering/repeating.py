@@ -52,7 +52,7 @@ def tile(op: ops.Tile) -> Value:
     return x
 
 
-def _sources(counts: Value) -> Value:
+def repeated_positions(counts: Value) -> Value:
     """Each position of `counts`, as many times as it says."""
     (fewest,) = prims.to_sizes(prims.reduce("minimum", prims.minimum(counts, 0), [0]), "count")
     prims.require(fewest >= 0, "a slice cannot be repeated {} times.", fewest)
@@ -72,7 +72,9 @@ def repeat_interleave(op: ops.RepeatInterleave) -> Value:
     counts = prims.cast(flat(op.repeats), INT64)
     if counts.size == 1:
         return _repeat(x, axis, *prims.to_sizes(counts, "repeats"), whole=False)
-    return prims.gather(x, _sources(prims.conform(counts, [x.shape[axis]], "`repeats`")), axis=axis)
+    return prims.gather(
+        x, repeated_positions(prims.conform(counts, [x.shape[axis]], "`repeats`")), axis=axis
+    )
 
 
 @lowers(ops.Flip)
@@ -106,7 +108,7 @@ def triangle(op: ops.Triangle) -> Value:
     return prims.select(above <= op.diagonal if lower else above >= op.diagonal, op.x, 0)
 
 
-def _diagonal(x: Value, offset: int) -> Value:
+def offset_diagonal(x: Value, offset: int) -> Value:
     """A diagonal of the last two axes."""
     row, column = max(-offset, 0), max(offset, 0)
     steps = prims.iota(dims.maximum(dims.minimum(x.shape[-2] - row, x.shape[-1] - column), 0))
@@ -117,14 +119,14 @@ def _diagonal(x: Value, offset: int) -> Value:
 def diagonal(op: ops.Diagonal) -> Value:
     pair = [prims.normalize_axis(axis, op.x.rank) for axis in (op.axis1, op.axis2)]
     others = [axis for axis in range(op.x.rank) if axis not in pair]
-    return _diagonal(prims.transpose(op.x, others + pair), op.offset)
+    return offset_diagonal(prims.transpose(op.x, others + pair), op.offset)
 
 
 @lowers(ops.Diag)
 def diag(op: ops.Diag) -> Value:
     prims.require_rank(op.x, 0, 1, 2)
     if op.x.rank == 2:
-        return _diagonal(op.x, op.offset)
+        return offset_diagonal(op.x, op.offset)
     by_column = prims.pad(flat(op.x), [(max(op.offset, 0), max(-op.offset, 0))])
     above = prims.iota(by_column.size) - prims.iota(by_column.size, 0, 2)
     return prims.select(

@@ -32,6 +32,8 @@ class Scope:
         if variable in self.model.parameters:
             label, array = self.model.parameters[variable]
             with current_builder().originating(None):
+                if parts := self.model.complex_parts.get(variable):
+                    return prims.Complex(*(prims.weight(*part) for part in parts))
                 is_constant = variable in self.model.constants
                 return prims.constant(array) if is_constant else prims.weight(label, array)
         # Legacy files have no operator that creates an array.

@@ -115,7 +115,7 @@ def _row_order(rows: Value) -> Value:
     return prims.repeat(width, [prims.iota(count)], refine)[0]
 
 
-def _groups(rows: Value) -> tuple[Value, Value, Value]:
+def distinct_rows(rows: Value) -> tuple[Value, Value, Value]:
     """For the distinct rows, in sorted order: first positions, each row's group, and counts."""
     order, steps = _row_order(rows), prims.iota(rows.shape[0])
     ranked = prims.gather(rows, order)
@@ -136,7 +136,7 @@ def unique(op: ops.Unique) -> tuple[Value | None, ...]:
     # Swapping the axes, rather than moving one, decides how Paddle orders the slices.
     slices = prims.transpose(x, [{0: axis, axis: 0}.get(a, a) for a in range(x.rank)])
     rows = prims.reshape(slices, (slices.shape[0], dims.product(slices.shape[1:])))
-    firsts, inverse, counts = _groups(rows)
+    firsts, inverse, counts = distinct_rows(rows)
     if by_occurrence := op.context.is_legacy and not op.is_sorted:
         order = prims.argsort(firsts)
         firsts, counts = prims.gather(firsts, order), prims.gather(counts, order)

@@ -132,14 +132,20 @@ def viterbi_decode(op: ops.ViterbiDecode) -> tuple[Value, Value]:
     furthest = prims.maximum(prims.reduce("maximum", lengths, [0]), 0)
     (longest,) = prims.to_sizes(furthest, "longest", counts=True)
     prims.require(steps >= longest, "a length is {}, but there are {} steps.", longest, steps)
-    lengths = prims.unsqueeze(lengths, 1)
+    ends = [prims.narrow(transitions, 0, tags - row, 1) for row in (1, 2) if op.include_bos_eos_tag]
+    return best_paths(op.potentials, transitions, prims.unsqueeze(lengths, 1), longest, ends)
+
+
+def best_paths(
+    potentials: Value, transitions: Value, lengths: Value, longest: dims.Dim, ends: Sequence[Value]
+) -> tuple[Value, Value]:
+    """Viterbi's scores and tags. `ends`, if any, are the rows for the start and for the end."""
+    batch, _, tags = potentials.shape
 
     def extend(trip: Value, best: Value, origins: Value) -> list[Value]:
         running = trip + 1 < lengths
         routes = prims.unsqueeze(best, 2) + transitions
-        longer = prims.reduce("maximum", routes, [1]) + prims.gather(
-            op.potentials, trip + 1, axis=1
-        )
+        longer = prims.reduce("maximum", routes, [1]) + prims.gather(potentials, trip + 1, axis=1)
         origin = prims.squeeze(prims.arg_extreme("maximum", routes, 1), [1])
         # A finished sequence keeps its tag, so that tracing back passes through its padding.
         origin = prims.select(running, origin, prims.iota(tags))
@@ -153,13 +159,13 @@ def viterbi_decode(op: ops.ViterbiDecode) -> tuple[Value, Value]:
         earlier = prims.gather(origins, time, prims.iota(batch), tag)
         return [earlier, prims.scatter("set", path, tag, time, axis=1)]
 
-    best = prims.squeeze(prims.narrow(op.potentials, 1, 0, 1), [1])
-    if op.include_bos_eos_tag:
-        best += prims.narrow(transitions, 0, tags - 1, 1)
+    best = prims.squeeze(prims.narrow(potentials, 1, 0, 1), [1])
+    if ends:
+        best += ends[0]
     blank = prims.full((longest, batch, tags), 0, INT64)
     best, origins = prims.repeat(longest - 1, [best, blank], extend)
-    if op.include_bos_eos_tag:
-        best = prims.select(lengths > 0, best + prims.narrow(transitions, 0, tags - 2, 1), best)
+    if ends:
+        best = prims.select(lengths > 0, best + ends[1], best)
     final = prims.squeeze(prims.arg_extreme("maximum", best, 1), [1])
     _, path = prims.repeat(longest, [final, prims.full((batch, longest), 0, INT64)], trace_back)
     return prims.reduce("maximum", best, [1]), prims.select(prims.iota(longest) < lengths, path, 0)

@@ -42,7 +42,7 @@ def log1p(op: ops.Log1p) -> Value:
     return real_function(op)
 
 
-@lowers(ops.Floor, ops.Ceil, ops.Trunc)
+@lowers(ops.Floor, ops.Ceil, ops.Trunc, ops.Rint)
 def whole_part(op: Unary) -> Value:
     return prims.apply(_primitive_name(op), op.x) if op.x.dtype.kind == "f" else op.x
 

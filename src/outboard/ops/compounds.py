@@ -7,15 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from outboard.ir import Value
+from outboard.prims import Complex
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Complex:
-    real: Value
-    imag: Value
-
-    def __repr__(self) -> str:
-        return "a complex tensor"
+__all__ = ["Complex", "TensorArray", "map_parts"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +29,9 @@ class TensorArray:
 
 
 def map_parts(function: Callable[[Any], Any], item: Any) -> Any:
-    """Apply `function` to each field of a compound, or to anything else as a whole."""
+    """Apply `function` to each field of a compound, in lists too, or else to the whole."""
+    if isinstance(item, list | tuple) and any(isinstance(x, Complex) for x in item):
+        return type(item)(map_parts(function, x) for x in item)
     if isinstance(item, Complex | TensorArray):
         return type(item)(*map(function, vars(item).values()))
     return function(item)

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
+
+import numpy as np
 
 from outboard import prims
 from outboard.errors import OperandError, OutboardError
 from outboard.ir import Origin, Tensor, Value, current_builder
 from outboard.ir.tensor import wrap
 from outboard.ops.arguments import make_record
-from outboard.ops.compounds import map_parts
+from outboard.ops.compounds import Complex, map_parts
 from outboard.ops.schema import Context, Record, Schema
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 RULES: dict[type[Record], Callable[..., Any]] = {}
+# By name, what operators on plain tensors do with complex ones.
+COMPLEX_RULES: dict[str, Callable[[Use], Any]] = {}
 # The operators that `act=` may name. `lowering` lists them, as it does the rules.
 ACTIVATIONS: list[Schema] = []
 
@@ -35,11 +40,34 @@ def lowers(*records: type[Record]) -> Callable[[Rule], Rule]:
     return register
 
 
+@dataclass(frozen=True)
+class Use:
+    """An operator with its arguments as they were given, before any check."""
+
+    schema: Schema
+    arguments: Mapping[str, Any]
+    context: Context
+
+    def lower(self, **changes: Any) -> Any:
+        """Apply the operator's usual rule."""
+        arguments = {**self.arguments, **changes}
+        return RULES[self.schema.record](make_record(self.schema, arguments, self.context))
+
+    @property
+    def is_complex(self) -> bool:
+        dtype = self.arguments.get("dtype")
+        if isinstance(dtype, str | np.dtype) and str(dtype) in ("complex64", "complex128"):
+            return True
+        lists = (x if isinstance(x, list | tuple) else [x] for x in self.arguments.values())
+        return any(isinstance(x, Complex) for items in lists for x in items)
+
+
 def lower(schema: Schema, arguments: Mapping[str, Any], context: Context, origin: Origin) -> Any:
     """Add an operator's primitives to the open graph. Any fault names the operator."""
     with current_builder().originating(origin):
         try:
-            return RULES[schema.record](make_record(schema, arguments, context))
+            use, overload = Use(schema, arguments, context), COMPLEX_RULES.get(schema.name)
+            return overload(use) if overload and use.is_complex else use.lower()
         except prims.LocatedError:
             raise
         except OutboardError as error:

@@ -118,3 +118,69 @@
     dtype: {type: dtype, default: int64}
   legacy: {maxlen: [MaxLenTensor, maxlen], dtype: out_dtype, out: Y}
   pir: {dtype: out_dtype}
+
+- op: range_v2
+  doc: Numbers from `start` up to and including `end`, `step` apart.
+  operands: {start: Tensor, end: Tensor, step: Tensor}
+  attrs:
+    dtype: {type: dtype, default: float32}
+  legacy: false
+
+- op: logspace
+  doc: "`base` to the power of `num` evenly spaced numbers from `start` to `stop`."
+  operands: {start: Tensor, stop: Tensor, base: Tensor}
+  attrs:
+    num: {type: int, or_tensor: true}
+    dtype: {type: dtype, default: float32}
+  legacy: {num: Num}
+  pir: {operands: [start, stop, num, base]}
+
+- family: TriangleIndices
+  attrs:
+    rows: int
+    cols: int
+    offset: {type: int, default: 0}
+    dtype: {type: dtype, default: int64}
+
+- op: tril_indices
+  family: TriangleIndices
+  doc: The rows, and then the columns, of the elements on and below a diagonal.
+  legacy: {out: out}
+
+- op: triu_indices
+  family: TriangleIndices
+  doc: The rows, and then the columns, of the elements on and above a diagonal.
+  legacy: {rows: row, cols: col, out: out}
+  pir: {rows: row, cols: col}
+
+- op: fill
+  doc: x with every element replaced by `value`.
+  operands: {x: Tensor}
+  attrs:
+    value: {type: number, default: 0.0, or_tensor: true}
+  legacy: {op: fill_any}
+
+- op: fill_diagonal
+  doc: x with `value` on a diagonal. With `wrap`, that starts again below each square of a tall matrix.
+  operands: {x: Tensor}
+  attrs:
+    value: {type: float, default: 0.0}
+    offset: {type: int, default: 0}
+    wrap: {type: bool, default: false}
+
+- op: fill_diagonal_tensor
+  doc: x with the last axis of y on a diagonal of the axes `dim1` and `dim2`.
+  operands: {x: Tensor, y: Tensor}
+  attrs:
+    offset: {type: int, default: 0}
+    dim1: {type: int, default: 0}
+    dim2: {type: int, default: 1}
+
+- op: is_empty
+  doc: Whether x has no elements.
+  operands: {x: Tensor}
+
+- op: multiplex
+  doc: Takes each row from the tensor that `index` names for it.
+  operands: {inputs: Tensors, index: Tensor}
+  legacy: {inputs: X, index: Ids}

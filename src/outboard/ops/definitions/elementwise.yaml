@@ -108,3 +108,38 @@
   legacy: {scale: [ScaleTensor, scale], bias: [BiasTensor, bias]}
   pir: {operands: [x, scale]}
   notes: For an integer tensor, scale and bias are truncated first.
+
+- op: trunc_divide
+  doc: x / y, rounded towards 0.
+  operands: {x: Tensor, y: Tensor}
+  legacy: false
+
+- op: copysign
+  doc: The magnitude of x with the sign of y.
+  operands: {x: Tensor, y: Tensor}
+  legacy: false
+  notes: The sign of a zero counts, but NaN is always positive.
+
+- op: nextafter
+  doc: The neighbour of x in its dtype, on the side of y.
+  operands: {x: Tensor, y: Tensor}
+  legacy: {x: x, y: y, out: out}
+
+- family: Shift
+  operands: {x: Tensor, y: Tensor}
+  attrs:
+    is_arithmetic: {type: bool, default: true}
+  legacy: false
+
+- op: bitwise_left_shift
+  family: Shift
+  doc: x shifted left by y bits. A negative count shifts all bits out.
+
+- op: bitwise_right_shift
+  family: Shift
+  doc: x shifted right by y bits, with copies of the sign coming in if `is_arithmetic`.
+
+- op: swiglu
+  doc: silu(x) * y. Without y, they are the two halves of the last axis.
+  operands: {x: Tensor, y: optional Tensor}
+  legacy: false

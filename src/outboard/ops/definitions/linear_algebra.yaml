@@ -67,3 +67,42 @@
   attrs:
     transpose_weight: {type: bool, default: false}
   legacy: false
+
+- op: multi_dot
+  doc: The product of several matrices. The first and the last may be vectors.
+  operands: {x: Tensors}
+  notes: They are multiplied in the cheapest order.
+
+- op: matrix_power
+  doc: The n-th power of square matrices. A negative one is that of the inverse.
+  operands: {x: Tensor}
+  attrs: {n: int}
+
+- op: cross
+  doc: The cross product along an axis of size 3. The default, 9, takes the first such axis.
+  operands: {x: Tensor, y: Tensor}
+  attrs:
+    axis: {type: int, default: 9}
+  legacy: {axis: dim}
+
+- op: kron
+  doc: The Kronecker product.
+  operands: {x: Tensor, y: Tensor}
+
+- op: trace
+  doc: The sum along a diagonal of two axes.
+  operands: {x: Tensor}
+  attrs:
+    offset: {type: int, default: 0}
+    axis1: {type: int, default: 0}
+    axis2: {type: int, default: 1}
+  legacy: {x: Input}
+
+- op: diag_embed
+  doc: Square matrices on the axes `dim1` and `dim2`, with the last axis of x on a diagonal.
+  operands: {x: Tensor}
+  attrs:
+    offset: {type: int, default: 0}
+    dim1: {type: int, default: -2}
+    dim2: {type: int, default: -1}
+  legacy: {x: Input}

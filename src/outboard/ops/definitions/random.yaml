@@ -52,3 +52,59 @@
     num_samples: {type: int, default: 1, or_tensor: true}
     replacement: {type: bool, default: false}
   notes: Outboard does not check that the weights are valid, or that enough of them are positive.
+
+- op: uniform_inplace
+  doc: "`uniform`, in the shape and dtype of x."
+  operands: {x: Tensor}
+  attrs:
+    min: {type: float, default: -1.0}
+    max: {type: float, default: 1.0}
+    seed: {type: int, default: 0}
+  legacy: {op: uniform_random_inplace}
+  fixed: {diag_num: 0}
+  ignored: &no_diagonal
+    diag_step: has no effect while diag_num is 0
+    diag_val: has no effect while diag_num is 0
+
+- op: uniform_random_batch_size_like
+  doc: "`uniform`, in a shape that takes one of its sizes from x."
+  operands: {x: Tensor}
+  attrs:
+    shape: ints
+    input_dim_idx: {type: int, default: 0}
+    output_dim_idx: {type: int, default: 0}
+    min: {type: float, default: -1.0}
+    max: {type: float, default: 1.0}
+    seed: {type: int, default: 0}
+    dtype: {type: dtype, default: float32}
+  legacy: {x: Input}
+  fixed: {diag_num: 0}
+  ignored: *no_diagonal
+
+- op: gaussian_inplace
+  doc: "`gaussian`, in the shape and dtype of x."
+  operands: {x: Tensor}
+  attrs:
+    mean: {type: float, default: 0.0}
+    std: {type: float, default: 1.0}
+    seed: {type: int, default: 0}
+  legacy: {x: x, out: out}
+
+- op: truncated_gaussian_random
+  doc: Numbers from a normal distribution, but only from `a` to `b`, or by default within two deviations.
+  attrs:
+    shape: ints
+    mean: {type: float, default: 0.0}
+    std: {type: float, default: 1.0}
+    seed: {type: int, default: 0}
+    a: optional float
+    b: optional float
+    dtype: {type: dtype, default: float32}
+  notes: A seed gives Paddle's numbers, to rounding.
+
+- op: exponential
+  doc: Waiting times at the rate `lam`, in the shape and dtype of x.
+  operands: {x: Tensor}
+  attrs:
+    lam: {type: float, default: 1.0}
+  legacy: {lam: lambda}

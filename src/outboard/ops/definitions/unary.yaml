@@ -169,3 +169,8 @@
     y: {type: float, or_tensor: true}
   legacy: {y: [FactorTensor, factor], defaults: {y: 1.0}}
   notes: For an integer tensor, the exponent is truncated first.
+
+- op: rint
+  family: Unary
+  doc: x rounded to the nearest whole number, with ties to the even one.
+  legacy: false

@@ -16,6 +16,14 @@ from outboard.ops.schema import Field, Number, Record, Schema, Spelling
 
 
 @dataclass(eq=False, repr=False)
+class TriangleIndices(Record):
+    rows: int
+    cols: int
+    offset: int
+    dtype: DType
+
+
+@dataclass(eq=False, repr=False)
 class Full(Record):
     shape: Shape
     value: Number | Value
@@ -541,6 +549,317 @@ def sequence_mask(x: TensorLike, maxlen: SizeLike = -1, dtype: DTypeLike = "int6
     return typing.cast("Tensor", call(_SEQUENCE_MASK, x=x, maxlen=maxlen, dtype=dtype))
 
 
+@dataclass(eq=False, repr=False)
+class RangeV2(Record):
+    start: Value
+    end: Value
+    step: Value
+    dtype: DType
+
+
+_RANGE_V2 = Schema(
+    "range_v2",
+    RangeV2,
+    (
+        Field("start", "Tensor"),
+        Field("end", "Tensor"),
+        Field("step", "Tensor"),
+        Field("dtype", "dtype", default="float32"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=None,
+    pir=Spelling(("range_v2",), {"dtype": ("dtype",)}, operands=("start", "end", "step")),
+)
+
+
+def range_v2(
+    start: TensorLike, end: TensorLike, step: TensorLike, dtype: DTypeLike = "float32"
+) -> Tensor:
+    """Numbers from `start` up to and including `end`, `step` apart."""
+    return typing.cast("Tensor", call(_RANGE_V2, start=start, end=end, step=step, dtype=dtype))
+
+
+@dataclass(eq=False, repr=False)
+class Logspace(Record):
+    start: Value
+    stop: Value
+    base: Value
+    num: Dim
+    dtype: DType
+
+
+_LOGSPACE = Schema(
+    "logspace",
+    Logspace,
+    (
+        Field("start", "Tensor"),
+        Field("stop", "Tensor"),
+        Field("base", "Tensor"),
+        Field("num", "int", or_tensor=True),
+        Field("dtype", "dtype", default="float32"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("logspace",),
+        {
+            "start": ("Start",),
+            "stop": ("Stop",),
+            "base": ("Base",),
+            "num": ("Num",),
+            "dtype": ("dtype",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("logspace",),
+        {"num": ("num",), "dtype": ("dtype",)},
+        operands=("start", "stop", "num", "base"),
+    ),
+)
+
+
+def logspace(
+    start: TensorLike,
+    stop: TensorLike,
+    base: TensorLike,
+    num: SizeLike,
+    dtype: DTypeLike = "float32",
+) -> Tensor:
+    """`base` to the power of `num` evenly spaced numbers from `start` to `stop`."""
+    return typing.cast(
+        "Tensor", call(_LOGSPACE, start=start, stop=stop, base=base, num=num, dtype=dtype)
+    )
+
+
+class TrilIndices(TriangleIndices):
+    pass
+
+
+_TRIL_INDICES = Schema(
+    "tril_indices",
+    TrilIndices,
+    (
+        Field("rows", "int"),
+        Field("cols", "int"),
+        Field("offset", "int", default=0),
+        Field("dtype", "dtype", default="int64"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("tril_indices",),
+        {
+            "rows": ("rows",),
+            "cols": ("cols",),
+            "offset": ("offset",),
+            "dtype": ("dtype",),
+            "out": ("out",),
+        },
+    ),
+    pir=Spelling(
+        ("tril_indices",),
+        {"rows": ("rows",), "cols": ("cols",), "offset": ("offset",), "dtype": ("dtype",)},
+    ),
+)
+
+
+def tril_indices(rows: int, cols: int, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
+    """The rows, and then the columns, of the elements on and below a diagonal."""
+    return typing.cast(
+        "Tensor", call(_TRIL_INDICES, rows=rows, cols=cols, offset=offset, dtype=dtype)
+    )
+
+
+class TriuIndices(TriangleIndices):
+    pass
+
+
+_TRIU_INDICES = Schema(
+    "triu_indices",
+    TriuIndices,
+    (
+        Field("rows", "int"),
+        Field("cols", "int"),
+        Field("offset", "int", default=0),
+        Field("dtype", "dtype", default="int64"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("triu_indices",),
+        {
+            "rows": ("row",),
+            "cols": ("col",),
+            "offset": ("offset",),
+            "dtype": ("dtype",),
+            "out": ("out",),
+        },
+    ),
+    pir=Spelling(
+        ("triu_indices",),
+        {"rows": ("row",), "cols": ("col",), "offset": ("offset",), "dtype": ("dtype",)},
+    ),
+)
+
+
+def triu_indices(rows: int, cols: int, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
+    """The rows, and then the columns, of the elements on and above a diagonal."""
+    return typing.cast(
+        "Tensor", call(_TRIU_INDICES, rows=rows, cols=cols, offset=offset, dtype=dtype)
+    )
+
+
+@dataclass(eq=False, repr=False)
+class Fill(Record):
+    x: Value
+    value: Number | Value
+
+
+_FILL = Schema(
+    "fill",
+    Fill,
+    (Field("x", "Tensor"), Field("value", "number", default=0.0, or_tensor=True)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("fill_any",), {"x": ("X",), "value": ("value",), "out": ("Out",)}),
+    pir=Spelling(("fill",), {"value": ("value",)}, operands=("x", "value")),
+)
+
+
+def fill(x: TensorLike, value: Number | Value = 0.0) -> Tensor:
+    """x with every element replaced by `value`."""
+    return typing.cast("Tensor", call(_FILL, x=x, value=value))
+
+
+@dataclass(eq=False, repr=False)
+class FillDiagonal(Record):
+    x: Value
+    value: float
+    offset: int
+    wrap: bool
+
+
+_FILL_DIAGONAL = Schema(
+    "fill_diagonal",
+    FillDiagonal,
+    (
+        Field("x", "Tensor"),
+        Field("value", "float", default=0.0),
+        Field("offset", "int", default=0),
+        Field("wrap", "bool", default=False),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("fill_diagonal",),
+        {
+            "x": ("X",),
+            "value": ("value",),
+            "offset": ("offset",),
+            "wrap": ("wrap",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("fill_diagonal",),
+        {"value": ("value",), "offset": ("offset",), "wrap": ("wrap",)},
+        operands=("x",),
+    ),
+)
+
+
+def fill_diagonal(x: TensorLike, value: float = 0.0, offset: int = 0, wrap: bool = False) -> Tensor:
+    """x with `value` on a diagonal. With `wrap`, that starts again below each square of a tall
+    matrix.
+    """
+    return typing.cast("Tensor", call(_FILL_DIAGONAL, x=x, value=value, offset=offset, wrap=wrap))
+
+
+@dataclass(eq=False, repr=False)
+class FillDiagonalTensor(Record):
+    x: Value
+    y: Value
+    offset: int
+    dim1: int
+    dim2: int
+
+
+_FILL_DIAGONAL_TENSOR = Schema(
+    "fill_diagonal_tensor",
+    FillDiagonalTensor,
+    (
+        Field("x", "Tensor"),
+        Field("y", "Tensor"),
+        Field("offset", "int", default=0),
+        Field("dim1", "int", default=0),
+        Field("dim2", "int", default=1),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("fill_diagonal_tensor",),
+        {
+            "x": ("X",),
+            "y": ("Y",),
+            "offset": ("offset",),
+            "dim1": ("dim1",),
+            "dim2": ("dim2",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("fill_diagonal_tensor",),
+        {"offset": ("offset",), "dim1": ("dim1",), "dim2": ("dim2",)},
+        operands=("x", "y"),
+    ),
+)
+
+
+def fill_diagonal_tensor(
+    x: TensorLike, y: TensorLike, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Tensor:
+    """x with the last axis of y on a diagonal of the axes `dim1` and `dim2`."""
+    return typing.cast(
+        "Tensor", call(_FILL_DIAGONAL_TENSOR, x=x, y=y, offset=offset, dim1=dim1, dim2=dim2)
+    )
+
+
+@dataclass(eq=False, repr=False)
+class IsEmpty(Record):
+    x: Value
+
+
+_IS_EMPTY = Schema(
+    "is_empty",
+    IsEmpty,
+    (Field("x", "Tensor"),),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("is_empty",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("is_empty",), {}, operands=("x",)),
+)
+
+
+def is_empty(x: TensorLike) -> Tensor:
+    """Whether x has no elements."""
+    return typing.cast("Tensor", call(_IS_EMPTY, x=x))
+
+
+@dataclass(eq=False, repr=False)
+class Multiplex(Record):
+    inputs: tuple[Value, ...]
+    index: Value
+
+
+_MULTIPLEX = Schema(
+    "multiplex",
+    Multiplex,
+    (Field("inputs", "Tensors"), Field("index", "Tensor")),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("multiplex",), {"inputs": ("X",), "index": ("Ids",), "out": ("Out",)}),
+    pir=Spelling(("multiplex",), {}, operands=("inputs", "index")),
+)
+
+
+def multiplex(inputs: Sequence[TensorLike], index: TensorLike) -> Tensor:
+    """Takes each row from the tensor that `index` names for it."""
+    return typing.cast("Tensor", call(_MULTIPLEX, inputs=inputs, index=index))
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _FULL,
     _FULL_WITH_TENSOR,
@@ -556,4 +875,13 @@ SCHEMAS: tuple[Schema, ...] = (
     _MESHGRID,
     _ONE_HOT,
     _SEQUENCE_MASK,
+    _RANGE_V2,
+    _LOGSPACE,
+    _TRIL_INDICES,
+    _TRIU_INDICES,
+    _FILL,
+    _FILL_DIAGONAL,
+    _FILL_DIAGONAL_TENSOR,
+    _IS_EMPTY,
+    _MULTIPLEX,
 )

@@ -20,6 +20,13 @@ class Binary(Record):
     axis: int
 
 
+@dataclass(eq=False, repr=False)
+class Shift(Record):
+    x: Value
+    y: Value
+    is_arithmetic: bool
+
+
 class Add(Binary):
     pass
 
@@ -397,6 +404,132 @@ def scale(
     )
 
 
+@dataclass(eq=False, repr=False)
+class TruncDivide(Record):
+    x: Value
+    y: Value
+
+
+_TRUNC_DIVIDE = Schema(
+    "trunc_divide",
+    TruncDivide,
+    (Field("x", "Tensor"), Field("y", "Tensor")),
+    (Field("out", "Tensor"),),
+    legacy=None,
+    pir=Spelling(("trunc_divide",), {}, operands=("x", "y")),
+)
+
+
+def trunc_divide(x: TensorLike, y: TensorLike) -> Tensor:
+    """x / y, rounded towards 0."""
+    return typing.cast("Tensor", call(_TRUNC_DIVIDE, x=x, y=y))
+
+
+@dataclass(eq=False, repr=False)
+class Copysign(Record):
+    x: Value
+    y: Value
+
+
+_COPYSIGN = Schema(
+    "copysign",
+    Copysign,
+    (Field("x", "Tensor"), Field("y", "Tensor")),
+    (Field("out", "Tensor"),),
+    legacy=None,
+    pir=Spelling(("copysign",), {}, operands=("x", "y")),
+)
+
+
+def copysign(x: TensorLike, y: TensorLike) -> Tensor:
+    """The magnitude of x with the sign of y."""
+    return typing.cast("Tensor", call(_COPYSIGN, x=x, y=y))
+
+
+@dataclass(eq=False, repr=False)
+class Nextafter(Record):
+    x: Value
+    y: Value
+
+
+_NEXTAFTER = Schema(
+    "nextafter",
+    Nextafter,
+    (Field("x", "Tensor"), Field("y", "Tensor")),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("nextafter",), {"x": ("x",), "y": ("y",), "out": ("out",)}),
+    pir=Spelling(("nextafter",), {}, operands=("x", "y")),
+)
+
+
+def nextafter(x: TensorLike, y: TensorLike) -> Tensor:
+    """The neighbour of x in its dtype, on the side of y."""
+    return typing.cast("Tensor", call(_NEXTAFTER, x=x, y=y))
+
+
+class BitwiseLeftShift(Shift):
+    pass
+
+
+_BITWISE_LEFT_SHIFT = Schema(
+    "bitwise_left_shift",
+    BitwiseLeftShift,
+    (Field("x", "Tensor"), Field("y", "Tensor"), Field("is_arithmetic", "bool", default=True)),
+    (Field("out", "Tensor"),),
+    legacy=None,
+    pir=Spelling(
+        ("bitwise_left_shift",), {"is_arithmetic": ("is_arithmetic",)}, operands=("x", "y")
+    ),
+)
+
+
+def bitwise_left_shift(x: TensorLike, y: TensorLike, is_arithmetic: bool = True) -> Tensor:
+    """x shifted left by y bits. A negative count shifts all bits out."""
+    return typing.cast("Tensor", call(_BITWISE_LEFT_SHIFT, x=x, y=y, is_arithmetic=is_arithmetic))
+
+
+class BitwiseRightShift(Shift):
+    pass
+
+
+_BITWISE_RIGHT_SHIFT = Schema(
+    "bitwise_right_shift",
+    BitwiseRightShift,
+    (Field("x", "Tensor"), Field("y", "Tensor"), Field("is_arithmetic", "bool", default=True)),
+    (Field("out", "Tensor"),),
+    legacy=None,
+    pir=Spelling(
+        ("bitwise_right_shift",), {"is_arithmetic": ("is_arithmetic",)}, operands=("x", "y")
+    ),
+)
+
+
+def bitwise_right_shift(x: TensorLike, y: TensorLike, is_arithmetic: bool = True) -> Tensor:
+    """x shifted right by y bits, with copies of the sign coming in if `is_arithmetic`."""
+    return typing.cast("Tensor", call(_BITWISE_RIGHT_SHIFT, x=x, y=y, is_arithmetic=is_arithmetic))
+
+
+@dataclass(eq=False, repr=False)
+class Swiglu(Record):
+    x: Value
+    y: Value | None
+
+
+_SWIGLU = Schema(
+    "swiglu",
+    Swiglu,
+    (Field("x", "Tensor"), Field("y", "Tensor", optional=True)),
+    (Field("out", "Tensor"),),
+    legacy=None,
+    pir=Spelling(("swiglu",), {}, operands=("x", "y")),
+)
+
+
+def swiglu(x: TensorLike, y: TensorLike | None = None) -> Tensor:
+    """silu(x) * y. Without y, they are the two halves of the last axis."""
+    return typing.cast("Tensor", call(_SWIGLU, x=x, y=y))
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _ADD,
     _SUBTRACT,
@@ -414,4 +547,10 @@ SCHEMAS: tuple[Schema, ...] = (
     _LERP,
     _ADD_N,
     _SCALE,
+    _TRUNC_DIVIDE,
+    _COPYSIGN,
+    _NEXTAFTER,
+    _BITWISE_LEFT_SHIFT,
+    _BITWISE_RIGHT_SHIFT,
+    _SWIGLU,
 )

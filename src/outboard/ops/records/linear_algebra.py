@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import typing
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from outboard.ir import Tensor, Value
@@ -328,6 +329,172 @@ def linear_v2(
     )
 
 
+@dataclass(eq=False, repr=False)
+class MultiDot(Record):
+    x: tuple[Value, ...]
+
+
+_MULTI_DOT = Schema(
+    "multi_dot",
+    MultiDot,
+    (Field("x", "Tensors"),),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("multi_dot",), {"x": ("X",), "out": ("Out",)}),
+    pir=Spelling(("multi_dot",), {}, operands=("x",)),
+)
+
+
+def multi_dot(x: Sequence[TensorLike]) -> Tensor:
+    """The product of several matrices. The first and the last may be vectors."""
+    return typing.cast("Tensor", call(_MULTI_DOT, x=x))
+
+
+@dataclass(eq=False, repr=False)
+class MatrixPower(Record):
+    x: Value
+    n: int
+
+
+_MATRIX_POWER = Schema(
+    "matrix_power",
+    MatrixPower,
+    (Field("x", "Tensor"), Field("n", "int")),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("matrix_power",), {"x": ("X",), "n": ("n",), "out": ("Out",)}),
+    pir=Spelling(("matrix_power",), {"n": ("n",)}, operands=("x",)),
+)
+
+
+def matrix_power(x: TensorLike, n: int) -> Tensor:
+    """The n-th power of square matrices. A negative one is that of the inverse."""
+    return typing.cast("Tensor", call(_MATRIX_POWER, x=x, n=n))
+
+
+@dataclass(eq=False, repr=False)
+class Cross(Record):
+    x: Value
+    y: Value
+    axis: int
+
+
+_CROSS = Schema(
+    "cross",
+    Cross,
+    (Field("x", "Tensor"), Field("y", "Tensor"), Field("axis", "int", default=9)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("cross",), {"x": ("X",), "y": ("Y",), "axis": ("dim",), "out": ("Out",)}),
+    pir=Spelling(("cross",), {"axis": ("axis",)}, operands=("x", "y")),
+)
+
+
+def cross(x: TensorLike, y: TensorLike, axis: int = 9) -> Tensor:
+    """The cross product along an axis of size 3. The default, 9, takes the first such axis."""
+    return typing.cast("Tensor", call(_CROSS, x=x, y=y, axis=axis))
+
+
+@dataclass(eq=False, repr=False)
+class Kron(Record):
+    x: Value
+    y: Value
+
+
+_KRON = Schema(
+    "kron",
+    Kron,
+    (Field("x", "Tensor"), Field("y", "Tensor")),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("kron",), {"x": ("X",), "y": ("Y",), "out": ("Out",)}),
+    pir=Spelling(("kron",), {}, operands=("x", "y")),
+)
+
+
+def kron(x: TensorLike, y: TensorLike) -> Tensor:
+    """The Kronecker product."""
+    return typing.cast("Tensor", call(_KRON, x=x, y=y))
+
+
+@dataclass(eq=False, repr=False)
+class Trace(Record):
+    x: Value
+    offset: int
+    axis1: int
+    axis2: int
+
+
+_TRACE = Schema(
+    "trace",
+    Trace,
+    (
+        Field("x", "Tensor"),
+        Field("offset", "int", default=0),
+        Field("axis1", "int", default=0),
+        Field("axis2", "int", default=1),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("trace",),
+        {
+            "x": ("Input",),
+            "offset": ("offset",),
+            "axis1": ("axis1",),
+            "axis2": ("axis2",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("trace",),
+        {"offset": ("offset",), "axis1": ("axis1",), "axis2": ("axis2",)},
+        operands=("x",),
+    ),
+)
+
+
+def trace(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The sum along a diagonal of two axes."""
+    return typing.cast("Tensor", call(_TRACE, x=x, offset=offset, axis1=axis1, axis2=axis2))
+
+
+@dataclass(eq=False, repr=False)
+class DiagEmbed(Record):
+    x: Value
+    offset: int
+    dim1: int
+    dim2: int
+
+
+_DIAG_EMBED = Schema(
+    "diag_embed",
+    DiagEmbed,
+    (
+        Field("x", "Tensor"),
+        Field("offset", "int", default=0),
+        Field("dim1", "int", default=-2),
+        Field("dim2", "int", default=-1),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("diag_embed",),
+        {
+            "x": ("Input",),
+            "offset": ("offset",),
+            "dim1": ("dim1",),
+            "dim2": ("dim2",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("diag_embed",),
+        {"offset": ("offset",), "dim1": ("dim1",), "dim2": ("dim2",)},
+        operands=("x",),
+    ),
+)
+
+
+def diag_embed(x: TensorLike, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """Square matrices on the axes `dim1` and `dim2`, with the last axis of x on a diagonal."""
+    return typing.cast("Tensor", call(_DIAG_EMBED, x=x, offset=offset, dim1=dim1, dim2=dim2))
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _MATMUL,
     _LEGACY_MATMUL,
@@ -337,4 +504,10 @@ SCHEMAS: tuple[Schema, ...] = (
     _DOT,
     _ADDMM,
     _LINEAR_V2,
+    _MULTI_DOT,
+    _MATRIX_POWER,
+    _CROSS,
+    _KRON,
+    _TRACE,
+    _DIAG_EMBED,
 )

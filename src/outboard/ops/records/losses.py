@@ -84,4 +84,368 @@ def cross_entropy_with_softmax(
     )
 
 
-SCHEMAS: tuple[Schema, ...] = (_CROSS_ENTROPY_WITH_SOFTMAX,)
+@dataclass(eq=False, repr=False)
+class BceLoss(Record):
+    x: Value
+    label: Value
+
+
+_BCE_LOSS = Schema(
+    "bce_loss",
+    BceLoss,
+    (Field("x", "Tensor"), Field("label", "Tensor")),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("bce_loss",), {"x": ("X",), "label": ("Label",), "out": ("Out",)}),
+    pir=Spelling(("bce_loss",), {}, operands=("x", "label")),
+)
+
+
+def bce_loss(x: TensorLike, label: TensorLike) -> Tensor:
+    """The binary cross entropy of probabilities. No logarithm counts as less than -100."""
+    return typing.cast("Tensor", call(_BCE_LOSS, x=x, label=label))
+
+
+@dataclass(eq=False, repr=False)
+class SigmoidCrossEntropyWithLogits(Record):
+    x: Value
+    label: Value
+    pos_weight: Value | None
+    normalize: bool
+    ignore_index: int
+
+
+_SIGMOID_CROSS_ENTROPY_WITH_LOGITS = Schema(
+    "sigmoid_cross_entropy_with_logits",
+    SigmoidCrossEntropyWithLogits,
+    (
+        Field("x", "Tensor"),
+        Field("label", "Tensor"),
+        Field("pos_weight", "Tensor", optional=True),
+        Field("normalize", "bool", default=False),
+        Field("ignore_index", "int", default=-100),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("sigmoid_cross_entropy_with_logits",),
+        {
+            "x": ("X",),
+            "label": ("Label",),
+            "pos_weight": ("pos_weight",),
+            "normalize": ("normalize",),
+            "ignore_index": ("ignore_index",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("sigmoid_cross_entropy_with_logits",),
+        {"normalize": ("normalize",), "ignore_index": ("ignore_index",)},
+        operands=("x", "label", "pos_weight"),
+    ),
+)
+
+
+def sigmoid_cross_entropy_with_logits(
+    x: TensorLike,
+    label: TensorLike,
+    pos_weight: TensorLike | None = None,
+    normalize: bool = False,
+    ignore_index: int = -100,
+) -> Tensor:
+    """The binary cross entropy of logits; if `normalize`, over the number of labels that
+    count.
+    """
+    return typing.cast(
+        "Tensor",
+        call(
+            _SIGMOID_CROSS_ENTROPY_WITH_LOGITS,
+            x=x,
+            label=label,
+            pos_weight=pos_weight,
+            normalize=normalize,
+            ignore_index=ignore_index,
+        ),
+    )
+
+
+@dataclass(eq=False, repr=False)
+class NllLoss(Record):
+    x: Value
+    label: Value
+    weight: Value | None
+    ignore_index: int
+    reduction: str
+
+
+_NLL_LOSS = Schema(
+    "nll_loss",
+    NllLoss,
+    (
+        Field("x", "Tensor"),
+        Field("label", "Tensor"),
+        Field("weight", "Tensor", optional=True),
+        Field("ignore_index", "int", default=-100),
+        Field("reduction", "str", default="mean", choices=("none", "mean", "sum")),
+    ),
+    (Field("out", "Tensor"), Field("total_weight", "Tensor")),
+    legacy=Spelling(
+        ("nll_loss",),
+        {
+            "x": ("X",),
+            "label": ("Label",),
+            "weight": ("Weight",),
+            "ignore_index": ("ignore_index",),
+            "reduction": ("reduction",),
+            "out": ("Out",),
+            "total_weight": ("Total_weight",),
+        },
+    ),
+    pir=Spelling(
+        ("nll_loss",),
+        {"ignore_index": ("ignore_index",), "reduction": ("reduction",)},
+        operands=("x", "label", "weight"),
+    ),
+)
+
+
+def nll_loss(
+    x: TensorLike,
+    label: TensorLike,
+    weight: TensorLike | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> tuple[Tensor, Tensor]:
+    """The weighted, negated element of axis 1 at each label, reduced, and the sum of the
+    weights.
+    """
+    return typing.cast(
+        "tuple[Tensor, Tensor]",
+        call(
+            _NLL_LOSS,
+            x=x,
+            label=label,
+            weight=weight,
+            ignore_index=ignore_index,
+            reduction=reduction,
+        ),
+    )
+
+
+@dataclass(eq=False, repr=False)
+class KldivLoss(Record):
+    x: Value
+    label: Value
+    reduction: str
+    log_target: bool
+
+
+_KLDIV_LOSS = Schema(
+    "kldiv_loss",
+    KldivLoss,
+    (
+        Field("x", "Tensor"),
+        Field("label", "Tensor"),
+        Field("reduction", "str", default="mean", choices=("none", "mean", "sum", "batchmean")),
+        Field("log_target", "bool", default=False),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("kldiv_loss",),
+        {
+            "x": ("X",),
+            "label": ("Target",),
+            "reduction": ("reduction",),
+            "log_target": ("log_target",),
+            "out": ("Loss",),
+        },
+    ),
+    pir=Spelling(
+        ("kldiv_loss",),
+        {"reduction": ("reduction",), "log_target": ("log_target",)},
+        operands=("x", "label"),
+    ),
+)
+
+
+def kldiv_loss(
+    x: TensorLike, label: TensorLike, reduction: str = "mean", log_target: bool = False
+) -> Tensor:
+    """label * (log(label) - x), reduced. With `log_target`, the label is given as its
+    logarithm.
+    """
+    return typing.cast(
+        "Tensor", call(_KLDIV_LOSS, x=x, label=label, reduction=reduction, log_target=log_target)
+    )
+
+
+@dataclass(eq=False, repr=False)
+class HuberLoss(Record):
+    x: Value
+    label: Value
+    delta: float
+
+
+_HUBER_LOSS = Schema(
+    "huber_loss",
+    HuberLoss,
+    (Field("x", "Tensor"), Field("label", "Tensor"), Field("delta", "float")),
+    (Field("out", "Tensor"), Field("residual", "Tensor")),
+    legacy=Spelling(
+        ("huber_loss",),
+        {
+            "x": ("X",),
+            "label": ("Y",),
+            "delta": ("delta",),
+            "out": ("Out",),
+            "residual": ("Residual",),
+        },
+    ),
+    pir=Spelling(("huber_loss",), {"delta": ("delta",)}, operands=("x", "label")),
+)
+
+
+def huber_loss(x: TensorLike, label: TensorLike, delta: float) -> tuple[Tensor, Tensor]:
+    """Half the square of label - x, continued in a straight line beyond `delta`, and that
+    difference.
+    """
+    return typing.cast("tuple[Tensor, Tensor]", call(_HUBER_LOSS, x=x, label=label, delta=delta))
+
+
+@dataclass(eq=False, repr=False)
+class HingeLoss(Record):
+    logits: Value
+    labels: Value
+
+
+_HINGE_LOSS = Schema(
+    "hinge_loss",
+    HingeLoss,
+    (Field("logits", "Tensor"), Field("labels", "Tensor")),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("hinge_loss",), {"logits": ("Logits",), "labels": ("Labels",), "out": ("Loss",)}
+    ),
+    pir=Spelling(("hinge_loss",), {}, operands=("logits", "labels")),
+)
+
+
+def hinge_loss(logits: TensorLike, labels: TensorLike) -> Tensor:
+    """max(0, 1 - logits * (2 * labels - 1))."""
+    return typing.cast("Tensor", call(_HINGE_LOSS, logits=logits, labels=labels))
+
+
+@dataclass(eq=False, repr=False)
+class LogLoss(Record):
+    x: Value
+    label: Value
+    epsilon: float
+
+
+_LOG_LOSS = Schema(
+    "log_loss",
+    LogLoss,
+    (Field("x", "Tensor"), Field("label", "Tensor"), Field("epsilon", "float")),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("log_loss",),
+        {"x": ("Predicted",), "label": ("Labels",), "epsilon": ("epsilon",), "out": ("Loss",)},
+    ),
+    pir=Spelling(("log_loss",), {"epsilon": ("epsilon",)}, operands=("x", "label")),
+)
+
+
+def log_loss(x: TensorLike, label: TensorLike, epsilon: float) -> Tensor:
+    """The binary cross entropy of probabilities, with `epsilon` added inside each logarithm."""
+    return typing.cast("Tensor", call(_LOG_LOSS, x=x, label=label, epsilon=epsilon))
+
+
+@dataclass(eq=False, repr=False)
+class HsigmoidLoss(Record):
+    x: Value
+    label: Value
+    w: Value
+    bias: Value | None
+    path: Value | None
+    code: Value | None
+    num_classes: int
+
+
+_HSIGMOID_LOSS = Schema(
+    "hsigmoid_loss",
+    HsigmoidLoss,
+    (
+        Field("x", "Tensor"),
+        Field("label", "Tensor"),
+        Field("w", "Tensor"),
+        Field("bias", "Tensor", optional=True),
+        Field("path", "Tensor", optional=True),
+        Field("code", "Tensor", optional=True),
+        Field("num_classes", "int", default=2),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("hierarchical_sigmoid",),
+        {
+            "x": ("X",),
+            "label": ("Label",),
+            "w": ("W",),
+            "bias": ("Bias",),
+            "path": ("PathTable",),
+            "code": ("PathCode",),
+            "num_classes": ("num_classes",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("hsigmoid_loss",),
+        {"num_classes": ("num_classes",)},
+        operands=("x", "label", "w", "bias", "path", "code"),
+    ),
+    ignored=(
+        "is_sparse",
+        "remote_prefetch",
+        "trainer_id",
+        "height_sections",
+        "epmap",
+        "table_names",
+    ),
+)
+
+
+def hsigmoid_loss(
+    x: TensorLike,
+    label: TensorLike,
+    w: TensorLike,
+    bias: TensorLike | None = None,
+    path: TensorLike | None = None,
+    code: TensorLike | None = None,
+    num_classes: int = 2,
+) -> Tensor:
+    """The loss of a hierarchical sigmoid, over a complete binary tree or over each row's
+    `path` and `code`.
+    """
+    return typing.cast(
+        "Tensor",
+        call(
+            _HSIGMOID_LOSS,
+            x=x,
+            label=label,
+            w=w,
+            bias=bias,
+            path=path,
+            code=code,
+            num_classes=num_classes,
+        ),
+    )
+
+
+SCHEMAS: tuple[Schema, ...] = (
+    _CROSS_ENTROPY_WITH_SOFTMAX,
+    _BCE_LOSS,
+    _SIGMOID_CROSS_ENTROPY_WITH_LOGITS,
+    _NLL_LOSS,
+    _KLDIV_LOSS,
+    _HUBER_LOSS,
+    _HINGE_LOSS,
+    _LOG_LOSS,
+    _HSIGMOID_LOSS,
+)

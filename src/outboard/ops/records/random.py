@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import typing
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
@@ -256,6 +257,261 @@ def multinomial(x: TensorLike, num_samples: SizeLike = 1, replacement: bool = Fa
     )
 
 
+@dataclass(eq=False, repr=False)
+class UniformInplace(Record):
+    x: Value
+    min: float
+    max: float
+    seed: int
+
+
+_UNIFORM_INPLACE = Schema(
+    "uniform_inplace",
+    UniformInplace,
+    (
+        Field("x", "Tensor"),
+        Field("min", "float", default=-1.0),
+        Field("max", "float", default=1.0),
+        Field("seed", "int", default=0),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("uniform_random_inplace",),
+        {"x": ("X",), "min": ("min",), "max": ("max",), "seed": ("seed",), "out": ("Out",)},
+    ),
+    pir=Spelling(
+        ("uniform_inplace",), {"min": ("min",), "max": ("max",), "seed": ("seed",)}, operands=("x",)
+    ),
+    ignored=("diag_step", "diag_val"),
+    fixed={"diag_num": (0,)},
+)
+
+
+def uniform_inplace(x: TensorLike, min: float = -1.0, max: float = 1.0, seed: int = 0) -> Tensor:
+    """`uniform`, in the shape and dtype of x."""
+    return typing.cast("Tensor", call(_UNIFORM_INPLACE, x=x, min=min, max=max, seed=seed))
+
+
+@dataclass(eq=False, repr=False)
+class UniformRandomBatchSizeLike(Record):
+    x: Value
+    shape: tuple[int, ...]
+    input_dim_idx: int
+    output_dim_idx: int
+    min: float
+    max: float
+    seed: int
+    dtype: DType
+
+
+_UNIFORM_RANDOM_BATCH_SIZE_LIKE = Schema(
+    "uniform_random_batch_size_like",
+    UniformRandomBatchSizeLike,
+    (
+        Field("x", "Tensor"),
+        Field("shape", "ints"),
+        Field("input_dim_idx", "int", default=0),
+        Field("output_dim_idx", "int", default=0),
+        Field("min", "float", default=-1.0),
+        Field("max", "float", default=1.0),
+        Field("seed", "int", default=0),
+        Field("dtype", "dtype", default="float32"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("uniform_random_batch_size_like",),
+        {
+            "x": ("Input",),
+            "shape": ("shape",),
+            "input_dim_idx": ("input_dim_idx",),
+            "output_dim_idx": ("output_dim_idx",),
+            "min": ("min",),
+            "max": ("max",),
+            "seed": ("seed",),
+            "dtype": ("dtype",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("uniform_random_batch_size_like",),
+        {
+            "shape": ("shape",),
+            "input_dim_idx": ("input_dim_idx",),
+            "output_dim_idx": ("output_dim_idx",),
+            "min": ("min",),
+            "max": ("max",),
+            "seed": ("seed",),
+            "dtype": ("dtype",),
+        },
+        operands=("x",),
+    ),
+    ignored=("diag_step", "diag_val"),
+    fixed={"diag_num": (0,)},
+)
+
+
+def uniform_random_batch_size_like(
+    x: TensorLike,
+    shape: int | Sequence[int],
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    dtype: DTypeLike = "float32",
+) -> Tensor:
+    """`uniform`, in a shape that takes one of its sizes from x."""
+    return typing.cast(
+        "Tensor",
+        call(
+            _UNIFORM_RANDOM_BATCH_SIZE_LIKE,
+            x=x,
+            shape=shape,
+            input_dim_idx=input_dim_idx,
+            output_dim_idx=output_dim_idx,
+            min=min,
+            max=max,
+            seed=seed,
+            dtype=dtype,
+        ),
+    )
+
+
+@dataclass(eq=False, repr=False)
+class GaussianInplace(Record):
+    x: Value
+    mean: float
+    std: float
+    seed: int
+
+
+_GAUSSIAN_INPLACE = Schema(
+    "gaussian_inplace",
+    GaussianInplace,
+    (
+        Field("x", "Tensor"),
+        Field("mean", "float", default=0.0),
+        Field("std", "float", default=1.0),
+        Field("seed", "int", default=0),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("gaussian_inplace",),
+        {"x": ("x",), "mean": ("mean",), "std": ("std",), "seed": ("seed",), "out": ("out",)},
+    ),
+    pir=Spelling(
+        ("gaussian_inplace",),
+        {"mean": ("mean",), "std": ("std",), "seed": ("seed",)},
+        operands=("x",),
+    ),
+)
+
+
+def gaussian_inplace(x: TensorLike, mean: float = 0.0, std: float = 1.0, seed: int = 0) -> Tensor:
+    """`gaussian`, in the shape and dtype of x."""
+    return typing.cast("Tensor", call(_GAUSSIAN_INPLACE, x=x, mean=mean, std=std, seed=seed))
+
+
+@dataclass(eq=False, repr=False)
+class TruncatedGaussianRandom(Record):
+    shape: tuple[int, ...]
+    mean: float
+    std: float
+    seed: int
+    a: float | None
+    b: float | None
+    dtype: DType
+
+
+_TRUNCATED_GAUSSIAN_RANDOM = Schema(
+    "truncated_gaussian_random",
+    TruncatedGaussianRandom,
+    (
+        Field("shape", "ints"),
+        Field("mean", "float", default=0.0),
+        Field("std", "float", default=1.0),
+        Field("seed", "int", default=0),
+        Field("a", "float", optional=True),
+        Field("b", "float", optional=True),
+        Field("dtype", "dtype", default="float32"),
+    ),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(
+        ("truncated_gaussian_random",),
+        {
+            "shape": ("shape",),
+            "mean": ("mean",),
+            "std": ("std",),
+            "seed": ("seed",),
+            "a": ("a",),
+            "b": ("b",),
+            "dtype": ("dtype",),
+            "out": ("Out",),
+        },
+    ),
+    pir=Spelling(
+        ("truncated_gaussian_random",),
+        {
+            "shape": ("shape",),
+            "mean": ("mean",),
+            "std": ("std",),
+            "seed": ("seed",),
+            "a": ("a",),
+            "b": ("b",),
+            "dtype": ("dtype",),
+        },
+    ),
+)
+
+
+def truncated_gaussian_random(
+    shape: int | Sequence[int],
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    a: float | None = None,
+    b: float | None = None,
+    dtype: DTypeLike = "float32",
+) -> Tensor:
+    """Numbers from a normal distribution, but only from `a` to `b`, or by default within two
+    deviations.
+    """
+    return typing.cast(
+        "Tensor",
+        call(
+            _TRUNCATED_GAUSSIAN_RANDOM,
+            shape=shape,
+            mean=mean,
+            std=std,
+            seed=seed,
+            a=a,
+            b=b,
+            dtype=dtype,
+        ),
+    )
+
+
+@dataclass(eq=False, repr=False)
+class Exponential(Record):
+    x: Value
+    lam: float
+
+
+_EXPONENTIAL = Schema(
+    "exponential",
+    Exponential,
+    (Field("x", "Tensor"), Field("lam", "float", default=1.0)),
+    (Field("out", "Tensor"),),
+    legacy=Spelling(("exponential",), {"x": ("X",), "lam": ("lambda",), "out": ("Out",)}),
+    pir=Spelling(("exponential",), {"lam": ("lam",)}, operands=("x",)),
+)
+
+
+def exponential(x: TensorLike, lam: float = 1.0) -> Tensor:
+    """Waiting times at the rate `lam`, in the shape and dtype of x."""
+    return typing.cast("Tensor", call(_EXPONENTIAL, x=x, lam=lam))
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _UNIFORM,
     _GAUSSIAN,
@@ -263,4 +519,9 @@ SCHEMAS: tuple[Schema, ...] = (
     _RANDPERM,
     _BERNOULLI,
     _MULTINOMIAL,
+    _UNIFORM_INPLACE,
+    _UNIFORM_RANDOM_BATCH_SIZE_LIKE,
+    _GAUSSIAN_INPLACE,
+    _TRUNCATED_GAUSSIAN_RANDOM,
+    _EXPONENTIAL,
 )

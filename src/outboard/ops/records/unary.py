@@ -720,6 +720,25 @@ def pow(x: TensorLike, y: float | Value) -> Tensor:
     return typing.cast("Tensor", call(_POW, x=x, y=y))
 
 
+class Rint(Unary):
+    pass
+
+
+_RINT = Schema(
+    "rint",
+    Rint,
+    (Field("x", "Tensor"),),
+    (Field("out", "Tensor"),),
+    legacy=None,
+    pir=Spelling(("rint",), {}, operands=("x",)),
+)
+
+
+def rint(x: TensorLike) -> Tensor:
+    """x rounded to the nearest whole number, with ties to the even one."""
+    return typing.cast("Tensor", call(_RINT, x=x))
+
+
 SCHEMAS: tuple[Schema, ...] = (
     _ABS,
     _SIGN,
@@ -757,4 +776,5 @@ SCHEMAS: tuple[Schema, ...] = (
     _CAST,
     _CLIP,
     _POW,
+    _RINT,
 )
