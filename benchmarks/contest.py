@@ -27,10 +27,14 @@ class Contestant:
 
     def __init__(self, engine: str, workload: Workload, threads: int, fixed: bool = False) -> None:
         settings = [engine, str(workload.folder), threads, workload.shapes[0] if fixed else None]
-        script, self._log = Path(__file__).with_name("engines.py"), HOME / f"{engine}.log"
+        self.start(python_for(engine), "engines.py", settings, threads)
+
+    def start(self, python: Path, script: str, settings: list[Any], threads: int) -> None:
+        """`settings` start with the engine's name."""
+        self._log = HOME / f"{settings[0]}.log"
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
-                [python_for(engine), script, json.dumps(settings)],
+                [python, Path(__file__).with_name(script), json.dumps(settings)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -1,6 +1,7 @@
 """Outboard compiles PaddlePaddle models to fast native code, with no Paddle installed.
 
-The names in `__all__` are public. Every submodule but `ops` and `inference` is private.
+The names in `__all__` are public. Every submodule but `ops`, `inference` and `integrations` is
+private.
 """
 
 import importlib
@@ -17,7 +18,7 @@ from outboard.system.forking import holding_off_forks
 from outboard.system.install import INSTALL_ADVICE, NoCompilerError
 
 if TYPE_CHECKING:
-    from outboard import inference, ops
+    from outboard import inference, integrations, ops
     from outboard.api.compiling import compile, load_compiled
     from outboard.api.derivatives import grad, hessian, jacobian, jvp, vjp
     from outboard.api.interpreting import interpret
@@ -38,6 +39,7 @@ __all__ = [
     "grad",
     "hessian",
     "inference",
+    "integrations",
     "interpret",
     "jacobian",
     "jvp",
@@ -53,7 +55,7 @@ __all__ = [
 ]
 
 # Imported on first use: the operators alone take longer than a saved model takes to start.
-_SUBMODULES = ("inference", "ops")
+_SUBMODULES = ("inference", "integrations", "ops")
 _IN_THE_RUNTIME = ("compile", "load_compiled", "inference", "integrations")
 _FUNCTIONS = {
     "compile": "api.compiling",

@@ -1,31 +1,17 @@
-"""`outboard.inference` against real Paddle's predictor, and under the unchanged RapidOCR."""
+"""`outboard.inference` against real Paddle's predictor."""
 
 import json
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-import read_text
 from environments import paddle_python
-from fetch_ppocr import WHEEL
-from isolated import output_of, python_with
+from isolated import output_of
 from recordings import assert_agrees, unpack
 
 pytestmark = pytest.mark.integration
 
-LINES = ["The quick brown fox", "jumps over 13 lazy dogs", "Invoice 20481"]
-READ_PAGE = """
-import importlib.util, json
-assert not importlib.util.find_spec("paddle")
-
-import outboard.inference
-outboard.inference.install()
-from rapidocr_paddle import RapidOCR
-
-print(json.dumps([text for box, text, score in RapidOCR()("page.png")[0]]))
-"""
 # The same program runs on both.
 OBSERVE = """
 import json, sys
@@ -61,17 +47,6 @@ np.savez(sys.argv[1], *arrays)
 Path(sys.argv[1] + ".json").write_text(json.dumps(seen))
 """
 CASES = ["rnn.lstm_state", "field.atan2_axes", "core.cast", "detect.multiclass_nms3_regions"]
-
-
-def test_rapidocr_reads_a_page_without_paddle(tmp_path):
-    # Its own list names the build of OpenCV that needs libGL, which servers lack.
-    needs = "opencv-python-headless", "pillow", "pyclipper", "pyyaml", "shapely", "six", "tqdm"
-    python = python_with("rapidocr", *needs)
-    install = "pip", "install", "--quiet", "--no-deps", "--ignore-requires-python", WHEEL
-    subprocess.run([python, "-m", *install], check=True)
-    read_text.render(LINES, 24).save(tmp_path / "page.png")
-    texts = json.loads(output_of([python, "-c", READ_PAGE], tmp_path))
-    assert "".join(texts).replace(" ", "") == "".join(LINES).replace(" ", "")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from outboard.errors import InputError, UnsupportedError
 from outboard.inference.config import Config, model_source, thread_count
 from outboard.inference.engine import Engine
 from outboard.inference.handles import Tensor
+from outboard.inference.progress import announcing
 from outboard.ir import Array
 
 
@@ -101,7 +102,9 @@ class Predictor:
 
 def create_predictor(config: Config) -> Predictor:
     """Compile the model that `config` names, or find it in the cache."""
-    return Predictor(config)
+    name = config.prog_file() or config.model_dir() if isinstance(config, Config) else ""
+    with announcing(name or "the model"):
+        return Predictor(config)
 
 
 class PredictorPool:

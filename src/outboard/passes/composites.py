@@ -9,13 +9,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from outboard import prims
 from outboard.ir import Value, dims
+from outboard.ir.types import FLOAT32, INT64
 from outboard.passes.patterns import unbroadcast, uniform_value
 from outboard.prims.composites import GELU_CUBIC, LOGIT_RANGE
 
 # A few steps of float32. Files round their constants, some to seven digits.
 _TOLERANCE = 5e-7
+_MOST_CLASSES = 1 << 24  # float32 counts exactly up to here.
 
 
 def _is_near(number: float | None, wanted: float) -> bool:
@@ -148,8 +152,13 @@ def likeliest(probabilities: Value, axis: int) -> tuple[Value, Value] | None:
     if probabilities.primitive != prims.Softmax(axis):
         return None
     (logits,) = probabilities.operands
-    shifted = prims.maximum(
-        logits - prims.reduce("maximum", logits, [axis], keep=True), -LOGIT_RANGE
+    if not isinstance(count := logits.shape[axis], int) or not 0 < count <= _MOST_CLASSES:
+        return None
+    largest = prims.reduce("maximum", logits, [axis], keep=True)
+    powers = prims.apply("exp", prims.maximum(logits - largest, -LOGIT_RANGE))
+    # In float32 a vector holds twice as many positions as in int64, and x86 has a minimum of them.
+    positions = prims.along(prims.constant(np.arange(count), FLOAT32), axis, logits.rank)
+    first = prims.reduce(
+        "minimum", prims.select(logits < largest, count, positions), [axis], keep=True
     )
-    total = prims.reduce("add", prims.apply("exp", shifted), [axis], keep=True)
-    return 1 / total, prims.arg_extreme("maximum", logits, axis)
+    return 1 / prims.reduce("add", powers, [axis], keep=True), prims.cast(first, INT64)

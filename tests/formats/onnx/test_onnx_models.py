@@ -31,6 +31,13 @@ MODELS = {
         10,
         IMAGE + "<float[4] s = {1, 1, 0.6, 0.5}> { y = Resize (x, s) }",
     ),
+    "resized bytes": (
+        17,
+        """g (float[n, 2, h, w] x) => (uint8[?, ?, ?, ?] y)
+        <float[4] s = {1, 1, 2, 2}, float k = {40}> {
+        a = Abs (x)  b = Mul (a, k)  c = Cast <to = 2> (b)
+        y = Resize <mode = "linear"> (c, , s) }""",
+    ),
     "pooling that rounds up": (
         19,
         """g (float[n, 2, h, w] x) =>

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from outboard import prims
 from outboard.errors import OperandError
 from outboard.ir import Dim, Value, dims
 from outboard.ir.types import FLOAT32, INT64
 from outboard.lowering.interpolation import scaled_size
+from outboard.lowering.numeric import as_float
 from outboard.lowering.onnx.lists import require_count, sizes_in
 from outboard.lowering.onnx.precision import widened
 from outboard.ops.onnx import sampling as ops
@@ -108,7 +111,6 @@ def _resample(op: ops.Resize, x: Value, axis: int, new: Dim, scale: Scale) -> Va
     places = _places(op, old, new, scale)
     if op.mode == "nearest":
         return take(_rounded(places, op.nearest_mode))
-    prims.require_kind(x, "f")
     below = prims.apply("floor", places)
     fraction = places - below
     weights = {0: 1 - fraction, 1: fraction}
@@ -130,9 +132,11 @@ def _resample(op: ops.Resize, x: Value, axis: int, new: Dim, scale: Scale) -> Va
 def resize(op: ops.Resize) -> Value:
     if not (targets := _targets(op)):
         return op.x
+    x = op.x if op.mode == "nearest" else widened(as_float(op.x))
     if layer := _as_primitive(op, targets):
-        return prims.emit(layer, op.x)
-    x = widened(op.x) if op.mode == "cubic" else op.x
+        return prims.cast(prims.emit(layer, x), op.x.dtype)
     for target in targets:
         x = _resample(op, x, *target)
+    if op.mode == "cubic" and op.x.dtype.kind in "iu":  # It overshoots at an edge.
+        x = prims.clip(x, np.iinfo(op.x.dtype).min, np.iinfo(op.x.dtype).max)
     return prims.cast(x, op.x.dtype)
