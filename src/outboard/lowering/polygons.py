@@ -49,7 +49,8 @@ def _shared_area(a: tuple[Value, ...], b: tuple[Value, ...]) -> Value:
     one_way, other_way = (x0 < x1 for x0, _, x1, _ in pair)
     signed = prims.select(prims.equal(one_way, other_way), between, -between) * (right - left)
     return (
-        prims.apply("abs", prims.reduce("add", prims.select(left < right, signed, 0), [-2, -1])) / 4
+        prims.apply("abs", prims.reduce("add", prims.select(left < right, signed, 0), [-2, -1]))
+        * 0.25
     )
 
 

@@ -104,6 +104,9 @@ class Writer:
         if item in self._names:
             return self._names[item]
         match item.primitive:
+            case prims.Constant(array) if not array.size:  # OpenVINO would read it as a scalar.
+                zero = builder.constants.add(np.zeros((), array.dtype))
+                return builder.call("Expand", zero, sizes.vector(array.shape))
             case prims.Constant(array):
                 return self._name(array, role)
             case prims.Iota(size):
