@@ -35,7 +35,8 @@ from outboard.system.headroom import require_headroom
 # Takes the fraction of the objects that are built.
 Progress = Callable[[float], None]
 
-_KERNELS_PER_OBJECT = 4
+# Each object has a fixed cost, about that of one small kernel.
+_KERNELS_PER_OBJECT, _MOST_OBJECTS = 4, 64
 # The driver is long, and runs once for each call.
 _DRIVER_LEVEL, _SUPPORT_LEVEL = 0, 1
 # Address space for LLVM and its threads, which abort if they run out.
@@ -85,9 +86,10 @@ class Emitter:
     def units(self) -> Iterator[Unit]:
         """A few kernels at a time, so that LLVM can start on them, and then the driver."""
         target, kernels = self._schedule.target, self._schedule.kernels
+        batch = max(_KERNELS_PER_OBJECT, len(kernels) // _MOST_OBJECTS)
         for kernel in kernels:
             self.entries[kernel] = self._entry(kernel)
-            if len(self._pending) >= (1 if kernel is kernels[-1] else _KERNELS_PER_OBJECT):
+            if len(self._pending) >= (1 if kernel is kernels[-1] else batch):
                 yield Unit(self._pending, target)
                 self._pending = {}
         self.driver = Driver(self._schedule, self.entries)
@@ -124,7 +126,7 @@ def build(program: Program, schedule: Schedule, constants: Array, progress: Prog
         driver.steps,
         code,
         description,
-        [Extent(0, at, x.nbytes) for at, x in zip(layout.offsets, layout.arrays, strict=True)],
+        [Extent(0, *pair) for pair in zip(layout.offsets, layout.lengths, strict=True)],
         libraries,
     )
     nodes = list(schedule.body.graph.walk())

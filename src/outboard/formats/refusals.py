@@ -51,7 +51,7 @@ REFUSALS = (
         "Use reshape, slicing or cast instead",
     ),
     Refusal(
-        "margin_cross_entropy batch_fc rank_attention",
+        "margin_cross_entropy batch_fc rank_attention correlation",
         "Paddle has it for GPUs only",
         "Write it with plain operators, or export the model without it",
     ),

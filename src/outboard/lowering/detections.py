@@ -148,7 +148,7 @@ def _leading_survivors(op: _Greedy, scores: Value, passing: Value, boxes: Value)
         return [prims.reduce("maximum", is_short, [0]), wanted * _DEEPENING, positions]
 
     first = prims.constant(min(op.keep_top_k, MOST_ELEMENTS) * _DEEPENING, INT64)
-    _, positions = prims.while_loop(prims.constant(True), [first, prims.iota(0)], attempt)
+    _, positions = prims.while_loop(prims.constant(True), [first, prims.iota(0)], attempt, [(1, 0)])
     return _at_positions(scores, positions)
 
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from outboard import prims
 from outboard.errors import OperandError
-from outboard.ir import Dim, Value, dims
+from outboard.ir import Dim, Shape, Value, dims
 from outboard.ir.types import INT64
 from outboard.lowering import images
-from outboard.lowering.boxes import owners
+from outboard.lowering.boxes import halves, owners
 from outboard.ops.dispatch import lowers
 from outboard.ops.records import sampling as ops
 from outboard.prims.macro_ops import GridSample, RoiAlign, offer
@@ -153,33 +153,46 @@ def deformable_conv(op: ops.DeformableConv) -> Value:
     return prims.move_axis(out, -1, 1)
 
 
-def _bin_taps(op: ops.RoiAlign, axis: int) -> tuple[Value, Value]:
-    """The rows (0) or columns (1) that each bin reads, and their weights, as [box, bin, tap]."""
-    size, bins, dtype = op.x.shape[2 + axis], (op.pooled_height, op.pooled_width)[axis], op.x.dtype
-    corners = op.boxes * op.spatial_scale - (0.5 if op.aligned else 0)
-    start, end = (prims.along(_component(corners, 1, i - axis), 0, 3) for i in (1, 3))
-    length = (end - start if op.aligned else prims.maximum(end - start, 1)) / bins
-    most: Dim = op.sampling_ratio
+def _bin_taps(op: ops.RoiAlign) -> list[list[Value]]:
+    """The rows that each bin reads and their weights, as [box, bin, tap]; then the columns."""
+    # Both are computed together, over [box, x or y, bin, tap], which halves the kernels to compile.
+    bins, dtype = (op.pooled_width, op.pooled_height), op.x.dtype
+    size = prims.along(prims.from_sizes(op.x.shape[:1:-1]), 1, 4)
+    extent, corners = prims.cast(size, dtype), op.boxes * op.spatial_scale - 0.5 * op.aligned
+    start, end = (x[..., None, None] for x in halves(corners))
+    length = end - start if op.aligned else prims.maximum(end - start, 1)
+    length /= prims.along(prims.constant(bins, dtype), 1, 4)
+    most: Shape = (op.sampling_ratio,) * 2
     if op.sampling_ratio > 0:
         needed = prims.constant(op.sampling_ratio, INT64)
     else:
         # Every box gets as many samples as the largest needs; those it does not need weigh nothing.
         needed = prims.cast(prims.apply("ceil", length), INT64)
         largest = prims.maximum(prims.reduce("maximum", needed, [0]), 1)
-        (most,) = prims.to_sizes(largest, "samples", counts=True)
+        most = prims.to_sizes(largest, "samples", counts=True)
     # A sample has two taps: the elements on either side of it.
-    taps, count = prims.iota(2 * most, 2, 3), prims.cast(prims.maximum(needed, 1), dtype)
+    taps, count = (
+        prims.iota(2 * dims.maximum(*most), 3, 4),
+        prims.cast(prims.maximum(needed, 1), dtype),
+    )
     sample, side = taps / 2, prims.apply("modulo", taps, 2)
     within = (prims.cast(sample, dtype) + 0.5) / count
-    place = start + length * (prims.cast(prims.iota(bins, 1, 3), dtype) + within)
-    counted = (sample < needed) & (place >= -1) & (place <= size)
-    place = prims.clip(place, 0, size - 1)
+    place = start + length * (prims.cast(prims.iota(max(bins), 2, 4), dtype) + within)
+    counted = (sample < needed) & (place >= -1) & (place <= extent)
+    place = prims.clip(place, 0, extent - 1)
     below = prims.apply("floor", place)
     share = prims.select(side > 0, place - below, below + 1 - place)
     weight = prims.select(counted, share / count, 0)
     if op.context.writer >= (2, 3) and op.aligned:  # The mean of no samples is NaN.
         weight = prims.select(prims.equal(needed, 0), math.nan, weight)
-    return prims.clip(prims.cast(below, INT64) + side, 0, size - 1), weight
+    both = prims.clip(prims.cast(below, INT64) + side, 0, size - 1), weight
+    return [
+        [
+            prims.narrow(prims.narrow(x[:, axis], 1, 0, bins[axis]), 2, 0, 2 * most[axis])
+            for x in both
+        ]
+        for axis in (1, 0)
+    ]
 
 
 @lowers(ops.RoiAlign)
@@ -188,10 +201,10 @@ def roi_align(op: ops.RoiAlign, image: Value | None = None) -> Value:
     prims.require_rank(op.x, 4, what="the input")
     image = image or owners(op.boxes, op.boxes_num, op.x.shape[0], "boxes_num")
     prims.require_rank(op.boxes, 2, what="`boxes`")
-    prims.require_equal(op.boxes.shape[1], 4, "the number of coordinates in a box")
     # Over [box, bin's row, bin's column, tap's row, tap's column], and then with the taps as one.
-    rows, row_weights = (x[:, :, None, :, None] for x in _bin_taps(op, 0))
-    columns, column_weights = (x[:, None, :, None, :] for x in _bin_taps(op, 1))
+    down, across = _bin_taps(op)
+    rows, row_weights = (x[:, :, None, :, None] for x in down)
+    columns, column_weights = (x[:, None, :, None, :] for x in across)
     batch, channels, height, width = op.x.shape
     pixels, weights = (
         prims.reshape(x, (*x.shape[:3], dims.product(x.shape[3:])))

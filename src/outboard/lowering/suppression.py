@@ -108,22 +108,32 @@ def survivors(
         any_left = prims.from_sizes(waiting.size) > 0
         return any_left & (trips < limit) if limit >= 0 else any_left
 
-    def trip(trips: Value, bar: Value, kept: Value, waiting: Value, worst: Value) -> list[Value]:
+    def trip(trips: Value, kept: Value, waiting: Value, *falling: Value) -> list[Value]:
         starts = group_starts(prims.gather(groups, waiting))
         leaders = prims.gather(waiting, starts)
         kept = prims.scatter("set", kept, prims.constant(True), leaders)
-        latest = overlap(prims.gather(boxes, waiting), prims.gather(boxes, leaders))
-        # The bar may fall, and then applies to the boxes kept earlier as well.
-        worst = prims.maximum(prims.reshape(worst, waiting.shape), latest)
-        bar = prims.select(bar > 0.5, bar * eta, bar) if eta < 1 else bar
+        bar, worst = first_bar, overlap(prims.gather(boxes, waiting), prims.gather(boxes, leaders))
+        if falling:  # The lower bar applies to the boxes kept earlier as well.
+            bar, earlier = falling
+            bar = prims.select(bar > 0.5, bar * eta, bar)
+            worst = prims.maximum(prims.reshape(earlier, waiting.shape), worst)
         left = prims.true_positions((worst <= bar) & (starts < prims.iota(waiting.size)))
         waiting, worst = take(left, waiting, worst)
-        return [unfinished(trips + 1, waiting), trips + 1, bar, kept, waiting, worst]
+        return [
+            unfinished(trips + 1, waiting),
+            trips + 1,
+            kept,
+            waiting,
+            *[bar, worst][: len(falling)],
+        ]
 
     none, everyone = prims.constant(0, INT64), prims.iota(groups.size)
-    bar, kept = prims.constant(threshold, boxes.dtype), prims.full(groups.shape, False, BOOL)
-    initial = [none, bar, kept, everyone, prims.full(groups.shape, -float("inf"), boxes.dtype)]
-    kept = prims.while_loop(unfinished(none, everyone), initial, trip)[2]
-    if boxes.shape[1] == 4 and (eta >= 1 or threshold <= 0.5):
+    first_bar = prims.constant(threshold, boxes.dtype)
+    initial, shrinking = [none, prims.full(groups.shape, False, BOOL), everyone], [(2, 0)]
+    if falls := eta < 1 and threshold > 0.5:
+        initial += [first_bar, prims.full(groups.shape, -float("inf"), boxes.dtype)]
+        shrinking.append((4, 0))
+    kept = prims.while_loop(unfinished(none, everyone), initial, trip, shrinking)[1]
+    if boxes.shape[1] == 4 and not falls:
         offer(kept, Suppression(threshold, limit, pixel), boxes, groups)
     return prims.true_positions(kept)

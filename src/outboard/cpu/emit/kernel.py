@@ -15,7 +15,7 @@ from outboard.cpu.emit.code import Code
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec, VecLike
 from outboard.cpu.target import Target
-from outboard.ir import Condition, Dim, DType, Origin, Symbol, TensorType, Value
+from outboard.ir import Condition, Dim, DType, Origin, Shape, Symbol, TensorType, Value
 from outboard.ir.dims import Atom
 from outboard.ir.types import INT64
 
@@ -41,6 +41,7 @@ class KernelCode(Code):
         self._words = Memory.at(self, self.parameters[0], INT64)
         self._memories: dict[Value, Memory] = {}
         self._passed_factors: dict[int, Vec] = {}
+        self._image_sizes: dict[tuple[int, Dim], Dim] | None = None
 
     def lanes(self, dtype: DType) -> int:
         return self.target.lanes(dtype)
@@ -59,6 +60,19 @@ class KernelCode(Code):
         """`size` as an argument, even if it is known, so that more layers share this code."""
         with self.at_entry():
             return self.name(self._argument(size))
+
+    def pass_image_sizes(self) -> None:
+        """From here on `shape` hides heights and widths, so a pyramid's levels share the code."""
+        self._image_sizes = {}
+
+    def shape(self, shape: Shape) -> Shape:
+        """The sizes of a tensor, as this kernel should spell them."""
+        if (known := self._image_sizes) is None or len(shape) != 4:
+            return shape
+        for key in (1, shape[1]), (2, shape[2]):
+            if key not in known:
+                known[key] = 1 if key[1] == 1 else self.passed(key[1])
+        return shape[0], known[1, shape[1]], known[2, shape[2]], shape[3]
 
     @contextmanager
     def passing(self, stride: int) -> Iterator[None]:

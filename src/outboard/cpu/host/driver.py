@@ -17,6 +17,7 @@ from outboard.cpu.host.sampling import is_worth_skipping
 from outboard.cpu.kernels.sequential import split_entropy
 from outboard.cpu.schedule.steps import THREADS, HostStep, Kernel, Launch, Region, Schedule
 from outboard.cpu.select.products import Sparse
+from outboard.cpu.select.winograd import Stored
 from outboard.custom.library import Library
 from outboard.ir import Dim, Node, Origin, Shape, Value, dims
 from outboard.ir.types import BOOL, FLOAT64, INT64, MOST_ELEMENTS
@@ -34,6 +35,11 @@ class Entry(NamedTuple):
 
     number: int
     arguments: Sequence[Argument]
+
+
+def _factors(value: Value) -> tuple[Dim, ...]:
+    """Its sizes, whatever their order."""
+    return tuple(sorted((size for size in value.shape if size != 1), key=hash))
 
 
 class Driver:
@@ -69,14 +75,14 @@ class Driver:
 
     def _region(self, region: Region, arguments: Sequence[Vec]) -> None:
         self._addresses.update(zip(region.graph.inputs, arguments, strict=True))
-        possible = {value.shape for value in region.graph.inputs}
+        possible = {_factors(value) for value in region.graph.inputs}
         for step in region.steps:
             nodes = (
                 step.group.all_nodes if isinstance(step, Launch) else [step.node] * step.is_alias
             )
             for node in nodes:
-                if node.result.shape not in possible:
-                    possible.add(node.result.shape)
+                if (factors := _factors(node.result)) not in possible:
+                    possible.add(factors)
                     self._require_possible(node.result)
             if isinstance(step, Launch):
                 self._launch(step)
@@ -89,7 +95,7 @@ class Driver:
                 )
 
     def _address(self, value: Value) -> Vec:
-        if value.node and isinstance(value.primitive, prims.Constant):
+        if value.node and isinstance(value.primitive, Stored):
             return self._constant(value.node)
         return self._addresses[value]
 
@@ -133,10 +139,12 @@ class Driver:
     def _reserve(self, slot: int, factors: Shape, origin: Origin | None) -> Vec:
         """The address of a slot that holds at least the product of `factors`, in bytes."""
         code, estimate = self.code, number(1, FLOAT64)
-        for factor in factors:  # In floating point, where a huge size cannot wrap around.
-            estimate *= code.integer(factor).cast(FLOAT64)
-        size = code.let(estimate)
-        size = select((size >= 0) & (size < float(MOST_ELEMENTS)), size, -1).cast(INT64)
+        if (size := code.remembered.get(factors)) is None:
+            for factor in factors:  # In floating point, where a huge size cannot wrap around.
+                estimate *= code.integer(factor).cast(FLOAT64)
+            size = code.let(estimate)
+            size = select((size >= 0) & (size < float(MOST_ELEMENTS)), size, -1).cast(INT64)
+            size = code.remembered[factors] = code.let(size)
         code.call("reserve", self._base, self._base + 8 * self._slot_word(slot), size)
         address = self._in_slot(slot)
         with code.when(address.equals(0)):

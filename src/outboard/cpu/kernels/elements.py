@@ -39,7 +39,7 @@ class Elements:
         """A store to memory that is not in the cache waits for it to be read, as a load does."""
         root = self.group.root
         if root not in self.code.local:
-            offset = ravel(self._root_index(index), root.shape)
+            offset = ravel(self._root_index(index), self.code.shape(root.shape))
             for value in (root, *self.group.residuals):
                 self.code.memory(value).prefetch(offset, count)
 
@@ -65,13 +65,15 @@ class Elements:
         self._anchor_result = None
 
     def store(self, index: Shape, value: Vec) -> None:
-        self.code.memory(self.group.root)[ravel(index, self.group.root.shape)] = value
+        self.code.memory(self.group.root)[ravel(index, self.code.shape(self.group.root.shape))] = (
+            value
+        )
 
     def read(self, value: Value, index: Shape) -> Vec:
         if (fill := immediate(value)) is not None:
             return number(fill, value.dtype)
         if value.node is None or not self.group.computes(value):
-            return self.code.memory(value)[ravel(index, value.shape)]
+            return self.code.memory(value)[ravel(index, self.code.shape(value.shape))]
         if value.node is self.group.anchor:
             assert self._anchor_result is not None
             return self._anchor_result
@@ -108,7 +110,9 @@ class Elements:
             case prims.Sizes(elements, shape, dtype):
                 offset, result = code.integer(ravel(index, shape)), number(0)
                 for place, element in enumerate(elements):
-                    result = select(offset.equals(place), code.integer(element), result)
+                    # The driver works out each formula, so more kernels share their code.
+                    size = element if isinstance(element, int) else code.passed(element)
+                    result = select(offset.equals(place), code.integer(size), result)
                 return result.cast(dtype)
             case prims.Gather(axis):
                 table, *indices = node.operands

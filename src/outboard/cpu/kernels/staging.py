@@ -36,11 +36,12 @@ class Patch:
     def fill(self, image: Dim, corner: Shape, extent: Shape, group: Dim = 0) -> None:
         """Stage the `extent` positions from `corner`, with the channels of one group."""
         code, x, length = self._elements.code, self._x, extent[-1]
+        shape = code.shape(x.shape)
         begin = code.name(dims.clamp(-corner[-1], 0, length))
-        end = code.name(dims.clamp(x.shape[-2] - corner[-1], begin, length))
+        end = code.name(dims.clamp(shape[-2] - corner[-1], begin, length))
         with code.loops(extent[:-1]) as outer:
             source = shifted(outer, corner[:-1])
-            real = code.name(dims.choose(is_inside(source, x.shape[1:-2]), end - begin, 0))
+            real = code.name(dims.choose(is_inside(source, shape[1:-2]), end - begin, 0))
             start, row = code.name(self.offset((*outer, 0))), (image, *map(code.name, source))
             with code.loop(length - real) as blank:
                 first = start + dims.choose(blank >= begin, blank + real, blank) * self._place_step

@@ -68,7 +68,13 @@ def _transform_outputs(code: KernelCode, m: int, values: list[Vec]) -> list[Vec]
 class _Winograd:
     def __init__(self, elements: Elements, conv: Winograd, box: Box, scratch: Scratch) -> None:
         self.elements, self.code = elements, elements.code
-        self.conv, self.tile, self.grid = conv.primitive, conv.tile, conv.grid
+        self.conv, self.tile = conv.primitive, conv.tile
+        # This is the costliest kernel to compile, and it gains little from knowing these sizes.
+        self.code.pass_image_sizes()
+        self.shape, self.x_shape = self.code.shape(self.conv.shape), self.code.shape(conv.x.shape)
+        self.grid = self.shape[0], *map(self.code.passed, conv.grid[1:])
+        side, length, depth = scratch["patch"].shape
+        scratch["patch"].shape = side, self.code.passed(length), depth
         self.x, self.weights, self.channels = conv.x, conv.weights, conv.depth
         self.m, self.side, self.places = self.conv.m, conv.side, conv.side**2
         self.pitch = conv.pitch
@@ -95,7 +101,7 @@ class _Winograd:
 
     def _middle(self, axis: int, cell: Dim) -> list[Dim]:
         """Places in a cell, one of which every real output's window holds."""
-        last = self.conv.shape[axis] - cell * self.m
+        last = self.shape[axis] - cell * self.m
         return [self.code.name(dims.minimum(k, last)) for k in range(2, self.m // 2 + 2)]
 
     def _transform_cell(self, cell: Dim, left: Dim, middle: list[tuple[Dim, Dim]]) -> None:
@@ -183,7 +189,7 @@ class _Winograd:
             return None
         each = dims.static(dims.ceildiv(self.m * self.channels, portions))
         share = (panel * self.side + place % self.side) * self.cells.count + at.first
-        first = following + place // self.side * self.x.shape[-2] * self.channels + share * each
+        first = following + place // self.side * self.x_shape[-2] * self.channels + share * each
         return inner_loop.Prefetch(
             self.code.memory(source), self.code.name(first, UNBOUNDED), at.tile.rows * each
         )
@@ -215,7 +221,7 @@ class _Winograd:
 
         finish_row = self._transform(_transform_outputs, read, width)
         results = Memory.on_stack(code, m * width, self.x.dtype)
-        _, height, length, _ = self.conv.shape
+        _, height, length, _ = self.shape
         with code.loop(dims.minimum(height - row * m, m)) as i:
             for is_direct in code.rarely(self.is_direct[cell]):
                 values = self._sum_directly(cell, panel, i, channel) if is_direct else finish_row(i)
@@ -230,7 +236,7 @@ class _Winograd:
         self._prepare()
         (image, row, column), top = unravel(self.cells.end, self.grid), self.conv.before[0]
         corner = image, row * self.m - top, column * self.m, 0
-        following = code.name(ravel(corner, self.x.shape), UNBOUNDED)
+        following = code.name(ravel(corner, self.x_shape), UNBOUNDED)
         with code.loop(self.panels.count, self.panels.start) as panel:
             with code.loop(self.places) as place:
                 self._multiply(following, panel, place)

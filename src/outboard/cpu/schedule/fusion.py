@@ -13,13 +13,14 @@ from outboard import prims
 from outboard.cpu import packed
 from outboard.cpu.group import CHEAP_FUNCTIONS, SHORT_CHAIN, VIEWS, Group, immediate
 from outboard.cpu.schedule.steps import HostStep, Launch, Region
+from outboard.cpu.select.winograd import Stored
 from outboard.ir import Graph, Node, Value, dims
 from outboard.ir.shapes import reshape_groups
 from outboard.passes.patterns import repeats
 
 _CHEAP = (*VIEWS, prims.Iota, prims.Sizes)
 _FUSIBLE = (*_CHEAP, prims.Elementwise, prims.Gather, prims.Pad, prims.Concat)
-_WITHOUT_KERNEL = (prims.Constant, prims.Guard, prims.ReadSizes, prims.Control, prims.CustomCall)
+_WITHOUT_KERNEL = Stored | prims.Guard | prims.ReadSizes | prims.Control | prims.CustomCall
 _WITHOUT_EPILOGUE = (packed.PackColumns, prims.Scatter)
 # Keeps kernels quick to compile, and the recursion that generates them shallow.
 _LARGEST_GROUP = 64
@@ -63,7 +64,7 @@ class _Fuser:
 
     def run(self) -> list[Group | Node]:
         for node in self._graph.nodes:
-            if not isinstance(node.primitive, _FUSIBLE + _WITHOUT_KERNEL):
+            if not isinstance(node.primitive, (*_FUSIBLE, _WITHOUT_KERNEL)):
                 self._take_epilogue(node)
             elif self._is_index_arithmetic(node):
                 self._index_arithmetic.add(node.result)
@@ -150,7 +151,7 @@ class _Fuser:
     def _place(self, node: Node) -> None:
         """Runs after every user of the node has been placed."""
         if isinstance(node.primitive, _WITHOUT_KERNEL):
-            if not isinstance(node.primitive, prims.Constant):
+            if not isinstance(node.primitive, Stored):
                 self._steps[node] = node
                 self._in_memory.update(node.operands)
             return

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from outboard import prims
 from outboard.cpu.schedule.steps import HostStep, Launch, Region, Schedule
+from outboard.cpu.select.winograd import Stored
 from outboard.ir import Node, Value, dims
 
 
@@ -40,7 +41,7 @@ def _verify_region(
             homes[value], contents[slot] = (slot, value), value
 
     def read(*values: Value) -> None:
-        for value in (x for x in values if not isinstance(x.primitive, prims.Constant)):
+        for value in (x for x in values if not isinstance(x.primitive, Stored)):
             assert value in homes, f"{value} is read before it is made"
             if home := homes[value]:
                 assert contents[home[0]] is home[1], f"{value} in slot {home[0]} is overwritten"
@@ -70,5 +71,5 @@ def _verify_region(
             assert source == (homes[delivery.value] or [None])[0], "the wrong memory is exchanged"
         if source != delivery.slot:
             contents[delivery.slot] = contents[delivery.slot if source is None else source] = None
-    work = (node for node in graph.nodes if not isinstance(node.primitive, prims.Constant))
+    work = (node for node in graph.nodes if not isinstance(node.primitive, Stored))
     assert computed.issuperset(work), "a node is in no step"

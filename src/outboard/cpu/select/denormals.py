@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from outboard import prims
 from outboard.cpu.group import Group
 from outboard.cpu.packed import Packed
+from outboard.cpu.select.winograd import Stored
 from outboard.ir import Array
 from outboard.ir.types import FLOAT32
 
@@ -30,5 +30,5 @@ def _has_dead_weights(weights: Array) -> bool:
 
 def flushes_denormals(group: Group) -> bool:
     products = (node for node in group.all_nodes if isinstance(node.primitive, Packed))
-    weights = (prims.known(node.operands[1]) for node in products)
-    return any(w is not None and w.dtype == FLOAT32 and _has_dead_weights(w) for w in weights)
+    weights = (w.array for node in products if isinstance(w := node.operands[1].primitive, Stored))
+    return any(w.dtype == FLOAT32 and _has_dead_weights(w) for w in weights)

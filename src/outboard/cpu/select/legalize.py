@@ -20,7 +20,7 @@ from outboard.cpu.packed import (
 from outboard.cpu.select import winograd
 from outboard.cpu.select.microkernel import choose_microkernel
 from outboard.cpu.target import Target
-from outboard.ir import Array, Dim, Graph, Node, Primitive, Shape, Value, dims
+from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
 from outboard.ir.shapes import shifted
 from outboard.ir.types import FLOAT32
 from outboard.passes import widen_halves
@@ -35,7 +35,6 @@ class _Legalizer(prims.Rewriter):
     def __init__(self, target: Target) -> None:
         super().__init__()
         self._target = target
-        self._transformed: dict[prims.Constant, Array] = {}
 
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
         match primitive:
@@ -108,10 +107,7 @@ class _Legalizer(prims.Rewriter):
         is_3x3 = is_plain and window == [3, 3] and x.dtype == FLOAT32
         if is_3x3 and m and array is not None and winograd.suits(array):
             tile = choose_microkernel(self._target, x.dtype, winograd.CELLS, inputs, outputs, run=1)
-            # The heads of a detector apply one filter on every level of a pyramid.
-            if (key := prims.Constant(array)) not in self._transformed:
-                self._transformed[key] = winograd.transform_filters(array, m)
-            panels = prims.move_axis(_panels(prims.constant(self._transformed[key]), tile), 1, 0)
+            panels = prims.emit(winograd.WinogradPanels(array, m, tile.width))
             return prims.emit(WinogradConv(shape, work, tile, m, before), x, panels)
         return self._dense_conv(conv, x, filters, shape, work)
 

@@ -7,11 +7,15 @@ polynomials are evaluated at 0, at pairs ±p, and at infinity.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.polynomial import polynomial
 
-from outboard.ir import Array
+from outboard import prims
+from outboard.cpu.packed import PackColumns
+from outboard.ir import Array, Primitive, TensorType
 
 # The points p for each m. For m = 4 these lose about a bit less than the usual 1 and 2.
 _PAIRS = {2: (1.0,), 4: (0.625, 1.5)}
@@ -74,3 +78,38 @@ def transform_filters(filters: Array, m: int) -> Array:
     for channel in range(inputs):  # One at a time, so that the float64 sums stay in the cache.
         transformed[:, channel] = both_axes @ taps[:, channel]
     return transformed
+
+
+@dataclass(frozen=True, eq=False)
+class WinogradPanels(Primitive):
+    """A constant: the filters in `array`, transformed and packed as `WinogradConv` takes them.
+
+    It is up to four times their size, so it is computed only as the block of constants is filled.
+    """
+
+    array: Array
+    m: int
+    width: int
+
+    def _identity(self) -> object:
+        """Layers may share a filter, as a detector's heads do on each level of a pyramid."""
+        return id(self.array), self.m, self.width
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, WinogradPanels) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def infer(self) -> TensorType:
+        outputs, inputs = self.array.shape[:2]
+        shape = -(-outputs // self.width), (self.m + 2) ** 2, inputs, self.width
+        return TensorType(self.array.dtype, shape)
+
+    def evaluate(self) -> Array:
+        transformed = transform_filters(self.array, self.m)
+        return PackColumns(self.width).evaluate(transformed).swapaxes(0, 1)
+
+
+# The primitives whose results lie in the block of constants.
+Stored: TypeAlias = prims.Constant | WinogradPanels
