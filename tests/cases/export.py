@@ -210,6 +210,8 @@ def export_apart(case, folder):
         target=export, args=(case, folder), name=folder.name
     )
     child.start()
+    child.join(60)
+    child.kill()  # Paddle can hang in its handler for a crash.
     child.join()
     if child.exitcode:
         shutil.rmtree(folder, ignore_errors=True)

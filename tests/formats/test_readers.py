@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import outboard
@@ -179,3 +180,13 @@ def test_missing_parameters(tmp_path):
 def test_only_a_quantisers_scale_may_be_stored_with_more_axes(tmp_path):
     files = pir_files() | {"inference.pdiparams": record(B[None]) + record(W)}
     refused(tmp_path, files, r"'w_10' the shape \[1, 3\], but the graph declares \[3\]")
+
+
+@pytest.mark.parametrize("files", [pir_files, legacy_files])
+def test_bfloat16_weights_are_widened(tmp_path, files):
+    halves = (W.view(np.uint32) >> 16).astype(np.uint16)
+    parameters = record(B) + record(halves, dtype=22)
+    program = outboard.load(write(tmp_path, files() | {"inference.pdiparams": parameters}))
+    widened = program.weights["w_2"]
+    assert widened.dtype == np.float32
+    np.testing.assert_array_equal(widened.view(np.uint32), W.view(np.uint32) & 0xFFFF0000)

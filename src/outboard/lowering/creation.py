@@ -167,6 +167,8 @@ def logspace(op: ops.Logspace) -> Value:
 @lowers(ops.TrilIndices, ops.TriuIndices)
 def triangle_indices(op: ops.TriangleIndices) -> Value:
     """Row by row, so that the work follows the triangle and not the whole matrix."""
+    if min(op.rows, op.cols) < 0:
+        raise OperandError(f"a matrix cannot have {op.rows} rows and {op.cols} columns.")
     rows, offset = prims.iota(op.rows), max(min(op.offset, op.cols), -op.rows - 1)
     is_lower = isinstance(op, ops.TrilIndices)
     cuts = prims.clip(rows + (offset + is_lower), 0, op.cols)

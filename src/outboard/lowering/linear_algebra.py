@@ -163,7 +163,9 @@ def with_last(rank: int, first: int, second: int) -> list[int]:
 
 @lowers(ops.Trace)
 def trace(op: ops.Trace) -> Value:
-    x = prims.transpose(op.x, with_last(op.x.rank, op.axis1, op.axis2))
+    *others, rows, columns = with_last(op.x.rank, op.axis1, op.axis2)
+    pair = sorted([rows, columns]) if op.context.writer < (3, 0) else [rows, columns]
+    x = prims.transpose(op.x, others + pair)
     return at_writers_rank(prims.reduce("add", offset_diagonal(x, op.offset), [-1]), op.context)
 
 

@@ -17,7 +17,7 @@ def products(x, y, v):
         paddle.cross(x, x * x, axis=1),
         paddle.cross(y, y * y),
         paddle.kron(x, y),
-        paddle.trace(x, 1, 1, 2),
+        paddle.trace(x, 1, 2, 1),
         paddle.trace(y),
         paddle.diag_embed(y, -1, 0, 2),
         linalg.multi_dot([v, y, y.t(), y]),

@@ -97,6 +97,7 @@
     axis1: {type: int, default: 0}
     axis2: {type: int, default: 1}
   legacy: {x: Input}
+  notes: In a file from Paddle 2, the earlier of the two axes always holds the rows.
 
 - op: diag_embed
   doc: Square matrices on the axes `dim1` and `dim2`, with the last axis of x on a diagonal.
