@@ -130,12 +130,17 @@ def _einsum(use: Use) -> Any:
     return _product(lambda *operands: use.lower(operands=operands), factors)
 
 
+def _aligned(use: Use) -> tuple[Complex, Complex]:
+    x, y, axis = operand(use, "x"), operand(use, "y"), use.arguments.get("axis", -1)
+    reals, imags = aligned(x.real, y.real, axis), aligned(x.imag, y.imag, axis)
+    return Complex(reals[0], imags[0]), Complex(reals[1], imags[1])
+
+
 def _divide(use: Use) -> Any:
     if not isinstance(use.arguments.get("y"), Complex):
         return _by_parts(["x"], use)
-    x, y, axis = operand(use, "x"), operand(use, "y"), use.arguments.get("axis", -1)
-    reals, imags = aligned(x.real, y.real, axis), aligned(x.imag, y.imag, axis)
-    return Complex(reals[0], imags[0]) / Complex(reals[1], imags[1])
+    x, y = _aligned(use)
+    return x / y
 
 
 def _cast(use: Use) -> Any:
@@ -178,6 +183,14 @@ def _pow(use: Use) -> Complex:
         return functools.reduce(Complex.__mul__, [x] * int(exponent))
     size, exponent = promoted(_size(x), prims.as_value(exponent, x.real.dtype))
     return Complex.turned(_angle(x) * exponent) * size**exponent
+
+
+def _elementwise_pow(use: Use) -> Complex:
+    x, y = _aligned(use)
+    size, angle = _size(x), _angle(x)
+    log = prims.apply("log", prims.select(size > 0, size, 1))
+    length = size**y.real * prims.apply("exp", -y.imag * angle)
+    return Complex.turned(y.real * angle + y.imag * log) * length
 
 
 def _function(formula: Callable[[Complex], Value | Complex], use: Use) -> Value | Complex:
@@ -224,6 +237,7 @@ COMPLEX_RULES.update(
     divide=_divide,
     einsum=_einsum,
     pow=_pow,
+    elementwise_pow=_elementwise_pow,
     equal=functools.partial(_equality, "and"),
     not_equal=functools.partial(_equality, "or"),
 )

@@ -53,6 +53,8 @@ def functions(x):
         paddle.sqrt(z),
         paddle.square(z),
         paddle.pow(z, 2.5),
+        z**2,
+        paddle.pow(z, z.conj() * 0.5),
         paddle.reciprocal(z),
         paddle.linalg.inv(square),
         paddle.full_like(z, 2) * z,
