@@ -61,7 +61,9 @@ def test_fixtures_cover_every_version_and_word():
 
 def _concrete(base):
     for kind in base.__subclasses__():
-        yield from _concrete(kind) if kind.__subclasses__() else [kind]
+        # A back end may refine a primitive, which does not make that one abstract.
+        is_abstract = any(k.__module__.startswith("outboard.prims") for k in kind.__subclasses__())
+        yield from _concrete(kind) if is_abstract else [kind]
 
 
 def test_the_vocabulary_has_every_primitive_and_field():
