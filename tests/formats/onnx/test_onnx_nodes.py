@@ -20,6 +20,8 @@ pytestmark = pytest.mark.xdist_group("onnx nodes")
 # ONNX has no cases of plain tensors for these. test_onnx_models.py has some.
 OPERATORS = [schema.name for schema in SCHEMAS if not re.search("Random|Sequence", schema.name)]
 OPERATORS += ["Constant", "Identity", "If", "Loop"]
+# ONNX takes seconds to make the cases of these.
+SLOW = ("AveragePool", "GridSample", "MaxPool", "Resize", "SoftmaxCrossEntropyLoss")
 # Those whose modules are not named after them.
 MODULES = {"BatchNormalization": "batchnorm", "InstanceNormalization": "instancenorm"}
 MODULES |= {"SoftmaxCrossEntropyLoss": "softmaxcrossentropy", "Scatter": "scatterelements"}
@@ -117,7 +119,9 @@ def check(case, path, run):
                 np.testing.assert_array_equal(got, wanted, variant)
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize(
+    "operator", [pytest.param(x, marks=[pytest.mark.integration] * (x in SLOW)) for x in OPERATORS]
+)
 def test_node_cases(operator, tmp_path):
     faults = []
     for case in cases_of(operator):
