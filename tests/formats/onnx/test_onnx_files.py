@@ -149,7 +149,7 @@ def test_all_that_is_unsupported_is_named_at_once(tmp_path):
         "Det (2×)",
         "com.microsoft.Attention (1×)",
         "Relu with leak=1 (1×)",
-        "Cast with to='bfloat16' (1×)",
+        "Cast with to='BFLOAT16' (1×)",
         "Constant of uint64 (1×)",
         "Loop with no trip count and no condition (1×)",
     ]

@@ -56,7 +56,9 @@ def _as_array(value: object) -> object:
 
 def _for_field(field: Field | None, value: object) -> object:
     if field and field.type == "dtype" and isinstance(value, int):
-        return type_name(value) if value else None
+        # Paddle's rules take a few more types than ONNX's. In capitals, those are refused.
+        name = type_name(value)
+        return (name if name in DTYPES else name.upper()) if value else None
     return _as_array(value) if field and field.type == "Tensor" and type(value) is list else value
 
 
