@@ -90,3 +90,12 @@ def test_polygons_that_touch_or_coincide_overlap_as_rectangles_do(turn):
     wanted = np.array(list(map(overlap, *boxes)))
     np.testing.assert_allclose(got, wanted, atol=1e-9)
     assert (got[wanted == 0] == 0).all()
+
+
+@pytest.mark.parametrize(("counts", "message"), [([5, -2], "below zero"), ([1, 1], "sum of")])
+def test_counts_must_account_for_the_boxes(counts, message):
+    levels = {"min_level": 2, "max_level": 5, "refer_level": 4, "refer_scale": 224}
+    specs = [TensorSpec("boxes", "float32", [None, 4]), TensorSpec("counts", "int32", [None])]
+    program = outboard.trace(lambda b, n: ops.distribute_fpn_proposals(b, n, **levels)[2], specs)
+    with pytest.raises(OutboardError, match=f"distribute_fpn_proposals.*{message}"):
+        outboard.interpret(program, {"boxes": np.ones((3, 4)), "counts": counts})

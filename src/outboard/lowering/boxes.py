@@ -57,7 +57,9 @@ def owners(boxes: Value, counts: Value | None, batch: Dim, name: str) -> Value:
         prims.require(dims.equal(batch, 1), message, batch)
         return prims.full(boxes.shape[:1], 0, INT64)
     counts = prims.cast(prims.conform(counts, [batch], f"`{name}`"), INT64)
-    (total,) = prims.to_sizes(prims.reduce("add", counts, [0]), "boxes")
+    both = prims.stack([counts, prims.cast(counts < 0, INT64)], 0)
+    total, negative = prims.to_sizes(prims.reduce("add", both, [1]), "boxes")
+    prims.require(negative <= 0, f"`{name}` has {{}} counts below zero.", negative)
     prims.require_equal(total, boxes.shape[0], f"the sum of `{name}`")
     return image_of_each(counts, boxes.shape[0])
 
