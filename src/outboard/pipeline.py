@@ -13,6 +13,7 @@ from outboard.cpu.select.legalize import legalize
 from outboard.cpu.target import Target
 from outboard.ir import Graph
 from outboard.ir.printer import format_graph
+from outboard.prims.calls import require_no_calls
 from outboard.program import Program, graph_of
 from outboard.runtime.artifact import Artifact
 from outboard.system.headroom import helper_thread
@@ -54,6 +55,8 @@ def listing(stage: str, graph: Graph, target: Target, threads: int) -> str:
 
 
 def build_artifact(program: Program, target: Target, progress: Progress) -> Artifact:
+    if target.system != "linux":
+        require_no_calls(graph_of(program), "code for Windows", "Compile it for Linux")
     progress("Simplifying", 0)
     with ffi.preparing_errors():
         schedule = schedule_for(graph_of(program), target)

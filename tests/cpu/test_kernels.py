@@ -24,7 +24,7 @@ def target(request, monkeypatch, tmp_path):
     target, native = request.param, find_target()
     shape = {x: getattr(target, x) for x in ("vector_bytes", "registers", "microkernels")}
     built = target if target.runs_here else replace(native, **shape)
-    monkeypatch.setattr(building, "find_target", lambda _: replace(built, name=native.name))
+    monkeypatch.setattr(building, "find_target", lambda _: replace(built, level=native.level))
     monkeypatch.setenv("OUTBOARD_CACHE", str(tmp_path))
     return target
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -66,7 +67,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         print_error("there is not enough memory. Use a smaller input.")
         sys.exit(1)
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno != (errno.EINVAL if sys.platform == "win32" else errno.EPIPE):
+            raise  # Anything but a closed pipe.
         # Python flushes once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

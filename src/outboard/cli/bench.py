@@ -15,6 +15,7 @@ import typer
 from outboard.cli import options, terminal
 from outboard.cli.timing import runs_that_fit, time_run
 from outboard.cli.workload import prepare_any
+from outboard.system.executable import c_function
 
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 
@@ -58,10 +59,13 @@ def _peak_memory() -> int:
     with contextlib.suppress(OSError):
         if found := re.search(rb"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_bytes()):
             return int(found[1]) * 1024
-    import resource  # Windows lacks it, and the other commands should still load there.
+    if sys.platform == "win32":
+        counters = np.zeros(9, np.int64)  # The second is the peak working set; -1 is this process.
+        c_function("K32GetProcessMemoryInfo", 3)(-1, counters.ctypes.data, counters.nbytes)
+        return int(counters[1])
+    import resource
 
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 def _print_report(report: dict[str, Any]) -> None:

@@ -78,7 +78,9 @@ def export(
     path = as_path(default if output is None else output, "the output")
     if to == Format.c:
         name = "model" if name is None else name
-        saved = compiled_file(model, shapes, custom_ops, target, lambda: checked_paths(path, name))
+        saved = compiled_file(
+            model, shapes, custom_ops, target, lambda: checked_paths(path, name, target)
+        )
         write_library(saved, path, name)
         return _report(path, to, {"name": name}, as_json)
     operators = read_operators(model, custom_ops)

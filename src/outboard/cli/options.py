@@ -63,7 +63,7 @@ Target = Annotated[
     typer.Option(
         "--target",
         metavar="CPU",
-        help=f"One of native, {', '.join(target.name for target in TARGETS)}.",
+        help=f"native, {', '.join(x.level for x in TARGETS)}; windows, or such as windows-avx2.",
     ),
 ]
 Specialize = Annotated[

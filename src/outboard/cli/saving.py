@@ -13,6 +13,7 @@ from outboard.lowering.loading import read_operators
 from outboard.runtime.saved import SavedFile
 from outboard.store.building import fetch_or_build
 from outboard.store.rebuilding import with_every_target
+from outboard.system.instruction_sets import GENERAL_NAMES
 
 
 def compiled_file(
@@ -29,4 +30,4 @@ def compiled_file(
         check_output()
         given = parse_shapes(declared_inputs(operators), shapes or ())
         file, _ = fetch_or_build(lower_with_shapes(operators, given), name, report)
-        return with_every_target(file, report) if target == "native" else file
+        return with_every_target(file, report) if target in GENERAL_NAMES else file

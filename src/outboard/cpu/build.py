@@ -23,7 +23,7 @@ from outboard.cpu.kernels.signature import signature
 from outboard.cpu.kernels.task import emit_kernel
 from outboard.cpu.linker import link
 from outboard.cpu.schedule.steps import Kernel, Schedule
-from outboard.cpu.target import TARGETS, Target
+from outboard.cpu.target import Target, find_target
 from outboard.ir import Array, Value
 from outboard.prims.random import streams
 from outboard.program import Program
@@ -52,10 +52,8 @@ def support_unit(target: Target) -> Unit:
 
 
 @functools.cache
-def _support_object(architecture: str) -> bytes:
-    """For the least of its targets, as nothing in it is hot."""
-    least = [target for target in TARGETS if target.architecture == architecture][-1]
-    return support_unit(least).object_code()
+def _support_object(target: str) -> bytes:
+    return support_unit(find_target(target)).object_code()
 
 
 class Emitter:
@@ -107,7 +105,8 @@ def build(program: Program, schedule: Schedule, constants: Array, progress: Prog
     require_headroom(_LLVM_BYTES)
     threads, emitter = ThreadPoolExecutor(usable_cpus(), "outboard-build"), Emitter(schedule)
     try:
-        jobs = [threads.submit(_support_object, schedule.target.architecture)]
+        # For the least of the family, as nothing in it needs vectors.
+        jobs = [threads.submit(_support_object, schedule.target.family[-1])]
         jobs += (threads.submit(unit.object_code) for unit in emitter.units())
         driver, objects = emitter.driver, []
         for job in jobs:

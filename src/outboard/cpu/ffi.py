@@ -19,7 +19,8 @@ _ACTION_BYTES = 512  # More than any platform's `struct sigaction`.
 
 def import_quietly() -> None:
     """As it loads, it takes over SIGSEGV, which the host may use: faulthandler and JVMs do."""
-    if "tvm_ffi" in sys.modules:
+    if "tvm_ffi" in sys.modules or sys.platform == "win32":
+        importlib.import_module("tvm_ffi")
         return
     sigaction, action = ctypes.CDLL(None).sigaction, ctypes.create_string_buffer(_ACTION_BYTES)
     sigaction(signal.SIGSEGV, None, action)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +21,6 @@ class Target(InstructionSet):
     llvm_unused: tuple[str, ...] = ()
     # A target whose panels of weights this one takes where it can, so that a file holds them once.
     panels_of: str = ""
-    system: str = sys.platform
     # For each core. A target stands for many CPUs, so these are what nearly all of them have.
     l1_bytes: int = 32 << 10
     l2_bytes: int = 512 << 10
@@ -33,7 +31,7 @@ class Target(InstructionSet):
 
     @property
     def triple(self) -> str:
-        """The linker reads ELF, whatever the system."""
+        """The linker reads ELF, whatever the system and its calling convention."""
         return f"{self.architecture}-unknown-{self.system}-elf"
 
 
@@ -45,19 +43,19 @@ _SCALAR_EXTRAS = ("bmi", "bmi2", "lzcnt", "movbe")
 _SIGN_MASKS = ("avx512bw", "avx512dq")
 
 
-def _target(name: str, *choices: Any, **options: Any) -> Target:
-    base = find_instruction_set(name)
-    return Target(base.name, base.architecture, base.features, *choices, **options)
-
-
-TARGETS = (
-    _target("avx512", "x86-64-v4", 64, 32, microkernels.AVX512, _SCALAR_EXTRAS + _SIGN_MASKS),
-    _target("avx2", "x86-64-v3", 32, 16, microkernels.AVX2, _SCALAR_EXTRAS),
-    # Without fused multiply-adds, arithmetic limits a tile of any shape.
-    _target("x86-64", "x86-64", 16, 16, microkernels.SSE2, panels_of="avx2"),
-    _target("neon", "generic", 16, 32, microkernels.NEON),
-)
+_LEVELS: dict[str, tuple[Any, ...]] = {
+    "avx512": ("x86-64-v4", 64, 32, microkernels.AVX512, _SCALAR_EXTRAS + _SIGN_MASKS),
+    "avx2": ("x86-64-v3", 32, 16, microkernels.AVX2, _SCALAR_EXTRAS),
+    # Without fused multiply-adds, arithmetic limits a tile of any shape, so it can share AVX2's.
+    "x86-64": ("x86-64", 16, 16, microkernels.SSE2, (), "linux-avx2"),
+    "neon": ("generic", 16, 32, microkernels.NEON),
+}
 
 
 def find_target(name: str = "native") -> Target:
-    return next(target for target in TARGETS if target.name == find_instruction_set(name).name)
+    base = find_instruction_set(name)
+    return Target(base.system, base.level, base.architecture, base.features, *_LEVELS[base.level])
+
+
+# One for each level.
+TARGETS = tuple(find_target(f"linux-{level}") for level in _LEVELS)

@@ -17,9 +17,9 @@ from outboard.custom.library import Library, Recipe
 from outboard.custom.native import LoadError
 from outboard.custom.toolchain import BuildError, ClashError
 from outboard.custom.words import INTERFACE
-from outboard.errors import InputError, ModelFileError, printable
+from outboard.errors import InputError, ModelFileError, UnsupportedError, printable
 from outboard.system import cache
-from outboard.system.instruction_sets import cpu_features, host_architecture
+from outboard.system.instruction_sets import HOST_SYSTEM, cpu_features, host_architecture
 
 _SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
 # What changes the files that a compiler finds.
@@ -28,6 +28,10 @@ _ENVIRONMENT = ("CXX", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 
 def build(sources: Sequence[Path], flags: Sequence[str]) -> list[Library]:
     """One library; or one for each source, if they define functions of the same names."""
+    if HOST_SYSTEM != "linux":
+        raise UnsupportedError(
+            "custom operators run on Linux only. Use WSL, or write them with built-in operators."
+        )
     paths = list(dict.fromkeys(map(_checked, sources)))
     flags = [
         *toolchain.from_environment("CXXFLAGS"),

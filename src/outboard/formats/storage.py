@@ -14,7 +14,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import BinaryIO
 
 from outboard.errors import ModelFileError, out_of_memory, printable
@@ -31,7 +31,8 @@ _READ_FAULTS = (
 
 
 def escapes(name: PurePosixPath) -> bool:
-    return name.is_absolute() or ".." in name.parts
+    own = PurePath(name)  # Windows also has drives and backslashes.
+    return bool(own.anchor) or ".." in own.parts
 
 
 def changed(label: str) -> ModelFileError:

@@ -161,11 +161,11 @@ def custom_call(
     return grouped(emit_call(call, list(itertools.chain(*inputs))), output_counts)
 
 
-def require_no_calls(graph: Graph, format: str) -> None:
+def require_no_calls(graph: Graph, format: str, advice: str = "Use outboard.compile") -> None:
     """For an export to a format that cannot hold them."""
     for node in graph.walk():
         if isinstance(node.primitive, CustomCall):
             raise UnsupportedError(
-                f"{node.origin}: {format} cannot hold {node.primitive.declaration}. Use "
-                "outboard.compile, or write the operator with built-in ones."
+                f"{node.origin}: {format} cannot hold {node.primitive.declaration}. {advice}, "
+                "or write the operator with built-in ones."
             )

@@ -11,6 +11,7 @@ import numpy as np
 from outboard.ir import Array
 from outboard.runtime.abi import ALIGNMENT
 from outboard.runtime.feeds import TensorSpec
+from outboard.system.instruction_sets import find_instruction_set, local_name
 from outboard.system.stash import Bytes
 
 
@@ -91,13 +92,15 @@ class Manifest:
         return vars(self) | {
             "inputs": ports(self.inputs),
             "outputs": ports(self.outputs),
-            "targets": {name: vars(variant) for name, variant in self.targets.items()},
+            "targets": {
+                find_instruction_set(k).full_name: vars(x) for k, x in self.targets.items()
+            },
         }
 
     @staticmethod
     def from_json(item: Any) -> Manifest:
         inputs, outputs = ([TensorSpec(*x) for x in item[key]] for key in ("inputs", "outputs"))
-        targets = {name: Variant.from_json(x) for name, x in item["targets"].items()}
+        targets = {local_name(name): Variant.from_json(x) for name, x in item["targets"].items()}
         return Manifest(inputs, outputs, item["has_loops"], item["is_random"], targets)
 
 

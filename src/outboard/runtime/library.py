@@ -18,7 +18,7 @@ from outboard.runtime import abi
 from outboard.runtime.abi import Status, Tensor
 from outboard.runtime.artifact import Extent, Manifest, aligned
 from outboard.runtime.saved import SavedFile
-from outboard.system.executable import Executable, c_address, c_function
+from outboard.system.executable import FREE, Executable, c_address, c_function
 from outboard.system.instruction_sets import InstructionSet
 
 _WORD = ctypes.c_int64
@@ -139,7 +139,7 @@ class Call:
             (tensors[k] + Tensor.DATA, specs[k].dtype.str, words[shapes[k] : shapes[k + 1]])
             for k in range(count, len(specs))
         ]
-        self._library, self._free = library, c_function("free", 1)
+        self._library, self._free = library, c_function(FREE, 1)
         self._has_loops = manifest.has_loops
         # What the caller has checked about the arrays whose shapes are in the record.
         self.signature: object = None

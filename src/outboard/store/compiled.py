@@ -24,7 +24,7 @@ from outboard.system import cache, install
 from outboard.system.collector import collecting_rarely
 from outboard.system.files import PathLike
 from outboard.system.headroom import helper_thread
-from outboard.system.instruction_sets import find_instruction_set, usable_here
+from outboard.system.instruction_sets import GENERAL_NAMES, find_instruction_set, usable_here
 
 if TYPE_CHECKING:
     from outboard.lowering.loading import CustomOps
@@ -39,7 +39,7 @@ def compile_program(
     check_threads(threads)
     target = find_instruction_set(name).name
     file, _ = fetch_or_build(program, target, progress)
-    return model_of(file, target, threads, is_general=name == "native")
+    return model_of(file, target, threads, is_general=name in GENERAL_NAMES)
 
 
 def _from_cache_alone(files: ModelFiles, identity: object, threads: int | None, name: str) -> Model:
@@ -93,4 +93,4 @@ def compile_path(
             file = build(load(files), target, silent, on_disk=False)
         else:
             return compile_program(load(files), threads, name)
-    return model_of(file, target, threads, is_general=name == "native")
+    return model_of(file, target, threads, is_general=name in GENERAL_NAMES)

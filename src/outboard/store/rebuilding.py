@@ -14,7 +14,7 @@ from outboard.store import entries
 from outboard.system import install
 from outboard.system.forking import holding_off_forks
 from outboard.system.headroom import reporting_memory
-from outboard.system.instruction_sets import INSTRUCTION_SETS, find_instruction_set
+from outboard.system.instruction_sets import find_instruction_set
 
 if TYPE_CHECKING:
     from outboard.pipeline import Progress
@@ -75,8 +75,7 @@ def with_every_target(file: SavedFile, progress: Progress = silent) -> SavedFile
         return file
     from outboard.store.merging import merge
 
-    architecture = find_instruction_set(file.targets[0]).architecture
-    names = [each.name for each in INSTRUCTION_SETS if each.architecture == architecture]
+    names = find_instruction_set(file.targets[0]).family
     added = rebuilt(file, [name for name in names if name not in file.targets], progress)
     artifact = merge({name: added.get(name, file) for name in names})
     return SavedFile.assemble(artifact, file.portable, file.compiler)

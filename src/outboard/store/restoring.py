@@ -10,7 +10,7 @@ from outboard.store import entries, rebuilding
 from outboard.store.models import model_of
 from outboard.system import install
 from outboard.system.files import PathLike, as_path
-from outboard.system.instruction_sets import find_instruction_set, usable_here
+from outboard.system.instruction_sets import GENERAL_NAMES, find_instruction_set, usable_here
 
 
 def restore(
@@ -38,4 +38,4 @@ def restore(
         again = entries.recall(rebuilding.identity_of(file), best)
     if not again:
         raise UnsupportedError(f"{fault}. {install.INSTALL_ADVICE}, or save it again.")
-    return model_of(again, best, threads, is_general=target in (None, "native"))
+    return model_of(again, best, threads, is_general=target in (None, *GENERAL_NAMES))

@@ -7,19 +7,20 @@ import errno
 import functools
 import mmap
 import os
-import tempfile
+import sys
 from typing import IO, Any
 
 from outboard.errors import UnsupportedError
 
-_ADDRESS = ctypes.c_ssize_t
+_WORD = ctypes.c_ssize_t
 
 
 @functools.cache
 def c_function(name: str, parameter_count: int = 0) -> Any:
-    """A function of the C library whose parameters and result are words."""
-    prototype = ctypes.CFUNCTYPE(_ADDRESS, *[_ADDRESS] * parameter_count, use_errno=name == "mmap")
-    return prototype((name, ctypes.CDLL(None)))
+    """A function of the system's whose parameters and result are words."""
+    found = next(library for library in _libraries() if hasattr(library, name))
+    prototype = ctypes.CFUNCTYPE(_WORD, *[_WORD] * parameter_count, use_errno=name == "mmap")
+    return prototype((name, found))
 
 
 def c_address(name: str) -> int:
@@ -27,39 +28,67 @@ def c_address(name: str) -> int:
 
 
 def anonymous_file(contents: bytes) -> IO[bytes]:
-    """It is in memory wherever the system allows that."""
-    in_memory = hasattr(os, "memfd_create")
-    file = os.fdopen(os.memfd_create("outboard"), "r+b") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
+    """In memory. Only Linux has those."""
+    file = os.fdopen(os.memfd_create("outboard"), "r+b")
     file.write(contents)
     file.flush()
     return file
 
 
+if sys.platform == "win32":
+    # What frees the blocks that machine code allocates.
+    FREE = "_aligned_free"
+    _COMMIT, _RELEASE, _WRITABLE, _EXECUTABLE = 0x3000, 0x8000, 0x04, 0x20
+
+    @functools.cache
+    def _libraries() -> list[ctypes.CDLL]:
+        return [ctypes.CDLL(name) for name in ("ucrtbase", "kernel32", "ntdll")]
+
+    def _map(code: bytes) -> tuple[int, Any]:
+        if not (address := c_function("VirtualAlloc", 4)(0, len(code), _COMMIT, _WRITABLE)):
+            raise MemoryError
+        ctypes.memmove(address, code, len(code))
+        old = ctypes.c_uint32()
+        protect = c_function("VirtualProtect", 4)
+        if not protect(address, len(code), _EXECUTABLE, ctypes.addressof(old)) % 2**32:
+            raise OSError(errno.EACCES, "the process may not make code")
+        return address, functools.partial(c_function("VirtualFree", 3), address, 0, _RELEASE)
+
+else:
+    FREE = "free"
+
+    @functools.cache
+    def _libraries() -> list[ctypes.CDLL]:
+        return [ctypes.CDLL(None)]
+
+    def _map(code: bytes) -> tuple[int, Any]:
+        access = mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_PRIVATE
+        with anonymous_file(code) as file:
+            if (address := c_function("mmap", 6)(0, len(code), *access, file.fileno(), 0)) == -1:
+                raise OSError(number := ctypes.get_errno(), os.strerror(number))
+        return address, functools.partial(c_function("munmap", 2), address, len(code))
+
+
 class Executable:
     """Code at `address`, for as long as this object lives. It holds no file descriptor."""
 
-    address = -1
+    _unmap: Any = None
 
     def __init__(self, code: bytes) -> None:
-        self._size, self._unmap = len(code), c_function("munmap", 2)
-        access = mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_PRIVATE
         try:
-            with anonymous_file(code) as file:
-                self.address = c_function("mmap", 6)(0, len(code), *access, file.fileno(), 0)
-                if self.address == -1:
-                    raise OSError(number := ctypes.get_errno(), os.strerror(number))
+            self.address, self._unmap = _map(code)
         except OSError as error:
             if error.errno == errno.ENOMEM:
                 raise MemoryError from None
             raise UnsupportedError(
                 f"the model's machine code cannot be mapped: {error.strerror}. Allow the process "
-                "to map a memfd as executable, or link a library from `outboard export --to c`."
+                "to map code, or link a library from `outboard export --to c`."
             ) from None
 
     def keep(self) -> None:
         """Never unmap it."""
-        self._size = 0
+        self._unmap = None
 
     def __del__(self) -> None:
-        if self.address != -1 and self._size:
-            self._unmap(self.address, self._size)
+        if self._unmap:
+            self._unmap()

@@ -127,11 +127,12 @@ def replacing(path: Path, *, is_paddle_file: bool = False) -> Iterator[BinaryIO]
             file = stack.enter_context(
                 (unnamed := _open_unnamed(final.parent)) or name().open("xb")
             )
-            if final.exists():
+            if final.exists() and os.name == "posix":
                 os.fchmod(file.fileno(), stat.S_IMODE(final.stat().st_mode))
             yield file
             file.flush()
             os.fsync(file.fileno())  # Or a power cut could leave the new name on an empty file.
             if unnamed:  # A link cannot replace a file. Only with a dir_fd is it followed.
                 os.link(f"{_DESCRIPTORS}/{file.fileno()}", name(), src_dir_fd=file.fileno())
+            file.close()  # Windows renames no open file.
             name().replace(final)

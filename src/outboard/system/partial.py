@@ -20,7 +20,8 @@ def _locked(lock: Path, timeout: float) -> Iterator[None]:
             yield
         finally:
             lock.with_suffix(".partial").unlink(missing_ok=True)
-            lock.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):  # On Windows, releasing it does that.
+                lock.unlink()
 
 
 @contextlib.contextmanager

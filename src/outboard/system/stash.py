@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Hashable, Iterable, Iterator
 from typing import IO, Any
@@ -15,6 +17,22 @@ Bytes = bytes | bytearray | memoryview
 CHUNK = 1 << 20
 # Less than this is not worth a file descriptor.
 _MOST_RESIDENT = 1 << 20
+
+if sys.platform == "win32":
+    # No fork can share a position there, so a lock is enough.
+    _seeking = threading.Lock()
+
+    def _read_at(file: int, size: int, start: int) -> bytes:
+        with _seeking:
+            os.lseek(file, start, os.SEEK_SET)
+            return os.read(file, size)
+
+    def _write_at(file: int, data: Bytes, start: int) -> int:
+        os.lseek(file, start, os.SEEK_SET)
+        return os.write(file, data)
+
+else:
+    _read_at, _write_at = os.pread, os.pwrite
 
 
 class Stash:
@@ -46,7 +64,7 @@ class Stash:
                 if self._file is None:
                     self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
                     weakref.finalize(self, self._file.close).atexit = False
-                if os.pwrite(self._file.fileno(), chunk, start) == len(chunk):
+                if _write_at(self._file.fileno(), chunk, start) == len(chunk):
                     return range(start, self._size)
         return chunk
 
@@ -57,7 +75,7 @@ class Stash:
         for part in self._parts[key]:
             if isinstance(part, range):
                 assert self._file
-                yield os.pread(self._file.fileno(), len(part), part.start)
+                yield _read_at(self._file.fileno(), len(part), part.start)
             else:
                 yield part
 

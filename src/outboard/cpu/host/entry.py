@@ -88,7 +88,7 @@ def _hand_over() -> Code:
     # A loop or a branch may leave a small result in a block that once held a large one.
     capacity = code.let((size.get() / ALIGNMENT + 1) * ALIGNMENT)
     with code.when(slot[1] > 2 * capacity):
-        copy = code.call("aligned_alloc", ALIGNMENT, capacity, returns=INT64)
+        copy = code.call("allocate", capacity, returns=INT64)
         with code.when(~copy.equals(0)):
             code.call("memcpy", copy, slot[0], size.get())
             tensor[Tensor.DATA] = copy

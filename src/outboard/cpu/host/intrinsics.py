@@ -1,26 +1,15 @@
-"""What the tensor IR cannot say, in LLVM's: atomics, indirect calls and variable arguments."""
+"""What the tensor IR cannot say: atomics, indirect calls and the floating-point mode."""
 
 from __future__ import annotations
 
 from outboard.cpu.emit.code import Code
 from outboard.cpu.emit.vectors import Vec, external
-from outboard.cpu.frame import MOST_DETAILS
+from outboard.cpu.host.systems import SYSTEM_CALLS
 from outboard.cpu.target import Target
 from outboard.ir import Dim
 from outboard.ir.types import INT64
 
 _COMMON = """
-declare i32 @timespec_get(ptr, i32)
-define i64 @nanoseconds() {
-  %time = alloca [2 x i64]
-  call i32 @timespec_get(ptr %time, i32 1)
-  %fraction = getelementptr i64, ptr %time, i64 1
-  %seconds = load i64, ptr %time
-  %rest = load i64, ptr %fraction
-  %whole = mul i64 %seconds, 1000000000
-  %total = add i64 %whole, %rest
-  ret i64 %total
-}
 define i64 @atomic_add(i64 %address, i64 %amount) {
   %pointer = inttoptr i64 %address to ptr
   %old = atomicrmw add ptr %pointer, i64 %amount acq_rel
@@ -53,14 +42,6 @@ define i64 @call_address(i64 %address, i64 %first, i64 %second) {
   %result = call i64 %function(i64 %first, i64 %second)
   ret i64 %result
 }
-declare i32 @snprintf(i64, i64, i64, ...)
-"""
-_WORDS = ", ".join(f"i64 %word{k}" for k in range(3 + MOST_DETAILS))
-_COMMON += f"""
-define i32 @format_text({_WORDS}) {{
-  %length = call i32 (i64, i64, i64, ...) @snprintf({_WORDS})
-  ret i32 %length
-}}
 """
 # The host may have set any floating-point mode, so a run sets IEEE 754's default (MXCSR 0x1F80, and
 # FPCR 0). A kernel may then count denormal numbers as zero (bits 6 and 15), as x86 is slow on them.
@@ -111,7 +92,8 @@ define i32 @enter_float_mode(i64 %flushes) {
 
 
 def intrinsics(target: Target) -> str:
-    return _COMMON + (_X86 if target.architecture == "x86_64" else _AARCH64)
+    own = _X86 if target.architecture == "x86_64" else _AARCH64
+    return _COMMON + own + SYSTEM_CALLS[target.system]
 
 
 class Record:

@@ -21,7 +21,7 @@ def _on_stack(code: Code, words: list[Vec | Dim]) -> Vec:
     return record.address
 
 
-def text(code: Code, words: str) -> Vec:
+def _text(code: Code, words: str) -> Vec:
     """The address of a C string."""
     data = words.encode()
     data += bytes(8 - len(data) % 8)
@@ -31,7 +31,7 @@ def text(code: Code, words: str) -> Vec:
 def say(code: Code, call: Record, format: str, *details: Vec | Dim) -> None:
     """Adds to the error. `format` is as for printf."""
     padded = [*details, *[0] * (MOST_DETAILS - len(details))]
-    code.call("append_error", call.address, text(code, format), _on_stack(code, padded))
+    code.call("append_error", call.address, _text(code, format), _on_stack(code, padded))
 
 
 def clear_error(code: Code, call: Record) -> None:
@@ -45,5 +45,5 @@ def append_function() -> Code:
     with code.when(call[Call.ERROR_SIZE] > 0):
         used = code.call("strlen", call[Call.ERROR], returns=INT64)
         room = call[Call.ERROR] + used, call[Call.ERROR_SIZE] - used
-        code.call("format_text", *room, format.address, *(details[k] for k in range(MOST_DETAILS)))
+        code.call("format_text", *room, format.address, details.address)
     return code

@@ -11,10 +11,8 @@ from collections.abc import Iterator
 
 from outboard.cpu import frame
 from outboard.cpu.emit.code import Code, Register
-from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec, number
 from outboard.cpu.host.intrinsics import Record, records
-from outboard.cpu.host.messages import text
 from outboard.cpu.host.tasks import wait
 from outboard.ir import Dim
 from outboard.ir.types import INT64
@@ -22,7 +20,6 @@ from outboard.runtime.abi import Inbox, Model
 
 # About 0.1 ms, which bridges the gap between calls in a loop and costs the host's own work little.
 _IDLE_SPINS = 3000
-_SIG_SETMASK, _SIGSET_WORDS = 2, 16
 
 
 def _serve() -> Code:
@@ -34,12 +31,12 @@ def _serve() -> Code:
         with code.repeat_while(inbox.live(Inbox.JOB).equals(0) & (spins.live < _IDLE_SPINS)):
             wait(code, spins)
         with code.when(inbox[Inbox.JOB].equals(0)):
-            code.call("pthread_mutex_lock", mutex)
+            code.call("acquire_mutex", mutex)
             inbox.exchange(Inbox.IS_ASLEEP, 1)
             with code.repeat_while(inbox.live(Inbox.JOB).equals(0)):
-                code.call("pthread_cond_wait", condition, mutex)
+                code.call("await_condition", condition, mutex)
             inbox[Inbox.IS_ASLEEP] = 0
-            code.call("pthread_mutex_unlock", mutex)
+            code.call("release_mutex", mutex)
         # It names the frame before taking it, so that `dismiss` sees it in one word or the other.
         job = inbox.follow(Inbox.JOB)
         inbox.exchange(Inbox.CURRENT, job.address)
@@ -57,29 +54,19 @@ def _inboxes(code: Code, model: Record) -> Iterator[tuple[Dim, Record]]:
 
 
 def _start(code: Code, model: Record, inbox: Record, index: Dim) -> Vec:
-    """Whether the system allows another thread. It blocks signals, which are the host's."""
+    """Whether the system allows another thread."""
     for word in (Inbox.JOB, Inbox.CURRENT, Inbox.IS_ASLEEP):
         inbox[word] = 0
     inbox[Inbox.INDEX] = index
-    code.call("pthread_mutex_init", inbox.at(Inbox.MUTEX), 0)
-    code.call("pthread_cond_init", inbox.at(Inbox.CONDITION), 0)
-    every, old, thread = (
-        Record(code, Memory.on_stack(code, _SIGSET_WORDS, INT64).address) for _ in range(3)
-    )
-    code.call("sigfillset", every.address)
-    code.call("pthread_sigmask", _SIG_SETMASK, every.address, old.address)
-    error = code.call("pthread_create", thread.address, 0, model[Model.SERVE], inbox.address)
-    code.call("pthread_sigmask", _SIG_SETMASK, old.address, 0)
-    with code.when(error.equals(0)):
-        code.call("pthread_setname_np", thread[0], text(code, "outboard"))
-        code.call("pthread_detach", thread[0])
-    return error.equals(0)
+    code.call("new_mutex", inbox.at(Inbox.MUTEX))
+    code.call("new_condition", inbox.at(Inbox.CONDITION))
+    return ~code.call("start_thread", model[Model.SERVE], inbox.address).equals(0)
 
 
 def _invite() -> Code:
     """(frame): asks workers to assist, if they are free in time."""
     code, (words,) = records(1)
-    model, process = words.follow(frame.MODEL), code.call("getpid").cast(INT64)
+    model, process = words.follow(frame.MODEL), code.call("process_id").cast(INT64)
     for index, inbox in _inboxes(code, model):
         owner = inbox[Inbox.OWNER]
         is_vacant = ~owner.equals(process) & ~owner.equals(-process)
@@ -88,21 +75,21 @@ def _invite() -> Code:
         with code.when(inbox[Inbox.OWNER].equals(process)):
             inbox.exchange(Inbox.JOB, words.address)
             with code.when(inbox[Inbox.IS_ASLEEP] > 0):
-                code.call("pthread_mutex_lock", inbox.at(Inbox.MUTEX))
-                code.call("pthread_mutex_unlock", inbox.at(Inbox.MUTEX))
-                code.call("pthread_cond_signal", inbox.at(Inbox.CONDITION))
+                code.call("acquire_mutex", inbox.at(Inbox.MUTEX))
+                code.call("release_mutex", inbox.at(Inbox.MUTEX))
+                code.call("signal_condition", inbox.at(Inbox.CONDITION))
     return code
 
 
 def _dismiss() -> Code:
     """(frame): returns once no worker will touch it again."""
     code, (words,) = records(1)
-    process = code.call("getpid").cast(INT64)
+    process = code.call("process_id").cast(INT64)
     for _, inbox in _inboxes(code, words.follow(frame.MODEL)):
         with code.when(inbox[Inbox.OWNER].equals(process)):
             inbox.replace(Inbox.JOB, words.address, 0)
             with code.repeat_while(inbox.live(Inbox.CURRENT).equals(words.address)):
-                code.call("sched_yield")
+                code.call("yield_thread")
     return code
 
 

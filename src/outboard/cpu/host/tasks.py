@@ -31,7 +31,7 @@ def wait(code: Code, spins: Register) -> None:
     code.call("spin_hint")
     spins.set(spins.get() + 1)
     with code.when((spins.get() % _SPINS_PER_YIELD).equals(0)):
-        code.call("sched_yield")
+        code.call("yield_thread")
 
 
 def dispatch_function(kernel_count: int) -> Code:

@@ -28,7 +28,7 @@ _SOON, _MOST_REGRETS = 32, 3
 _MOST_UNUSED = 256
 # Less than this is not worth the page faults of growing again.
 _LEAST_RELEASED = 8 << 20
-_LEAST_DISCARDED, _LARGEST_PAGE, _MADV_DONTNEED = 1 << 20, 1 << 16, 4
+_LEAST_DISCARDED, _LARGEST_PAGE = 1 << 20, 1 << 16
 
 
 def _discard() -> Code:
@@ -37,8 +37,8 @@ def _discard() -> Code:
     address, capacity = slot[0], slot[1]
     with code.when(capacity >= _LEAST_DISCARDED):
         start = code.let((address + _LARGEST_PAGE) & -_LARGEST_PAGE)
-        code.call("madvise", start, ((address + capacity) & -_LARGEST_PAGE) - start, _MADV_DONTNEED)
-    code.call("free", address)
+        code.call("discard_pages", start, ((address + capacity) & -_LARGEST_PAGE) - start)
+    code.call("deallocate", address)
     slot[0], slot[1] = 0, 0
     return code
 
@@ -49,13 +49,13 @@ def _reserve() -> Code:
     (words, slot), size = (Record(code, x) for x in code.parameters[:2]), code.parameters[2]
     words[frame.LARGEST] = larger(words[frame.LARGEST], size)
     with code.when(size < 0):
-        code.call("free", slot[0])
+        code.call("deallocate", slot[0])
         slot[0], slot[1] = 0, 0
     with code.when(size >= slot[1]):
         # A value that grows on each trip of a loop should seldom move.
         capacity = code.let((larger(size, slot[1] + slot[1] / 8) / ALIGNMENT + 1) * ALIGNMENT)
         code.call("discard", slot.address)
-        slot[0] = address = code.call("aligned_alloc", ALIGNMENT, capacity, returns=INT64)
+        slot[0] = address = code.call("allocate", capacity, returns=INT64)
         slot[1] = select(address.equals(0), 0, capacity)
     return code
 
@@ -93,7 +93,7 @@ def _claim() -> Code:
             code.exit()
     table = model.follow(Model.DESCRIPTION)
     size = table[description.FRAME_WORDS] * 8
-    words = Record(code, code.call("aligned_alloc", ALIGNMENT, size, returns=INT64))
+    words = Record(code, code.call("allocate", size, returns=INT64))
     result[0] = words.address
     with code.when(~words.address.equals(0)):
         code.call("memset", words.address, 0, size)
@@ -170,7 +170,7 @@ def _close() -> Code:
         # After a fork it may belong to a run that stopped half way, with a slot already freed.
         with code.when(words[frame.IS_BUSY].equals(0)):
             code.call("release", words.address)
-        code.call("free", words.address)
+        code.call("deallocate", words.address)
     model[Model.WORKSPACES] = 0
     return code
 

@@ -1,14 +1,8 @@
 /* The C functions of a library: they choose a target, and call the model's own entry points. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <sched.h>
-#include <stdio.h>
+#include "system.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/random.h>
-#include <time.h>
-#include <unistd.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -63,25 +57,6 @@ static const struct variant *best_variant(void) {
   return NULL;
 }
 
-static int read_numbers(const char *path, long *first, long *second) {
-  FILE *file = fopen(path, "re");
-  int count = file ? fscanf(file, "%ld %ld", first, second) : 0;
-  if (file) fclose(file);
-  return count;
-}
-
-/* Those of the affinity, but no more than the container's quota, rounded up. */
-static long usable_cpus(void) {
-  cpu_set_t set;
-  long count = sched_getaffinity(0, sizeof set, &set) ? MOST_THREADS : CPU_COUNT(&set);
-  long quota = 0, period = 0, unused;
-  if (read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period) != 2) {
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, &unused);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, &unused);
-  }
-  return quota > 0 && period > 0 && quota < count * period ? (quota + period - 1) / period : count;
-}
-
 static long default_threads(void) {
   const char *own = getenv("OUTBOARD_THREADS"), *shared = getenv("OMP_NUM_THREADS");
   char *end;
@@ -94,31 +69,15 @@ static long default_threads(void) {
   return count < MOST_THREADS ? count : MOST_THREADS;
 }
 
-/* The loader knows a library by its path, so the descriptor is never closed and reused. */
-static int64_t load_operators(struct blob binary) {
-  int file = memfd_create("outboard", MFD_CLOEXEC);
-  char path[32];
-  int64_t result[2] = {0};
-  snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-  int is_written = file >= 0 && write(file, binary.start, binary.size) == (ssize_t)binary.size;
-  void *library = is_written ? dlopen(path, RTLD_NOW) : NULL;
-  if (!library) {
-    if (file >= 0) close(file);
-    return 0;
-  }
-  ((int (*)(void *, void *, int, int64_t *))dlsym(library, "__tvm_ffi_address_of_run"))(
-      NULL, NULL, 0, result);
-  return result[1];
-}
-
 NAME_model *NAME_open(int threads) {
   static _Atomic int64_t loaded[LIBRARY_COUNT + 1];
   const struct variant *variant = best_variant();
   long count = threads ? threads : default_threads();
   NAME_model *model = variant && count > 0 && count <= MOST_THREADS ? calloc(1, sizeof *model) : NULL;
   if (!model) return NULL;
+  stay_loaded();
   for (int k = 0; k < LIBRARY_COUNT; ++k) {
-    if (!loaded[k]) loaded[k] = load_operators(libraries[k]);
+    if (!loaded[k]) loaded[k] = load_operators(libraries[k].start, libraries[k].size);
     if (!(model->libraries[k] = loaded[k])) {
       free(model);
       return NULL;
@@ -138,14 +97,8 @@ NAME_model *NAME_open(int threads) {
 void NAME_free(outboard_tensor *output) {
   if (!output) return;
   free((void *)output->shape);
-  free(output->data);
+  free_block(output->data);
   *output = (outboard_tensor){0};
-}
-
-static int64_t entropy(void) {
-  uint64_t bits = clock();
-  if (getrandom(&bits, sizeof bits, GRND_NONBLOCK) < 0) bits = bits * 6364136223846793005u + time(0);
-  return bits >> 1;
 }
 
 static int refuse(int status, const char *message, char *error, size_t size) {

@@ -14,7 +14,9 @@ from outboard.runtime.saved import SavedFile
 from outboard.system.instruction_sets import find_instruction_set
 from outboard.system.stash import Bytes
 
-_JUMPS = {"x86_64": "jmp {}@PLT", "aarch64": "b {}"}
+_JUMPS = {("linux", "x86_64"): "jmp {}@PLT", ("linux", "aarch64"): "b {}"}
+_JUMPS["windows", "x86_64"] = "jmp {}"
+_RENAMED = {"__chkstk": "___chkstk_ms"}  # MinGW's name for the stack probe.
 # AArch64 code finds its data by pages of this size.
 _PAGE = 4096
 
@@ -40,7 +42,8 @@ def _variant(number: int, target: str, variant: Variant) -> str:
     entries = (f"code{number} + {variant.entries[name]}" for name in abi.ENTRY_POINTS)
     constants = ", ".join([*map(_address, variant.constants), "0"])
     fields = *entries, _address(variant.description), f"(const char *const[]){{{constants}}}"
-    return f'{{"{target}", runs_{target.replace("-", "_")}, {", ".join(fields)}}}'
+    level = find_instruction_set(target).level
+    return f'{{"{level}", runs_{level.replace("-", "_")}, {", ".join(fields)}}}'
 
 
 def _tables(saved: SavedFile, blobs: Sequence[str], libraries: Sequence[bytes]) -> Iterator[str]:
@@ -55,7 +58,7 @@ def _tables(saved: SavedFile, blobs: Sequence[str], libraries: Sequence[bytes]) 
     numbers |= {"INPUT_COUNT": len(model.inputs), "OUTPUT_COUNT": len(model.outputs)}
     numbers["LIBRARY_COUNT"] = len(libraries)
     yield f"enum {{{', '.join(f'{word} = {number}' for word, number in numbers.items())}}};"
-    yield from (f'extern const char {x}[] __attribute__((visibility("hidden")));' for x in blobs)
+    yield from (f"extern const char {blob}[];" for blob in blobs)
     ports = map(_port, (*model.inputs, *model.outputs))
     yield f"static const outboard_port ports[] = {{{', '.join([*ports, '{0}'])}}};"
     variants = (_variant(k, *pair) for k, pair in enumerate(model.targets.items()))
@@ -64,8 +67,8 @@ def _tables(saved: SavedFile, blobs: Sequence[str], libraries: Sequence[bytes]) 
     yield f"static const struct blob libraries[] = {{{', '.join([*binaries, '{0}'])}}};"
 
 
-def _included(symbol: str, section: str) -> str:
-    marks = f".globl {symbol}\n.hidden {symbol}"
+def _included(symbol: str, section: str, *, is_elf: bool) -> str:
+    marks = f".globl {symbol}" + f"\n.hidden {symbol}" * is_elf
     return f'.section {section}\n.balign {_PAGE}\n{marks}\n{symbol}:\n.incbin "{symbol}"'
 
 
@@ -74,15 +77,19 @@ def sources(saved: SavedFile, name: str, libraries: Sequence[Library]) -> dict[s
     binaries, variants = [x.binary for x in libraries], saved.manifest.targets
     blobs: dict[str, Bytes] = {f"bank{k}": saved.bank(k) for k in range(len(saved.bank_sizes))}
     blobs |= {f"library{k}": binary for k, binary in enumerate(binaries)}
-    assembly = [_included(symbol, ".rodata") for symbol in blobs]
-    for number, (target, variant) in enumerate(variants.items()):
+    machine = find_instruction_set(saved.targets[0])
+    is_elf, jump = machine.system == "linux", _JUMPS[machine.system, machine.architecture]
+    assembly = [_included(x, ".rodata" if is_elf else '.rdata,"dr"', is_elf=is_elf) for x in blobs]
+    for number, variant in enumerate(variants.values()):
         blobs[symbol := f"code{number}"] = saved.view(variant.code)
-        jump = _JUMPS[find_instruction_set(target).architecture]
-        assembly.append(_included(symbol, ".text"))
-        assembly += (f"{jump.format(x)}\n.balign {abi.STUB_BYTES}" for x in variant.imports)
+        assembly.append(_included(symbol, ".text", is_elf=is_elf))
+        imports = (_RENAMED.get(name, name) for name in variant.imports)
+        assembly += (f"{jump.format(x)}\n.balign {abi.STUB_BYTES}" for x in imports)
+    exports = re.findall(rf"\b({name}_\w+)\(", template("header.h", name))
     texts = {
-        "data.s": "\n".join([*assembly, '.section .note.GNU-stack,"",%progbits\n']),
+        "data.s": "\n".join([*assembly, '.section .note.GNU-stack,"",%progbits\n' * is_elf]),
         "tables.h": "\n".join(_tables(saved, list(blobs), binaries)),
-        **{file: template(file, name) for file in ("header.h", "library.c")},
+        "exports.def": "\n".join([f'LIBRARY "{name}.dll"', "EXPORTS", *exports]),
+        **{file: template(file, name) for file in ("header.h", "library.c", "system.h")},
     }
     return blobs | {file: text.encode() for file, text in texts.items()}
