@@ -49,6 +49,8 @@ def test_inspect_as_json(cli):
         "source": "net/inference.json",
         "format": "PIR version 4",
         "paddle_version": "3.3",
+        "opset": None,
+        "metadata": {},
         "inputs": [{"name": "x", "dtype": "float32", "shape": ["x.0", 2]}],
         "outputs": [{"name": "y", "dtype": "float32", "shape": ["x.0", 3]}],
         "operators": {"matmul": 1, "add": 1, "relu": 1},

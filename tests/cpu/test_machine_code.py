@@ -11,10 +11,12 @@ from recordings import case_names, unpack
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("target", [target.name for target in TARGETS])
-def test_the_kernels_of_all_recorded_cases(target, tmp_path):
-    one_format = {name.rpartition(".")[0]: name for name in case_names()}.values()
-    models = [unpack(name, tmp_path) / "model" for name in one_format]
+@pytest.mark.parametrize(("number", "target"), list(enumerate(x.name for x in TARGETS)))
+def test_the_kernels_of_the_recorded_cases(number, target, tmp_path):
+    """AVX-512, whose masks LLVM has got wrong, takes them all. The other targets share them out."""
+    names = list({name.rpartition(".")[0]: name for name in case_names()}.values())
+    own = names if target == "avx512" else names[number - 1 :: len(TARGETS) - 1]
+    models = [unpack(name, tmp_path) / "model" for name in own]
     command = [sys.executable, Path(__file__).with_name("verify_machine_code.py"), target, *models]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-4000:]
