@@ -38,13 +38,14 @@ def call():
 
 
 def test_smaller_calls_release_it(call):
-    before, start = resident(), threading.Barrier(4)
+    start = threading.Barrier(4)
     with ThreadPoolExecutor(4) as callers:
         list(callers.map(lambda size: (start.wait(), call(size)), [30] * 4))
-    assert resident() - before > 25 * MB
+    before = resident()
     for _ in range(8):
         call(1)
-    assert resident() - before < 10 * MB
+    assert before - resident() > 25 * MB
+    assert call.model.shrink_memory() == 0  # No workspace was passed over.
 
 
 def test_a_request_releases_only_what_the_last_call_did_not_need(call):
