@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from engines import Settings
 from workloads import HOME, Workload, python_for
 
 _TURN_SECONDS = 0.25
@@ -22,12 +24,15 @@ _TURN_SECONDS = 0.25
 _TOLERANCE = 1e-3
 
 
+class StoppedError(Exception):
+    """An engine's process has ended."""
+
+
 class Contestant:
     """The process is frozen between its turns, so that its idle threads cannot spin."""
 
-    def __init__(self, engine: str, workload: Workload, threads: int, fixed: bool = False) -> None:
-        settings = [engine, str(workload.folder), threads, workload.shapes[0] if fixed else None]
-        self.start(python_for(engine), "engines.py", settings, threads)
+    def __init__(self, engine: str, settings: Settings) -> None:
+        self.start(python_for(engine), "engines.py", [engine, *settings], settings.threads)
 
     def start(self, python: Path, script: str, settings: list[Any], threads: int) -> None:
         """`settings` start with the engine's name."""
@@ -55,7 +60,7 @@ class Contestant:
         print(json.dumps(request, default=str), file=self._process.stdin, flush=True)
         if not (line := self._process.stdout.readline()):
             ending = f"{self._log.stem} stopped with status {self._process.wait()}"
-            raise SystemExit(f"{ending}:\n{self._log.read_text()[-2000:]}")
+            raise StoppedError(f"{ending}:\n{self._log.read_text()[-2000:]}")
         self._process.send_signal(signal.SIGSTOP)
         return json.loads(line)
 
@@ -71,6 +76,10 @@ class Score:
     seconds: list[float] = field(default_factory=list)
 
     @property
+    def is_right(self) -> bool:
+        return self.error <= _TOLERANCE
+
+    @property
     def median(self) -> float:
         return float(np.median(self.seconds))
 
@@ -84,17 +93,28 @@ class Score:
 def race(
     workload: Workload, engines: Sequence[str], threads: int, fixed: bool, rounds: int
 ) -> dict[str, Score]:
+    """The first engine must give Paddle's answers. Another that cannot run is left out."""
     inputs = workload.prepare()
-    with Contestant("oracle", workload, threads) as oracle:
+    shapes = {name: list(x.shape) for name, x in np.load(inputs[0]).items()} if fixed else None
+    settings = Settings(str(workload.folder), threads, shapes)
+    with Contestant("oracle", settings) as oracle:
         expected = oracle.result(inputs[-1:])
     with ExitStack() as stack:
         contestants, scores = {}, {}
         for engine in engines:
-            contestants[engine] = stack.enter_context(Contestant(engine, workload, threads, fixed))
-            error = np.abs(contestants[engine].result(inputs) - expected).max()
-            scores[engine] = Score(float(error / np.abs(expected).max()))
-            if not scores[engine].error <= _TOLERANCE:
-                raise SystemExit(f"{engine} is off by {scores[engine].error} on {workload.label}")
+            contestants[engine] = stack.enter_context(Contestant(engine, settings))
+            try:
+                result = contestants[engine].result(inputs)
+            except StoppedError as error:
+                if engine == engines[0]:
+                    raise
+                print(f"{workload.label}: {error}", file=sys.stderr)
+                continue
+            difference = result - expected if result.shape == expected.shape else np.inf
+            scores[engine] = Score(float(np.abs(difference).max() / np.abs(expected).max()))
+        if not scores[engines[0]].is_right:
+            raise SystemExit(f"{engines[0]} is off by {scores[engines[0]].error} on {workload.label}")
+        engines = list(scores)
         for turn in range(rounds):
             first = turn % len(engines)
             for engine in (*engines[first:], *engines[:first]):
@@ -109,7 +129,7 @@ def start_up(workload: Workload, engine: str, threads: int) -> tuple[float, floa
     inputs, trials = workload.prepare(), []
     for _ in range(4):
         start = time.perf_counter()
-        with Contestant(engine, workload, threads) as contestant:
+        with Contestant(engine, Settings(str(workload.folder), threads)) as contestant:
             contestant.run(inputs)
             seconds = time.perf_counter() - start
             trials.append((seconds, contestant.run(inputs, _TURN_SECONDS)["megabytes"]))

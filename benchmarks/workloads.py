@@ -9,8 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 import platformdirs
 from PIL import Image, ImageDraw, ImageFont
+
+import outboard
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path += [str(ROOT / "tools"), str(ROOT / "examples")]
@@ -20,7 +23,9 @@ from fetch_ppocr import fetch  # noqa: E402
 
 HOME = platformdirs.user_cache_path("outboard-benchmarks")
 BASELINE_PADDLE = "3.2.2"  # 3.3 crashes in oneDNN.
+_ORACLE_PADDLE = "3.3.1"
 _OCR = ("det", "rec", "cls")
+_RENAMED = {"__model__": "inference.pdmodel", "__params__": "inference.pdiparams"}
 
 Shape = tuple[int, ...]
 
@@ -34,6 +39,8 @@ class Workload:
     shapes: tuple[Shape, ...]
     # For a model that is not built in: the folder that it is copied from.
     source: Path | None = None
+    # Recorded feeds, for a model with several inputs. `shapes` is that of the first.
+    feeds: Path | None = None
 
     @property
     def label(self) -> str:
@@ -44,26 +51,36 @@ class Workload:
     def folder(self) -> Path:
         return HOME / self.model
 
-    def prepare(self) -> list[Path]:
-        """Make sure of the model in both formats; returns the input files."""
+    @property
+    def is_pir(self) -> bool:
+        return (self.folder / "inference.json").exists()
+
+    def _make(self) -> None:
         if self.source:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            for name, older in (
-                ("inference.pdmodel", "__model__"),
-                ("inference.pdiparams", "__params__"),
-            ):
-                file = self.source / name
-                shutil.copyfile(file if file.exists() else self.source / older, self.folder / name)
+            self.folder.mkdir(parents=True)
+            for file in self.source.iterdir():
+                if file.is_file():
+                    shutil.copyfile(file, self.folder / _RENAMED.get(file.name, file.name))
         elif self.model in _OCR:
             fetch(HOME)
-        elif not (self.folder / "inference.pdiparams").exists():
+        else:
             _quietly(paddle_python("2.6.2"), ROOT / "benchmarks/export.py", self.model, self.folder)
-        if self.source or not (self.folder / "model.onnx").exists():
-            _convert(self.folder)
-        paths = [self.folder / f"input_{'x'.join(map(str, shape))}.npy" for shape in self.shapes]
+
+    def prepare(self) -> list[Path]:
+        """Make sure of the model in each engine's format; returns the input files."""
+        if self.model.startswith("own/"):  # It may have changed.
+            shutil.rmtree(self.folder, ignore_errors=True)
+        if not (self.folder / "inference.pdiparams").exists():
+            self._make()
+        program = outboard.load(self.folder / "inference.pdiparams")
+        if not (exported := self.folder / "model.onnx").exists():
+            outboard.to_onnx(program, exported) if self.is_pir else _paddle2onnx(self.folder)
+            _to_mnn(exported)
+        paths = [self.folder / f"input_{'x'.join(map(str, shape))}.npz" for shape in self.shapes]
         for path, shape in zip(paths, self.shapes, strict=True):
             rng = np.random.default_rng(0)
-            np.save(path, _text(shape, rng) if len(shape) == 4 else rng.standard_normal(shape, "f"))
+            x = _text(shape, rng) if len(shape) == 4 else rng.standard_normal(shape, "f")
+            np.savez(path, **(np.load(self.feeds) if self.feeds else {program.inputs[0].name: x}))
         return paths
 
 
@@ -88,18 +105,36 @@ VARIED = (
 )
 
 
+def zoo_workloads(zoo: Path) -> list[Workload]:
+    """Newer models. A case is a folder with the model in `model/`, and feeds in `input_N.npz`."""
+    cases = (
+        ("PP-OCRv6 det", "ppocrv6_small_det", (1, 3, 640, 640), None),
+        ("PP-OCRv6 rec", "ppocrv6_small_rec", (6, 3, 48, 320), None),
+        ("PP-OCRv5 server det", "ppocrv5_server_det", (1, 3, 320, 320), None),
+        ("RT-DETR", "rtdetr_r18", (1, 3, 320, 320), "input_0.npz"),
+        ("PP-YOLOE+", "ppyoloe_plus_s", (1, 3, 320, 320), "input_0.npz"),
+        ("PP-LiteSeg", "pp_liteseg", (1, 3, 512, 512), None),
+        ("Swin", "swin_tiny", (1, 3, 224, 224), None),
+        ("ERNIE", "uie_mini", (1, 128), "input_1.npz"),
+    )
+    return [
+        Workload(title, name, (shape,), (case := zoo / f"{name}.pir") / "model", feeds and case / feeds)
+        for title, name, shape, feeds in cases
+    ]
+
+
 def own_workload(written: str) -> Workload:
-    """From TITLE=FOLDER=1x3x224x224: a legacy model with one float32 input."""
+    """From TITLE=FOLDER=1x3x224x224: a model with one float32 input."""
     title, folder, sizes = written.split("=")
     return Workload(title, f"own/{title}", (tuple(map(int, sizes.split("x"))),), Path(folder))
 
 
 def python_for(engine: str) -> Path:
     if engine in ("paddle", "oracle"):
-        return paddle_python(BASELINE_PADDLE)
+        return paddle_python(BASELINE_PADDLE if engine == "paddle" else _ORACLE_PADDLE)
     if engine == "outboard":
         return Path(sys.executable)
-    return environment("peers", "onnxruntime", "openvino")
+    return environment("race-peers", "onnxruntime", "openvino", "MNN")
 
 
 def _quietly(*command: str | Path) -> None:
@@ -108,7 +143,22 @@ def _quietly(*command: str | Path) -> None:
         sys.exit(done.stdout + done.stderr)
 
 
-def _convert(folder: Path) -> None:
+def _to_mnn(source: Path) -> None:
+    """It may fail. MNN's own command would also install a logger, and report to its makers."""
+    model, copy = onnx.load(source), source.with_name("for_mnn.onnx")
+    for place, node in reversed(list(enumerate(model.graph.node))):
+        if node.op_type == "IsNaN":  # MNN lacks it.
+            same = f"{node.output[0]}/same"
+            model.graph.node.insert(place, onnx.helper.make_node("Equal", [*node.input] * 2, [same]))
+            node.op_type, node.input[0] = "Not", same
+    onnx.save(model, copy)
+    script = "import sys, _tools; _tools.mnnconvert(sys.argv)"
+    files = "--modelFile", copy, "--MNNModel", source.with_suffix(".mnn")
+    subprocess.run([python_for("mnn"), "-c", script, "-f", "ONNX", *files], capture_output=True)
+    copy.unlink()
+
+
+def _paddle2onnx(folder: Path) -> None:
     # Paddle2ONNX 2.1.0 fails on these models.
     packages = (
         "paddlepaddle==2.6.2",
