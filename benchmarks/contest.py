@@ -113,7 +113,9 @@ def race(
             difference = result - expected if result.shape == expected.shape else np.inf
             scores[engine] = Score(float(np.abs(difference).max() / np.abs(expected).max()))
         if not scores[engines[0]].is_right:
-            raise SystemExit(f"{engines[0]} is off by {scores[engines[0]].error} on {workload.label}")
+            raise SystemExit(
+                f"{engines[0]} is off by {scores[engines[0]].error} on {workload.label}"
+            )
         engines = list(scores)
         for turn in range(rounds):
             first = turn % len(engines)

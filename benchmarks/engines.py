@@ -28,7 +28,7 @@ class Settings(NamedTuple):
     is_fast: bool = False
 
     def file(self, name: str) -> str:
-        return os.path.join(self.folder, name)
+        return str(Path(self.folder, name))
 
 
 def outboard_engine(settings: Settings) -> Run:
@@ -47,7 +47,9 @@ def paddle_engine(settings: Settings, is_optimised: bool = True) -> Run:
     from paddle import inference
 
     graphs = map(settings.file, ("inference.json", "inference.pdmodel"))
-    config = inference.Config(next(filter(os.path.exists, graphs)), settings.file("inference.pdiparams"))
+    config = inference.Config(
+        next(filter(os.path.exists, graphs)), settings.file("inference.pdiparams")
+    )
     config.disable_glog_info()
     config.set_cpu_math_library_num_threads(settings.threads)
     config.switch_ir_optim(is_optimised)
@@ -56,7 +58,7 @@ def paddle_engine(settings: Settings, is_optimised: bool = True) -> Run:
         config.set_mkldnn_cache_capacity(10)  # PaddleOCR's own setting.
         if settings.is_fast:
             config.enable_mkldnn_bfloat16()
-        if not os.path.exists(settings.file("inference.json")):  # PIR has no such pass.
+        if not Path(settings.file("inference.json")).exists():  # PIR has no such pass.
             config.enable_memory_optim()
     else:
         config.disable_mkldnn()
@@ -119,7 +121,11 @@ def mnn_engine(settings: Settings) -> Run:
         (options | {"precision": "low" if settings.is_fast else "high"},)
     )
     module = MNN.nn.load_module_from_file(
-        settings.file("model.mnn"), [], [], runtime_manager=runtime, shape_mutable=not settings.fixed
+        settings.file("model.mnn"),
+        [],
+        [],
+        runtime_manager=runtime,
+        shape_mutable=not settings.fixed,
     )
     names = module.get_info()["inputNames"]
 

@@ -118,7 +118,9 @@ def zoo_workloads(zoo: Path) -> list[Workload]:
         ("ERNIE", "uie_mini", (1, 128), "input_1.npz"),
     )
     return [
-        Workload(title, name, (shape,), (case := zoo / f"{name}.pir") / "model", feeds and case / feeds)
+        Workload(
+            title, name, (shape,), (case := zoo / f"{name}.pir") / "model", feeds and case / feeds
+        )
         for title, name, shape, feeds in cases
     ]
 
@@ -149,7 +151,9 @@ def _to_mnn(source: Path) -> None:
     for place, node in reversed(list(enumerate(model.graph.node))):
         if node.op_type == "IsNaN":  # MNN lacks it.
             same = f"{node.output[0]}/same"
-            model.graph.node.insert(place, onnx.helper.make_node("Equal", [*node.input] * 2, [same]))
+            model.graph.node.insert(
+                place, onnx.helper.make_node("Equal", [*node.input] * 2, [same])
+            )
             node.op_type, node.input[0] = "Not", same
     onnx.save(model, copy)
     script = "import sys, _tools; _tools.mnnconvert(sys.argv)"

@@ -27,6 +27,23 @@ def test_polynomials_are_within_a_few_roundings(name):
     np.testing.assert_allclose(got, exact, rtol=4 * limits.eps, atol=limits.tiny)
 
 
+def test_activations_are_within_a_few_roundings_and_saturate_exactly():
+    magnitudes = np.concatenate([np.geomspace(1e-30, 3e38, 20001), np.linspace(0, 90, 20001)])
+    x = np.concatenate([SPECIAL, magnitudes, -magnitudes]).astype("float32")
+    single, double = (
+        outboard.trace(lambda x: [prims.sigmoid(x), prims.gelu(x)], [spec("x", None, dtype=dtype)])
+        for dtype in ("float32", "float64")
+    )
+    (sigmoid, gelu), exact = outboard.compile(single)(x), outboard.interpret(double, {"x": x})
+    limits = np.finfo("float32")
+    np.testing.assert_allclose(sigmoid, exact[0], rtol=4 * limits.eps, atol=limits.tiny)
+    small = np.abs(x) < 6
+    assert (np.abs(gelu[small] - exact[1][small]) <= 3 * limits.eps * np.abs(x[small])).all()
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(gelu[~small], (x * (x > 0))[~small])
+    assert not sigmoid[x < -89].any()
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64"])
 def test_integer_arithmetic_at_the_limits(dtype):
     def function(x, y):

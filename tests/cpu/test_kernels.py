@@ -15,7 +15,7 @@ from outboard.cpu.target import TARGETS, find_target
 from outboard.program import graph_of
 from outboard.runtime.profile import profile
 from outboard.store import building
-from random_layers import LAYERS, along_axes, convolution, movement, pick
+from random_layers import LAYERS, along_axes, attention, convolution, movement, pick
 
 
 @pytest.fixture(params=TARGETS, ids=lambda target: target.name)
@@ -50,7 +50,7 @@ def test_every_target(make_layer, target):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("make_layer", [convolution, along_axes, movement])
+@pytest.mark.parametrize("make_layer", [convolution, along_axes, movement, attention])
 def test_more_layers(make_layer, seed):
     check_layers(make_layer, seed, count=5)
 

@@ -17,7 +17,16 @@ from outboard.cpu.select.algorithms import Range
 from outboard.cpu.target import TARGETS, find_target
 from outboard.ir import dims
 from outboard.program import graph_of
-from random_layers import LAYERS, convolution, mobile_block, pick, pooling, separable, winograd
+from random_layers import (
+    LAYERS,
+    attention,
+    convolution,
+    mobile_block,
+    pick,
+    pooling,
+    separable,
+    winograd,
+)
 from recordings import case_names, unpack
 
 AVX2 = find_target("avx2")
@@ -47,7 +56,7 @@ def boxes(stage, sizes):
 def test_elementwise_work_joins_the_kernels_around_it():
     assert names(scheduled(mobile_block)) == [
         *("packed_matmul", "depthwise_conv", "reduce", "reduce", "packed_matmul"),
-        *("packed_matmul", "map"),  # The last one restores the layout.
+        *("packed_matmul", "transposition"),  # The last one restores the layout.
     ]
 
 
@@ -68,7 +77,7 @@ def test_a_depthwise_result_stays_out_of_memory_unless_it_is_shared(is_shared):
         return [conv(y, weights(rng, 8, 8, 1, 1)), *[y] * is_shared]
 
     stages = [stage for kernel in scheduled(function).kernels for stage in kernel.stages]
-    assert any("produced" in stage.scratch for stage in stages) != is_shared
+    assert any(stage.producers for stage in stages) != is_shared
 
 
 @pytest.mark.parametrize(
@@ -81,10 +90,56 @@ def test_a_convolution_gets_the_algorithm_for_its_shape(channels, window, stride
     assert name in names(scheduled(lambda x: conv(x, prims.constant(filters), stride), image))
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_attention_is_one_kernel(seed):
+    shape, layer = attention(random.Random(seed), np.random.default_rng(seed))
+    kinds = names(scheduled(layer, spec("x", None, None, shape[-1])))
+    assert kinds.count("attention") == 1 and not {"softmax", "packed_matmul"} & set(kinds)
+
+
+def test_a_wide_middle_stays_out_of_memory():
+    rng = np.random.default_rng(0)
+
+    def block(x):
+        y = prims.normalize(x, [-1], 1e-5) @ weights(rng, 32, 128)
+        return prims.gelu(y) @ weights(rng, 128, 32) + x
+
+    (launch,) = launches(scheduled(block, spec("x", None, 32)))
+    producers = launch.kernels[0].stages[0].producers
+    assert [producer.name for producer in producers] == ["packed_matmul", "normalize"]
+
+
+def test_linear_branches_and_chains_become_one_layer():
+    rng = np.random.default_rng(0)
+
+    def block(x):
+        y = conv(x, weights(rng, 8, 8, 5, 5), padding=2) + conv(x, weights(rng, 8, 8, 1, 1))
+        return conv(y, weights(rng, 4, 8, 1, 1))
+
+    assert names(scheduled(block)) == ["packed_conv", "transposition"]
+
+
+def test_a_large_window_is_summed_by_blocks_that_share_two_slots():
+    filters = np.ones((16, 16, 9, 9), "f")
+    schedule = scheduled(lambda x: conv(x, prims.constant(filters)), spec("x", 1, 16, 40, 40))
+    assert names(schedule).count("winograd_conv") == 9
+    assert schedule.slot_count <= 2 + 2
+
+
+def test_an_enlarged_output_is_transposed_while_it_is_small():
+    def head(x):
+        y = conv(x, weights(np.random.default_rng(0), 19, 8, 1, 1))
+        return prims.softmax(
+            prims.emit(prims.Resize("linear", "centres", (2, 3), (64, 64), (None,) * 2), y), 1
+        )
+
+    assert names(scheduled(head, spec("x", 1, 8, 8, 8)))[-2:] == ["transposition", "softmax"]
+
+
 def chain(x, layers=12):
     rng = np.random.default_rng(0)
     for _ in range(layers):
-        x = x @ weights(rng, 16, 16)
+        x = prims.maximum(x @ weights(rng, 16, 16), -1)
     return x
 
 
@@ -165,7 +220,7 @@ def test_an_input_range_holds_all_that_its_outputs_depend_on(make_layer, seed):
         for box in boxes(stage, {THREADS: 3}):
             ranges = stage.algorithm.footprint(box)
             written = ranges[group.root]
-            if producer := stage.producer:
+            for producer in stage.producers:
                 ranges = producer.footprint(producer.box_for(ranges[producer.group.root]))
             (read,) = (r for value, r in ranges.items() if value.node is None)
             poisoned = np.full_like(x, math.nan)

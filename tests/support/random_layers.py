@@ -101,10 +101,10 @@ def product(choose, rng):
     def linear(x):
         return prims.sigmoid((x * x) @ weights(rng, depth, columns) * 0.1 + weights(rng, columns))
 
-    def attention(x):
-        return prims.softmax(x @ prims.move_axis(x, -1, -2) * 0.05, -1) @ x
+    def computed(x):
+        return prims.sigmoid(x @ prims.move_axis(x, -1, -2) * 0.05) @ x
 
-    return [range(1, 4), range(1, 150), depth], choose.choice([linear, linear, attention])
+    return [range(1, 4), range(1, 150), depth], choose.choice([linear, linear, computed])
 
 
 def along_axes(choose, rng):
@@ -154,7 +154,82 @@ def movement(choose, rng):
     return [choose.choice([1, 4, 11, range(20)]) for _ in range(3)], chain
 
 
+def attention(choose, rng):
+    """Heads side by side in the last axis, as a transformer has them. Keys may be fewer."""
+    heads, depth = choose.choice([1, 3]), choose.choice([1, 5, 8, 15, 32])
+    length, step = choose.choice([9, 49, range(1, 100), range(1, 100)]), choose.choice([1, 1, 3])
+    kinds = choose.sample(["scaled", "masked", "biased", "windowed"], choose.randint(0, 3))
+
+    def layer(x):
+        split = prims.reshape(x, (*x.shape[:2], 3, heads, depth))
+        q, k, v = (prims.transpose(split[:, :, part], (0, 2, 1, 3)) for part in range(3))
+        k, v = k[:, :, ::step], v[:, :, ::step, : max(depth - step, 1)]
+        scores = q @ prims.move_axis(k, -1, -2)
+        scores = scores / depth if "scaled" in kinds else scores
+        if "masked" in kinds:
+            scores += prims.cast(x[:, None, None, ::step, 0] > 0.5, x.dtype) * -1e2
+        if "biased" in kinds:
+            scores += x[:, None, :, :1] * x[:, None, None, ::step, 0]
+        if "windowed" in kinds:
+            wider = prims.reshape(scores, (1, *scores.shape)) + weights(rng, heads, 1, 1)
+            scores = prims.reshape(wider, scores.shape)
+        return prims.transpose(prims.softmax(scores, -1) @ v, (0, 2, 1, 3)) + 1
+
+    return [range(1, 3), length, 3 * heads * depth], layer
+
+
+def chained(choose, rng):
+    """Layers whose results stay in a task's scratch memory."""
+    channels, middle = choose.choice(CHANNELS[2:]), choose.choice([44, 64, 131])
+    start = choose.choice(["depthwise", "normalized", "plain"])
+
+    def layer(x):
+        y = (
+            conv(x, weights(rng, channels, 1, 3, 3), padding=1, groups=channels)
+            if start == "depthwise"
+            else x
+        )
+        x, y = (prims.move_axis(z, 1, -1) for z in (x, y))
+        y = prims.normalize(y, [-1], 0.1) * weights(rng, channels) if start == "normalized" else y
+        return prims.gelu(y @ weights(rng, channels, middle)) @ weights(rng, middle, channels) + x
+
+    return [range(1, 3), channels, range(1, 20), range(1, 50)], layer
+
+
+def linear_layers(choose, rng):
+    """Branches and chains that are one layer, or only seem to be, and windows of several blocks."""
+    channels, size = choose.choice([3, 16, 18]), choose.choice([3, 5, 6, 9])
+    stride, shift = choose.choice([1, 1, 2]), choose.choice([0, 0, 1])
+
+    def branch(x, height, width, shift=0):
+        halves = ((size - 1) // 2 for size in (height, width))
+        padding = [
+            (half + shift, n - 1 - half - shift)
+            for half, n in zip(halves, (height, width), strict=True)
+        ]
+        filters = weights(rng, 20, channels, height, width)
+        y = prims.conv(x, filters, strides=[stride] * 2, dilations=[1, 1], padding=padding)
+        return y * weights(rng, 20, 1, 1) + weights(rng, 20, 1, 1)
+
+    def layer(x):
+        y = branch(x, size, 1) + branch(x, size, size) + branch(x, 1, size, shift)
+        return conv(y, weights(rng, choose.choice([17, 90]), 20, 1, 1))
+
+    return [range(1, 3), channels, range(1, 24), range(1, 24)], layer
+
+
+def transposition(choose, rng):
+    rank = choose.randint(2, 4)
+    shape = [choose.choice([4, 7, 19, range(1, (200, 70, 20)[rank - 2])]) for _ in range(rank)]
+    order, dtype = (
+        choose.sample(range(rank), rank),
+        np.dtype(choose.choice(["f4", "f4", "f8", "i1"])),
+    )
+    return shape, lambda x: prims.cast(prims.transpose(x, order) * 4, dtype)
+
+
 LAYERS = [convolution, winograd, rectified, separable, pooling, product, along_axes, movement]
+LAYERS += [attention, chained, linear_layers, transposition]
 
 
 def mobile_block(x):

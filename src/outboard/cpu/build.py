@@ -19,6 +19,7 @@ from outboard.cpu.host.pool import pool_functions
 from outboard.cpu.host.sampling import sampling_function
 from outboard.cpu.host.tasks import dispatch_function, task_functions
 from outboard.cpu.host.workspaces import workspace_functions
+from outboard.cpu.kernels.boxes import box_function
 from outboard.cpu.kernels.signature import signature
 from outboard.cpu.kernels.task import emit_kernel
 from outboard.cpu.linker import link
@@ -38,7 +39,7 @@ Progress = Callable[[float], None]
 # Each object has a fixed cost, about that of one small kernel.
 _KERNELS_PER_OBJECT, _MOST_OBJECTS = 4, 64
 # The driver is long, and runs once for each call.
-_DRIVER_LEVEL, _SUPPORT_LEVEL = 0, 1
+_DRIVER_LEVEL = 0
 # Address space for LLVM and its threads, which abort if they run out.
 _LLVM_BYTES = 256 << 20
 
@@ -47,8 +48,9 @@ def support_unit(target: Target) -> Unit:
     """The entry points, the workers and the allocator. It is the same for every model."""
     others = task_functions() | pool_functions() | workspace_functions() | entry_functions()
     functions = {name: code.finish() for name, code in (others | foreign_functions()).items()}
+    functions["find_box"] = box_function().finish()
     first = sampling_function().finish(intrinsics(target))
-    return Unit({"sample_zeros": first, **functions}, target, _SUPPORT_LEVEL)
+    return Unit({"sample_zeros": first, **functions}, target)
 
 
 @functools.cache

@@ -83,8 +83,13 @@ class Group:
 
     @property
     def all_nodes(self) -> tuple[Node, ...]:
-        """The producer's too."""
-        return (self.producer.nodes if self.producer else ()) + self.nodes
+        """The producers' too."""
+        return (self.producer.all_nodes if self.producer else ()) + self.nodes
+
+    @property
+    def chain(self) -> tuple[Group, ...]:
+        """This group, its producer, and so on."""
+        return (self, *(self.producer.chain if self.producer else ()))
 
     @cached_property
     def inputs(self) -> tuple[Value, ...]:
@@ -105,13 +110,15 @@ class Group:
     @property
     def is_inexact(self) -> bool:
         """Whether the anchor's result depends on the order of a sum."""
-        inexact = packed.Packed, prims.Normalize
+        inexact = packed.Packed, packed.Attention, prims.Normalize
         return self.anchor is not None and isinstance(self.anchor.primitive, inexact)
 
     @property
     def multiply_adds(self) -> Dim:
         primitives = (node.primitive for node in self.all_nodes)
-        return sum(p.multiply_adds for p in primitives if isinstance(p, packed.Packed))
+        return sum(
+            p.multiply_adds for p in primitives if isinstance(p, packed.Packed | packed.Attention)
+        )
 
     @cached_property
     def residuals(self) -> list[Value]:
@@ -161,6 +168,12 @@ class Group:
                     return False
             elif (inner := operand_index(value.node, index)) is not None:
                 pending += {(operand, inner) for operand in value.operands} - seen
+            elif isinstance(gather := value.primitive, prims.Gather):
+                table, *indices = value.operands
+                end = gather.axis + indices[0].rank
+                if lane_in(*index[gather.axis : end]):
+                    return False
+                pending.append((table, (*index[: gather.axis], *[0] * len(indices), *index[end:])))
             elif value.node is not self.anchor:
                 return False
         return True

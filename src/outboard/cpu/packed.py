@@ -123,3 +123,15 @@ class DepthwiseConv(Packed):
     strides: tuple[int, ...]
     dilations: tuple[int, ...]
     before: Shape
+
+
+@dataclass(frozen=True)
+class Attention(Primitive):
+    """softmax(queries @ keys.T + biases) @ values. Each bias is given as [..., keys, queries]."""
+
+    multiply_adds: Dim
+    # Its columns are queries.
+    microkernel: Microkernel
+
+    def infer(self, queries: TensorType, *others: TensorType) -> TensorType:
+        return queries.with_shape((*queries.shape[:-1], others[1].shape[-1]))

@@ -48,12 +48,18 @@ class Builder:
         self._owned.add(value)
         return value
 
-    def add(self, primitive: Primitive, operands: Iterable[Value]) -> Node:
+    def add(
+        self,
+        primitive: Primitive,
+        operands: Iterable[Value],
+        types: TensorType | tuple[TensorType, ...] | None = None,
+    ) -> Node:
+        """`types` are those of the results, if the caller has inferred them already."""
         local = tuple(map(self.local, operands))
         operand_key = frozenset(local) if primitive.commutes else local
         key = (primitive, operand_key) if primitive.pure else object()
         if (node := self._seen.get(key)) is None:
-            types = primitive.infer(*(operand.type for operand in local))
+            types = types or primitive.infer(*(operand.type for operand in local))
             types = types if isinstance(types, tuple) else (types,)
             node = self._seen[key] = Node(primitive, local, types, self.origin)
             self._nodes.append(node)

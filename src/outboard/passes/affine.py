@@ -1,19 +1,21 @@
 """Absorbs per-channel factors and offsets, such as batch norm, into the weights before them.
 
 This changes the order of roundings, so it is done only after a convolution or a matrix product,
-whose sums have no fixed order anyway. The factors in and after a hard swish go there too.
+whose sums have no fixed order anyway. The factors in and after a hard swish go there too, and so do
+parallel branches and following layers that an export left apart.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from outboard import prims
-from outboard.ir import Array, Graph, Node, Origin, Primitive, Value, current_builder
+from outboard.ir import Graph, Node, Primitive, Value, current_builder
 from outboard.ir.types import FLOAT64
 from outboard.passes.gates import gate_after
+from outboard.passes.linear_layers import Layer, in_parallel, in_series
 from outboard.passes.patterns import constant_of
 
 
@@ -22,43 +24,10 @@ def absorb_affine(graph: Graph) -> Graph:
     return _Absorber().run(graph)
 
 
-@dataclass(frozen=True)
-class _Layer:
-    """primitive(x, weights) * factor + offset, with a factor and an offset for each channel."""
-
-    primitive: prims.Conv | prims.Matmul
-    origin: Origin | None
-    x: Value
-    weights: Array
-    factor: Array
-    offset: Array
-
-    @property
-    def channel_axis(self) -> int:
-        first = isinstance(self.primitive, prims.Conv) and not self.primitive.channels_last
-        return 1 if first else self.x.rank - 1
-
-    def emit(self) -> Value:
-        weights = self.weights
-        if (self.factor != 1).any():
-            axis = 0 if isinstance(self.primitive, prims.Conv) else 1
-            others = [other for other in range(weights.ndim) if other != axis]
-            # Multiplied in float64, without holding the whole product in that type.
-            factor, scaled = np.expand_dims(self.factor, others), np.empty_like(weights)
-            with np.errstate(over="ignore"):
-                weights = np.multiply(weights, factor, out=scaled)
-        with current_builder().originating(self.origin):
-            result = prims.emit(self.primitive, self.x, prims.constant(weights, self.x.dtype))
-        if not self.offset.any():
-            return result
-        offset = prims.constant(self.offset, result.dtype)
-        return result + prims.along(offset, self.channel_axis, result.rank)
-
-
 class _Absorber(prims.Rewriter):
     def __init__(self) -> None:
         super().__init__()
-        self._layers: dict[Value, _Layer] = {}
+        self._layers: dict[Value, Layer] = {}
         self._gated: dict[Node, Value] = {}
 
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
@@ -67,19 +36,25 @@ class _Absorber(prims.Rewriter):
             is_conv = isinstance(primitive, prims.Conv)
             if weights is not None and x.dtype.kind == "f" and (is_conv or weights.ndim == 2):
                 ones = np.ones(weights.shape[0 if is_conv else 1], FLOAT64)
-                self._layers[node.result] = _Layer(
-                    primitive, node.origin, x, weights, ones, ones * 0
-                )
-                return self._before_gate(node.result)
-        elif isinstance(primitive, prims.Apply) and (layer := self._extended(node, primitive)):
-            self._layers[node.result] = layer
+                layer = Layer(primitive, node.origin, x, weights, ones, ones * 0)
+                earlier = self._sole_layer(node.operands[0])
+                merged = earlier and in_series(earlier, layer)
+                self._layers[node.result] = merged or layer
+                gated = self._before_gate(node.result)
+                return merged.emit() if merged and gated is None else gated
+        elif isinstance(primitive, prims.Apply) and (longer := self._extended(node, primitive)):
+            self._layers[node.result] = longer
             # A layer in mid-chain is never built: its weights would be scaled for nothing.
             users = self.users[node.result]
             following = users[0] if len(users) == 1 else None
             if following is None or not self._extended(following, following.primitive):
                 gated = self._before_gate(node.result)
-                return layer.emit() if gated is None else gated
+                return longer.emit() if gated is None else gated
         return self._gated.get(node)
+
+    def _sole_layer(self, value: Value) -> Layer | None:
+        """The layer that gives `value`, if that has just one reader."""
+        return self._layers.get(value) if len(self.users[value]) == 1 else None
 
     def _before_gate(self, value: Value) -> Value | None:
         """If a gate follows a layer, build both. The layer's own value is then left unused."""
@@ -93,14 +68,17 @@ class _Absorber(prims.Rewriter):
             self._gated[gate.last] = gate.emit(scaled)
         return scaled / gate.factor
 
-    def _extended(self, node: Node, primitive: Primitive) -> _Layer | None:
+    def _extended(self, node: Node, primitive: Primitive) -> Layer | None:
         if not isinstance(primitive, prims.Apply) or len(node.operands) != 2:
             return None
         value, other = node.operands
+        first, second = map(self._sole_layer, node.operands)
+        if first and second and primitive.function == "add":
+            return in_parallel(first, second)
         if primitive.function in ("add", "multiply") and other in self._layers:
             value, other = other, value
-        layer, array = self._layers.get(value), constant_of(other)
-        if layer is None or array is None or len(self.users[value]) > 1:
+        layer, array = self._sole_layer(value), constant_of(other)
+        if layer is None or array is None:
             return None
         if array.size != array.shape[layer.channel_axis]:
             return None

@@ -16,6 +16,8 @@ from outboard.passes.patterns import repeats, unbroadcast
 
 Order = tuple[int, ...]
 
+_TAIL = prims.Elementwise, prims.Softmax, prims.ArgExtreme, prims.Reshape
+
 
 def put_channels_last(graph: Graph) -> Graph:
     return _Sinker(channels_last=True).run(graph)
@@ -92,6 +94,13 @@ class _Sinker(prims.Rewriter):
         super().__init__()
         self._last = channels_last
 
+    def _is_in_tail(self, resize: Node) -> bool:
+        """Whether only light work follows. Such an image is usually enlarged to be an output."""
+        users = self.users[resize.result]
+        while len(users) == 1 and users[0] and isinstance(users[0].primitive, _TAIL):
+            users = self.users[users[0].result]
+        return users == [None]
+
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
         if isinstance(primitive, prims.Transpose):
             return prims.transpose(operands[0], primitive.order)
@@ -100,6 +109,8 @@ class _Sinker(prims.Rewriter):
             x = prims.move_axis(operands[0], old, new)
             result = prims.emit(replace(primitive, channels_last=self._last), x, *operands[1:])
             return prims.move_axis(result, new, old)
+        if isinstance(primitive, prims.Resize) and self._last and self._is_in_tail(node):
+            return None
         count = len(operands) if isinstance(primitive, prims.Elementwise | prims.Concat) else 1
         if (order := _shared_order(operands[:count])) is None:
             return None

@@ -205,7 +205,7 @@ def emit_all(primitive: Primitive, *operands: Value) -> tuple[Value, ...]:
         require_possible(inferred)
         if (folded := _fold(primitive, operands, inferred)) is not None:
             return (folded,)
-    return builder().add(primitive, operands).results
+    return builder().add(primitive, operands, inferred).results
 
 
 def emit(primitive: Primitive, *operands: Value) -> Value:

@@ -10,7 +10,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
-from outboard.ir import DType, Graph, Node, Primitive, Shape, TensorType, Value
+from outboard.ir import DType, Node, Primitive, Shape, TensorType, Value
 from outboard.ir import current_builder as builder
 from outboard.prims.contraction import Pool
 from outboard.prims.rewriter import Rewriter
@@ -135,26 +135,18 @@ def macro_op_for(value: Value, present: Container[Value]) -> Node | None:
 class KeepingMacroOps(Rewriter):
     """Offers the old graph's macro-ops again in the new one."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._copies: dict[Value, Value] = {}
-
-    def inline(self, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
-        self._copies.update(zip(graph.inputs, arguments, strict=True))
-        return super().inline(graph, arguments)
-
     def visit(self, node: Node, operands: list[Value]) -> Sequence[Value]:
         results = super().visit(node, operands)
         for old, new in zip(node.results, results, strict=True):
-            self._copies[old] = new
-            if macro_op := macro_op_for(old, self._copies):
+            self.copies[old] = new
+            if macro_op := macro_op_for(old, self.copies):
                 assert isinstance(macro_op.primitive, MacroOp)
                 offer(new, macro_op.primitive.layer, *map(self._copy_of, macro_op.operands))
         return results
 
     def _copy_of(self, old: Value) -> Value:
-        if old in self._copies:
-            return self._copies[old]
+        if old in self.copies:
+            return self.copies[old]
         assert old.node
         copies = super().visit(old.node, list(map(self._copy_of, old.operands)))
         return copies[old.node.results.index(old)]

@@ -54,8 +54,10 @@ class Resize(Composite):
     def decompose(self, x: Value) -> Value:
         # Cubic weights cancel, and would keep two digits in float16.
         wide = cast(x, FLOAT32) if x.dtype == FLOAT16 and self.method == "cubic" else x
-        sampling = self.axes, self.sizes, self.scales, self.method, self.alignment
-        return cast(resample_axes(wide, *sampling), x.dtype)
+        # Gathers along the last axis are the slowest, so they come first, before the image grows.
+        step = -1 if x.rank - 1 in self.axes else 1
+        sampling = self.axes[::step], self.sizes[::step], self.scales[::step]
+        return cast(resample_axes(wide, *sampling, self.method, self.alignment), x.dtype)
 
 
 def _not_empty(old: Dim, new: Dim) -> Iterator[Requirement]:

@@ -25,6 +25,8 @@ class Rewriter:
     def __init__(self) -> None:
         self.sizes = dims.Substitution()
         self.users: dict[Value, list[Node | None]] = {}
+        # For each value of the old graph so far, the new graph's.
+        self.copies: dict[Value, Value] = {}
         self._keeps_sizes = False
 
     def run(self, graph: Graph, fixed: Mapping[Symbol, int] | None = None) -> Graph:
@@ -40,7 +42,8 @@ class Rewriter:
     def inline(self, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
         """The outputs of `graph` on `arguments`. The symbols of its inputs are already bound."""
         self.users.update(graph.users())
-        values = dict(zip(graph.inputs, arguments, strict=True))
+        values = self.copies
+        values.update(zip(graph.inputs, arguments, strict=True))
         for node in graph.nodes:
             with builder().originating(node.origin or builder().origin):
                 try:

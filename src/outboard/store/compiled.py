@@ -24,7 +24,12 @@ from outboard.system import cache, install
 from outboard.system.collector import collecting_rarely
 from outboard.system.files import PathLike
 from outboard.system.headroom import helper_thread
-from outboard.system.instruction_sets import GENERAL_NAMES, find_instruction_set, usable_here
+from outboard.system.instruction_sets import (
+    GENERAL_NAMES,
+    HOST_SYSTEM,
+    find_instruction_set,
+    usable_here,
+)
 
 if TYPE_CHECKING:
     from outboard.lowering.loading import CustomOps
@@ -44,7 +49,9 @@ def compile_program(
 
 def _from_cache_alone(files: ModelFiles, identity: object, threads: int | None, name: str) -> Model:
     """The cache may have been filled on another CPU, so any target that runs here will do."""
-    for target in usable_here() if name == "native" else [name]:
+    for target in (
+        usable_here() if name in ("native", HOST_SYSTEM) else [find_instruction_set(name).name]
+    ):
         if identity and (file := entries.recall(identity, target)):
             return model_of(file, target, threads, is_general=False)
     raise UnsupportedError(

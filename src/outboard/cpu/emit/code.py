@@ -6,7 +6,7 @@ import functools
 import itertools
 import operator
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,6 +23,7 @@ from outboard.cpu.emit.vectors import (
     like,
     number,
     select,
+    shuffle,
     smaller,
     type_name,
 )
@@ -87,6 +88,21 @@ class Code:
             halves = (self.let(vector.pick(range(k, k + half))) for k in (0, half))
             vector = self.let(merge(*halves))
         return vector
+
+    def transposed(self, rows: Sequence[Vec]) -> list[Vec]:
+        """The columns of a block of vectors. Each round swaps squares of half the side."""
+        height, width = len(rows), rows[0].lanes
+        side = 1 << (max(height, width) - 1).bit_length()
+        filled = [min(lane, width - 1) for lane in range(side)]
+        block = [self.let(rows[min(k, height - 1)].pick(filled)) for k in range(side)]
+        for step in (side >> k for k in range(1, side.bit_length())):
+            low = [lane + side - step if lane & step else lane for lane in range(side)]
+            for k in (k for k in range(side) if not k & step):
+                pair = block[k], block[k + step]
+                block[k], block[k + step] = (
+                    self.let(shuffle(*pair, [lane + extra for lane in low])) for extra in (0, step)
+                )
+        return [column.pick(range(height)) for column in block[:width]]
 
     def name(self, value: Vec | Dim, bounds: Bounds = SIZE) -> Dim:
         """An int64 scalar as a symbol, which the algebra will not look into."""

@@ -5,7 +5,7 @@ Sizes of the graph reach it as arguments, so layers that differ only in those sh
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -16,7 +16,7 @@ from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec, VecLike
 from outboard.cpu.target import Target
 from outboard.ir import Condition, Dim, DType, Origin, Shape, Symbol, TensorType, Value
-from outboard.ir.dims import Atom
+from outboard.ir.dims import SIZE, Atom, Bounds
 from outboard.ir.types import INT64
 
 FRAME = Symbol("@frame")
@@ -41,6 +41,7 @@ class KernelCode(Code):
         self._words = Memory.at(self, self.parameters[0], INT64)
         self._memories: dict[Value, Memory] = {}
         self._passed_factors: dict[int, Vec] = {}
+        self._last_sizes: dict[Dim, Dim] = {}
         self._image_sizes: dict[tuple[int, Dim], Dim] | None = None
 
     def lanes(self, dtype: DType) -> int:
@@ -56,17 +57,30 @@ class KernelCode(Code):
             self.remembered.maps[-1][atom] = self._argument(atom.dim)
         return super()._atom(atom)
 
-    def passed(self, size: Dim) -> Dim:
+    def passed(self, size: Dim, bounds: Bounds = SIZE) -> Dim:
         """`size` as an argument, even if it is known, so that more layers share this code."""
         with self.at_entry():
-            return self.name(self._argument(size))
+            return self.name(self._argument(size), bounds)
+
+    def passed_table(self, sizes: Sequence[Dim]) -> Vec:
+        """The address of these arguments."""
+        self.arguments += sizes
+        return self.parameters[0] + (len(self.arguments) - len(sizes)) * INT64.itemsize
 
     def pass_image_sizes(self) -> None:
         """From here on `shape` hides heights and widths, so a pyramid's levels share the code."""
         self._image_sizes = {}
 
+    def pass_last_size(self, size: Dim, width: int) -> Dim:
+        """From here on `shape` hides how many vectors of `width` a last axis of this size has."""
+        if isinstance(size, int) and size >= width:
+            self._last_sizes[size] = self.passed(size // width) * width + size % width
+        return self._last_sizes.get(size, size)
+
     def shape(self, shape: Shape) -> Shape:
         """The sizes of a tensor, as this kernel should spell them."""
+        if shape and shape[-1] in self._last_sizes:
+            shape = (*shape[:-1], self._last_sizes[shape[-1]])
         if (known := self._image_sizes) is None or len(shape) != 4:
             return shape
         for key in (1, shape[1]), (2, shape[2]):

@@ -56,7 +56,7 @@ class Unit:
     functions: Mapping[str, Function]
     target: Target
     # Kernels arrive vectorised and unrolled, so LLVM's higher levels only cost time.
-    level: int = 2
+    level: int = 1
 
     def _translate(self, form: str, *flags: str) -> bytes:
         """The functions are already at the lowest level of the tensor IR, so no TVM pass runs."""

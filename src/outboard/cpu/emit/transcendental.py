@@ -35,6 +35,12 @@ _ERF = (
     (1.12837915, 0.189667818, 0.0526682169, 0.0037383896, 0.000285063335, 2.06646762e-06),
     (1.0, 0.501421509, 0.113819371, 0.0149143638, 0.00115738703, 3.8270022e-05),
 )
+# (P(X <= x) - 1/2) / x for a standard normal X, likewise. The absolute error is 6e-8.
+_NORMAL = (
+    5.2,
+    (794850.522, 98810.8847, 10995.577, 626.149013, 11.637058),
+    (1992396.61, 579736.5, 74396.372, 5387.00305, 224.628864, 1.0),
+)
 # ln 2 in two parts. The first has few bits, so its multiples are exact.
 _LN2_HIGH = 355 / 512
 _LN2_LOW = math.log(2) - _LN2_HIGH
@@ -45,7 +51,8 @@ _SQRT_HALF_BITS = 0x3F3504F3
 
 
 def _polynomial(x: Vec, coefficients: Sequence[float]) -> Vec:
-    total = multiply_add(x, coefficients[-1], coefficients[-2])
+    lead, second = coefficients[-1], coefficients[-2]
+    total = x + second if lead == 1 else multiply_add(x, lead, second)
     for coefficient in coefficients[-3::-1]:
         total = multiply_add(total, x, coefficient)
     return total
@@ -59,12 +66,16 @@ def _split_exp(code: Code, x: Vec, rounder: float) -> tuple[Vec, Vec]:
     return _polynomial(r, (1.0, 1.0, *_EXP)), rounded
 
 
+def _power_of_two(biased: Vec) -> Vec:
+    return (biased.bits_as("uint32") << _MANTISSA_BITS).bits_as(FLOAT32)
+
+
 def bounded_exp(code: Code, x: Vec) -> Vec:
     """exp(x), where x lies within ±87, so that the result is a normal float32."""
     if x.dtype != FLOAT32:
         return elementary(code, "exp", x)
     result, rounded = _split_exp(code, code.let(x), _ROUNDER + _EXPONENT_BIAS)
-    return code.let(result * (rounded.bits_as("uint32") << _MANTISSA_BITS).bits_as(FLOAT32))
+    return code.let(result * _power_of_two(rounded))
 
 
 def _exp(code: Code, x: Vec) -> Vec:
@@ -110,6 +121,21 @@ def _saturating(
     ratio = code.let(x * _polynomial(square, above) / _polynomial(square, below))
     ratio = smaller(1.0, code.let(larger(-1.0, ratio)))
     return select(square >= limit**2, intrinsic("copysign", 1.0, x), ratio)
+
+
+def sigmoid(code: Code, x: Vec) -> Vec:
+    """In float32. At the upper bound the power of two is infinite, so the result is 0."""
+    bounded = code.let(smaller(89.0, code.let(larger(-87.0, code.let(-x)))))
+    result, rounded = _split_exp(code, bounded, _ROUNDER + _EXPONENT_BIAS)
+    return 1 / multiply_add(result, _power_of_two(rounded), 1.0)
+
+
+def gelu(code: Code, x: Vec) -> Vec:
+    """In float32. Past the limit the probability goes on as a straight line, and is clipped."""
+    limit, above, below = _NORMAL
+    square = code.let(smaller(limit**2, code.let(x * x)))
+    slope = _polynomial(square, above) / _polynomial(square, below)
+    return x * smaller(1.0, code.let(larger(0.0, code.let(multiply_add(x, slope, 0.5)))))
 
 
 _VECTORISED: dict[str, Callable[[Code, Vec], Vec]] = {

@@ -113,7 +113,8 @@ class Vec:
         if list(lanes) == list(range(self.lanes)):
             return self
         picks = [number(lane, INT32).raw for lane in lanes]
-        return Vec(tirx.Shuffle([self.raw], picks), self.dtype, len(lanes))
+        sources = [self.raw] * -(-len(lanes) // self.lanes)  # TVM wants as many lanes as picks.
+        return Vec(tirx.Shuffle(sources, picks), self.dtype, len(lanes))
 
 
 VecLike: TypeAlias = Vec | float
@@ -161,11 +162,12 @@ def smaller(a: VecLike, b: VecLike) -> Vec:
     return select(x < y, x, y)
 
 
-def join(scalars: Sequence[Vec]) -> Vec:
-    if len(scalars) == 1:
-        return scalars[0]
-    picks = [number(lane, INT32).raw for lane in range(len(scalars))]
-    return Vec(tirx.Shuffle([x.raw for x in scalars], picks), scalars[0].dtype, len(scalars))
+def join(parts: Sequence[Vec]) -> Vec:
+    """The lanes of scalars or vectors, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    picks = [number(lane, INT32).raw for lane in range(sum(x.lanes for x in parts))]
+    return Vec(tirx.Shuffle([x.raw for x in parts], picks), parts[0].dtype, len(picks))
 
 
 @functools.cache
@@ -214,3 +216,9 @@ def fenced(x: Vec) -> Vec:
 def external(name: str, dtype: DType, *operands: Vec) -> Vec:
     """A call to a C function of scalars."""
     return Vec(tirx.call_extern(str(dtype), name, *(x.raw for x in operands)), dtype)
+
+
+def shuffle(x: Vec, y: Vec, picks: Sequence[int]) -> Vec:
+    """Lanes of `x` followed by `y`."""
+    numbers = [number(lane, INT32).raw for lane in picks]
+    return Vec(tirx.Shuffle([x.raw, y.raw], numbers), x.dtype, len(picks))

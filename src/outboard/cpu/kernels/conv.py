@@ -14,7 +14,7 @@ from outboard.cpu.kernels.staging import Patch
 from outboard.cpu.select.algorithms import Box
 from outboard.cpu.select.products import DirectConv
 from outboard.ir import Condition, Dim, Shape, dims
-from outboard.ir.shapes import ravel, shifted, unravel
+from outboard.ir.shapes import is_inside, ravel, shifted, unravel
 
 # The place in the block of one of the product's rows.
 Locate = Callable[[Dim], Shape]
@@ -70,15 +70,32 @@ class _Convolution:
         index = self._output_index(locate(row), phase)
         self.elements.prefetch_result((*index, column), self.conv.microkernel.width)
 
-    def _finish_row(self, index: Shape, vectors: Iterator[tuple[Dim, Vec]]) -> None:
-        conv, limits = self.conv, list[Condition]()
-        for at, size, phases, skipped in zip(
-            index[1:], conv.shape[1:-1], conv.phases, conv.skipped, strict=True
-        ):
-            limits += [at >= 0, at < size] if skipped != 0 or size % phases != 0 else []
-        with self.code.when(dims.all_of(*limits)):
-            for column, vector in vectors:
-                self.elements.finish((*index, self.group * self.algorithm.columns + column), vector)
+    def _finish(
+        self,
+        columns: inner_loop.Columns,
+        at: inner_loop.RowTile,
+        products: list[list[Vec]],
+        locate: Locate,
+        phase: Shape,
+    ) -> None:
+        conv, first = self.conv, self.group * self.algorithm.columns
+        axes = enumerate(zip(conv.shape[1:-1], conv.phases, conv.skipped, strict=True), 1)
+        ragged = [
+            axis for axis, (size, phases, skipped) in axes if skipped != 0 or size % phases != 0
+        ]
+        index = functools.cache(lambda row: self._output_index(locate(row), phase))
+
+        def exists(row: Dim) -> Condition:
+            return is_inside(*(tuple(x[axis] for axis in ragged) for x in (index(row), conv.shape)))
+
+        inner_loop.finish_tile(
+            self.elements,
+            columns,
+            at,
+            products,
+            lambda row, column: (*index(row), first + column),
+            exists if ragged else None,
+        )
 
     def generate(self) -> None:
         code, conv, tile = self.code, self.conv, self.conv.microkernel
@@ -90,7 +107,11 @@ class _Convolution:
         window = (*conv.window[:-1], 1 if joined else conv.window[-1])
         run = self.algorithm.channels * (conv.window[-1] if joined else 1)
         packed = inner_loop.Panels(
-            code, self.algorithm.weights, window, run, inner_loop.USUAL_TILES * tile.rows
+            code,
+            code.memory(self.algorithm.weights),
+            window,
+            run,
+            inner_loop.USUAL_TILES * tile.rows,
         )
         with code.loop(self.panels.count, self.panels.start) as unit:
             *phase, panel = map(
@@ -109,9 +130,7 @@ class _Convolution:
                     fetch_row=fetch,
                     has_tap=has_tap,
                 )
-                unrolled = self.elements.group.has_short_epilogue
-                for row, vectors in inner_loop.results(columns, at, products, unrolled=unrolled):
-                    self._finish_row(self._output_index(locate(row), tuple(phase)), vectors)
+                self._finish(columns, at, products, locate, tuple(phase))
 
 
 def emit_conv(elements: Elements, algorithm: DirectConv, box: Box, scratch: Scratch) -> None:

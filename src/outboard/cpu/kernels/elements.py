@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cache
 
 from outboard import prims
 from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.kernel import Failure, KernelCode
 from outboard.cpu.emit.memory import Memory
+from outboard.cpu.emit.transcendental import gelu, sigmoid
 from outboard.cpu.emit.vectors import Vec, fenced, join, number, select
 from outboard.cpu.group import Group, immediate, operand_index
 from outboard.cpu.kernels import functions
@@ -17,6 +19,9 @@ from outboard.ir import Dim, Node, Shape, Value, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import ravel, reshape_index
 from outboard.prims.indexing import OUT_OF_RANGE
+
+# A long epilogue takes about this many vectors at once.
+CHAINS, _RUN_CHAINS = 6, 4
 
 # The buffers that an algorithm asked for, by name.
 Scratch = Mapping[str, Memory]
@@ -43,26 +48,73 @@ class Elements:
             for value in (root, *self.group.residuals):
                 self.code.memory(value).prefetch(offset, count)
 
-    def each_result(self, results: list[Vec], real: Dim | None = None) -> Iterator[tuple[Dim, Vec]]:
-        """The first `real` results, numbered. For a long epilogue it is a loop, to save code."""
+    def finish_run(
+        self, results: list[Vec], place: Callable[[Dim], Shape], real: Dim | None = None
+    ) -> None:
+        """`finish` for the first `real` results. For a long epilogue it is a loop, to save code."""
         code, width, real = self.code, results[0].lanes, len(results) if real is None else real
         if self.group.has_short_epilogue:
             with ExitStack() as branches:
-                for place, result in enumerate(results):
-                    branches.enter_context(code.when(place < real))
-                    yield place, result
+                for at, result in enumerate(results):
+                    branches.enter_context(code.when(at < real))
+                    self.finish(place(at), result)
             return
         spilled = Memory.on_stack(code, len(results) * width, results[0].dtype)
-        for place, result in enumerate(results):
-            spilled[place * width + lanes(width)] = result
-        with code.loop(real) as at:
-            yield at, spilled[at * width + lanes(width)]
+        for at, result in enumerate(results):
+            spilled[at * width + lanes(width)] = result
+        self.finish_spilled(spilled, width, place, real)
+
+    def finish_spilled(
+        self, spilled: Memory, width: int, place: Callable[[Dim], Shape], count: Dim
+    ) -> None:
+        """`finish` for `count` vectors in memory. The last may be repeated, to fill a step."""
+        code, together = self.code, 1 if self.group.has_short_epilogue else _RUN_CHAINS
+        with code.loop(dims.ceildiv(count, together)) as step:
+            first = step * together
+            rest = (code.name(dims.minimum(first + k, count - 1)) for k in range(1, together))
+            self.finish_all(
+                [(place(at), spilled[at * width + lanes(width)]) for at in (first, *rest)]
+            )
 
     def finish(self, index: Shape, result: Vec) -> None:
         """Given the anchor's result at `index`, compute and store the group's."""
         index, self._anchor_result = self._root_index(index), result
         self.store(index, self.read(self.group.root, index))
         self._anchor_result = None
+
+    def finish_all(self, results: Sequence[tuple[Shape, Vec]]) -> None:
+        """`finish` for several. A long epilogue takes them as one wide vector.
+
+        LLVM splits that into chains whose steps alternate. One long chain after another would
+        leave the CPU waiting for each step's result.
+        """
+        code, width = self.code, results[0][1].lanes
+        is_regular = width.bit_count() == 1 and all(x.lanes == width for _, x in results)
+        if self.group.has_short_epilogue or not is_regular:
+            for index, result in results:
+                self.finish(index, result)
+            return
+
+        def joined(parts: list[Vec]) -> Vec:
+            # LLVM 22 mixes up the parts of a vector of 24, so they are made a power of two.
+            spare = (1 << (len(parts) - 1).bit_length()) - len(parts)
+            return code.let(join([x.widened(width) for x in parts + parts[-1:] * spare]))
+
+        @cache
+        def wide(value: Value, indices: tuple[Shape, ...]) -> Vec:
+            if value.node is self.group.anchor:
+                return joined([result for _, result in results])
+            if not value.node or value.node not in self.group.epilogue:
+                parts = [self.read(value, index) for index in indices]
+                is_uniform = all(part.lanes == 1 and part is parts[0] for part in parts)
+                return parts[0] if is_uniform else joined(parts)
+            inner = tuple(operand_index(value.node, index) for index in indices)
+            return code.let(self._apply(value.node, [wide(x, inner) for x in value.operands]))
+
+        indices = tuple(self._root_index(index) for index, _ in results)
+        finished = wide(self.group.root, indices)
+        for place, index in enumerate(indices):
+            self.store(index, finished.pick(range(place * width, (place + 1) * width)))
 
     def store(self, index: Shape, value: Vec) -> None:
         self.code.memory(self.group.root)[ravel(index, self.code.shape(self.group.root.shape))] = (
@@ -85,8 +137,14 @@ class Elements:
     def _compute(self, node: Node, index: Shape) -> Vec:
         if (inner := operand_index(node, index)) is None:
             return self._look_up(node, index)
-        operands = [self.read(operand, inner) for operand in node.operands]
+        return self._apply(node, [self.read(operand, inner) for operand in node.operands])
+
+    def _apply(self, node: Node, operands: list[Vec]) -> Vec:
         match node.primitive:
+            case prims.Sigmoid():
+                return sigmoid(self.code, operands[0])
+            case prims.Gelu():
+                return gelu(self.code, operands[0])
             case prims.Apply(function):
                 result = functions.apply(self.code, node, function, operands)
                 # LLVM would fuse a product with a sum, and round once where Paddle rounds twice.

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import chain
+from itertools import chain, product
 from operator import add
 
 from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.kernel import KernelCode
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.vectors import Vec, dot, multiply_add, number, select
-from outboard.cpu.lanes import lanes
+from outboard.cpu.kernels.elements import CHAINS, Elements
+from outboard.cpu.lanes import lane_count, lanes
 from outboard.cpu.microkernels import MULTIPLY_ADD, Microkernel
 from outboard.cpu.packed import is_deep, overlaps
 from outboard.cpu.select.microkernel import accumulator_sets
-from outboard.ir import Condition, Dim, Shape, Value, dims
+from outboard.ir import Condition, Dim, Shape, dims
 from outboard.ir.shapes import ravel
 from outboard.ir.types import FLOAT64
 
@@ -128,7 +129,7 @@ class Panels:
     """Packed weights. A panel holds `run` of the depth for each place in `window`."""
 
     code: KernelCode
-    weights: Value
+    weights: Memory
     window: Shape
     run: Dim
     # How many rows are likely to share a panel; none, if the weights stay in the cache.
@@ -136,7 +137,7 @@ class Panels:
 
     def _fetcher(self, first: Dim, at: RowTile, steps: Dim, stride: int) -> Callable[[Dim], None]:
         """The tiles share the fetching of the next panel, so memory is never idle or awaited."""
-        code, weights = self.code, self.code.memory(self.weights)
+        code, weights = self.code, self.weights
         if not self.usual_rows:
             return lambda _: None
         most = -(-stride // self.usual_rows)
@@ -158,7 +159,7 @@ class Panels:
 
         `fetch_row` prefetches a row's results. All at once, they would stall the products.
         """
-        code, tile, weights = self.code, at.tile, self.code.memory(self.weights)
+        code, tile, weights = self.code, at.tile, self.weights
         readers, zero = list(map(reader, at.rows)), number(0, tile.accumulator).widened(tile.lanes)
         run, pitch = self.run // tile.packing, tile.width * tile.packing
         width = tile.lanes * tile.packing
@@ -225,25 +226,49 @@ class Columns:
             yield self.width if whole else self.count % self.width
 
 
-def results(
-    columns: Columns, at: RowTile, accumulators: list[list[Vec]], *, unrolled: bool
-) -> Iterator[tuple[Dim, Iterator[tuple[Dim, Vec]]]]:
-    """Each row of a tile, with the column and the value of each of its vectors.
+def finish_tile(
+    elements: Elements,
+    columns: Columns,
+    at: RowTile,
+    accumulators: list[list[Vec]],
+    place: Callable[[Dim, Dim], Shape],
+    exists: Callable[[Dim], Condition] | None = None,
+) -> None:
+    """Runs the epilogue. `place` gives the index of a row and a column; a row may not exist.
 
-    Unless `unrolled`, that is a loop over memory: short code, with every register free for its use.
+    A long epilogue is a loop over memory: short code, with every register free for its use.
     """
     code, tile = columns.code, at.tile
-    if unrolled and isinstance(columns.count, int):
-        width = min(columns.count, tile.width)
-        cuts = [(k, min(tile.lanes, width - k)) for k in range(0, width, tile.lanes)]
+
+    def finish(rows: list[Dim], results: Iterable[tuple[int, Dim, Vec]]) -> None:
+        with code.when(exists(rows[0]) if exists else True):
+            elements.finish_all([(place(rows[r], columns.first + k), x) for r, k, x in results])
+
+    def cuts(width: int) -> list[Dim]:
+        return [k + lanes(min(tile.lanes, width - k)) for k in range(0, width, tile.lanes)]
+
+    if elements.group.has_short_epilogue and isinstance(columns.count, int):
         for row, vectors in zip(at.rows, accumulators, strict=True):
-            pairs = zip(cuts, vectors, strict=False)
-            yield row, ((columns.first + k + lanes(n), x.pick(range(n))) for (k, n), x in pairs)
+            pairs = zip(cuts(min(columns.count, tile.width)), vectors, strict=False)
+            finish([row], ((0, k, x.pick(range(lane_count(k)))) for k, x in pairs))
         return
     spilled = Memory.on_stack(code, tile.rows * tile.width, accumulators[0][0].dtype)
-    for place, vector in enumerate(chain.from_iterable(accumulators)):
-        spilled[place * tile.lanes + lanes(tile.lanes)] = vector
+    for position, vector in enumerate(chain.from_iterable(accumulators)):
+        spilled[position * tile.lanes + lanes(tile.lanes)] = vector
+    most = 1 if exists else max(CHAINS // tile.vectors, 1)
     for real in columns.widths():
-        with code.loop(tile.rows) as r:
-            places = code.vectors(real, tile.lanes)
-            yield at.row(r), ((columns.first + k, spilled[r * tile.width + k]) for k in places)
+        height = (
+            max(n for n in range(1, most + 1) if tile.rows % n == 0) if isinstance(real, int) else 1
+        )
+        with code.loop(tile.rows // height) as step:
+            rows, start = (
+                [at.row(step * height + r) for r in range(height)],
+                step * height * tile.width,
+            )
+            for own in (
+                [cuts(real)]
+                if isinstance(real, int)
+                else ([k] for k in code.vectors(real, tile.lanes))
+            ):
+                places = product(range(height), own)
+                finish(rows, ((r, k, spilled[start + r * tile.width + k]) for r, k in places))

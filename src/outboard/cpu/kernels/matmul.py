@@ -27,8 +27,9 @@ def _source(group: Group, x: Value) -> tuple[Value, int, Dim] | None:
     """The tensor whose rows become those of `x` in order, how many to one, and how many ahead."""
     if not ((producer := group.producer) and producer.anchor):
         return (source, 1, 0) if (source := group.main_source(x)) else None
-    (source, taps), conv = producer.anchor.operands, producer.anchor.primitive
-    assert isinstance(conv, DepthwiseConv)
+    if not isinstance(conv := producer.anchor.primitive, DepthwiseConv):
+        return None
+    source, taps = producer.anchor.operands
     if (ratio := math.prod(conv.strides)) > _MOST_INPUTS_FETCHED:
         return None
     axes = zip(taps.shape, conv.dilations, conv.before, strict=False)
@@ -85,7 +86,12 @@ class _Matmul:
 
     def _pairs(self) -> Iterator[tuple[Dim, inner_loop.RowTile]]:
         """Light weights stay in the first cache, so each tile can finish its rows in one go."""
-        code, row_tiles = self.code, (self.tile, self.rows.count, self.height)
+        # A producer's rows are its consumer's, and need not be cut at whole tiles.
+        is_producer = self.matmul.group.root in self.code.local
+        code, row_tiles = (
+            self.code,
+            (self.tile, self.rows.count, None if is_producer else self.height),
+        )
         if self.matmul.is_light:
             for at in inner_loop.row_tiles(code, *row_tiles):
                 with code.loop(self.panels.count, self.panels.start) as panel:
@@ -97,18 +103,17 @@ class _Matmul:
     def generate(self) -> None:
         elements, width = self.elements, self.tile.width
         usual_rows = 0 if self.matmul.is_light else inner_loop.USUAL_TILES * self.tile.rows
-        packed = inner_loop.Panels(self.code, self.matmul.weights, (), self.depth, usual_rows)
+        weights = self.code.memory(self.matmul.weights)
+        packed = inner_loop.Panels(self.code, weights, (), self.depth, usual_rows)
         for panel, at in self._pairs():
             columns = inner_loop.Columns(self.code, width, self.matmul.columns, panel)
             upcoming = self._upcoming(panel, at)
             fetch_row = functools.partial(self._fetch_results, columns.first)
             place = self.matrix * self.panel_count + panel
             products = packed.multiply(place, at, self._reader, upcoming, fetch_row)
-            for row, vectors in inner_loop.results(
-                columns, at, products, unrolled=elements.group.has_short_epilogue
-            ):
-                for column, vector in vectors:
-                    elements.finish((*self._index(row), column), vector)
+            inner_loop.finish_tile(
+                elements, columns, at, products, lambda row, column: (*self._index(row), column)
+            )
 
 
 def emit_matmul(elements: Elements, algorithm: Matmul, box: Box, scratch: Scratch) -> None:

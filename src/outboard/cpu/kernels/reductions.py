@@ -1,8 +1,7 @@
-"""Kernels that combine elements along axes: reductions, softmax and normalisation."""
+"""Kernels that combine elements along axes: reductions and normalisation."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -10,17 +9,15 @@ from outboard import prims
 from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.kernel import KernelCode
 from outboard.cpu.emit.memory import Memory
-from outboard.cpu.emit.transcendental import bounded_exp
-from outboard.cpu.emit.vectors import Vec, intrinsic, larger, number
+from outboard.cpu.emit.vectors import Vec, intrinsic, number
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.functions import combine
 from outboard.cpu.kernels.loops import sweep
 from outboard.cpu.lanes import lane_count, lanes
-from outboard.cpu.select.algorithms import Box, Sweep
+from outboard.cpu.select.algorithms import Box, Range, Sweep
 from outboard.ir import Dim, Shape, dims
-from outboard.ir.shapes import ravel, unravel
+from outboard.ir.shapes import unravel
 from outboard.ir.types import FLOAT64
-from outboard.prims.composites import LOGIT_RANGE
 from outboard.prims.reduction import identity
 
 Combine = Callable[[Vec, Vec], Vec]
@@ -33,7 +30,7 @@ _BLOCK = 128
 _MOST_NARROW_BLOCKS = 16
 
 
-def _fold(
+def fold(
     code: KernelCode, count: Dim, start: Vec, merge: Combine, term: Callable[[Dim], Vec]
 ) -> Vec:
     """Combine term(0) to term(count - 1). `start` is neutral, and gives the lanes."""
@@ -59,7 +56,7 @@ def _fold(
     return code.let(total.get().cast(start.dtype))
 
 
-def _fold_row(
+def fold_row(
     code: KernelCode, length: Dim, neutral: Vec, merge: Combine, term: Callable[[Dim], Vec]
 ) -> Vec:
     """Combine a row into one scalar, a vector at a time."""
@@ -69,7 +66,7 @@ def _fold_row(
     def vector(step: Dim) -> Vec:
         return term(step * width + lanes(width))
 
-    by_lane = _fold(code, whole, neutral.widened(width), merge, vector)
+    by_lane = fold(code, whole, neutral.widened(width), merge, vector)
     total = Register(code, code.fold_lanes(by_lane, merge))
     if length % width != 0:
         with code.loop(code.name(length % width, (0, width - 1)), whole * width) as position:
@@ -94,15 +91,19 @@ def emit_reduce(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch
             x, (*index[:first], *unravel(at, x.shape[first:end]), *index[end:])
         )
 
-    for index in sweep(code, algorithm, box, code.lanes(x.dtype)):
+    width = code.lanes(x.dtype)
+    if algorithm.axis == x.rank - 1:  # Pooling differs from layer to layer only in this size.
+        run = code.pass_last_size(x.shape[-1], width)
+        box = box[0], Range(box[1].start, run if box[1].count == x.shape[-1] else box[1].count)
+    for index in sweep(code, algorithm, box, width):
         if algorithm.axis == x.rank:
-            elements.finish(index, _fold_row(code, length, neutral, merge, terms_for(index)))
+            elements.finish(index, fold_row(code, length, neutral, merge, terms_for(index)))
         else:
             start = neutral.widened(lane_count(*index))
-            elements.finish(index, _fold(code, length, start, merge, terms_for(index)))
+            elements.finish(index, fold(code, length, start, merge, terms_for(index)))
 
 
-def _staged_rows(
+def staged_rows(
     elements: Elements, algorithm: Sweep, box: Box, row: Memory, fill: float
 ) -> Iterator[Shape]:
     """Copies each row of the box to `row`, and pads it to whole vectors."""
@@ -115,45 +116,21 @@ def _staged_rows(
         yield index
 
 
-def emit_softmax(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch) -> None:
-    """Over the last axis."""
-    node, row = algorithm.anchor, scratch["row"]
-    code, dtype, length = elements.code, node.result.dtype, node.result.shape[-1]
-    width = code.lanes(dtype)
-    padded = dims.ceildiv(length, width) * width
-    for index in _staged_rows(elements, algorithm, box, row, -math.inf):
-        # The maximum may skip a NaN, as the sum will not.
-        top = _fold_row(code, padded, number(-math.inf, dtype), larger, row.__getitem__)
-        with code.loop(padded // width) as step:
-            # The exponentials leave memory idle, so they fetch the results and the next row.
-            start, position = (*index, step * width), step * width + lanes(width)
-            elements.prefetch_result(start, width)
-            if source := elements.group.main_source(node.operands[0]):
-                code.memory(source).prefetch(ravel(start, node.result.shape) + length, width)
-            shifted = larger(-LOGIT_RANGE, code.let(row[position] - top))
-            row[position] = bounded_exp(code, shifted)
-        # The padding adds too little to change a sum that holds the largest term, which is 1.
-        total = _fold_row(code, padded, number(0, dtype), Vec.__add__, row.__getitem__)
-        factor = code.let(1 / total)
-        for position in code.vectors(length, width):
-            elements.finish((*index, position), code.let(row[position] * factor))
-
-
 def emit_normalize(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch) -> None:
     """Over the last axis."""
     node, row = algorithm.anchor, scratch["row"]
     assert isinstance(node.primitive, prims.Normalize)
     code, dtype, length = elements.code, node.result.dtype, node.result.shape[-1]
     width, zero = code.lanes(dtype), number(0, dtype)
-    for index in _staged_rows(elements, algorithm, box, row, 0):
+    for index in staged_rows(elements, algorithm, box, row, 0):
         count = code.integer(length).cast(dtype)
-        mean = code.let(_fold_row(code, length, zero, Vec.__add__, row.__getitem__) / count)
+        mean = code.let(fold_row(code, length, zero, Vec.__add__, row.__getitem__) / count)
 
         def square(position: Dim, mean: Vec = mean) -> Vec:
             centred = code.let(row[position] - mean)
             return centred * centred
 
-        variance = _fold_row(code, length, zero, Vec.__add__, square) / count
+        variance = fold_row(code, length, zero, Vec.__add__, square) / count
         factor = code.let(1 / intrinsic("sqrt", variance + node.primitive.epsilon))
         for position in code.vectors(length, width):
             elements.finish((*index, position), code.let((row[position] - mean) * factor))

@@ -15,7 +15,6 @@ def signature(algorithm: Algorithm) -> tuple[Hashable, list[Value]]:
     """All that a group's kernel depends on, and the group's values in a matching order."""
     group = algorithm.group
     values, places, nodes = [group.root], {group.root: 0}, set(group.all_nodes)
-    parts = [group, group.producer] if group.producer else [group]
     entries: list[Hashable] = [algorithm.name]
     for value in values:
         if (node := value.node) is None or node not in nodes:
@@ -25,7 +24,7 @@ def signature(algorithm: Algorithm) -> tuple[Hashable, list[Value]]:
         for operand in node.operands:
             if places.setdefault(operand, len(values)) == len(values):
                 values.append(operand)
-        roles = tuple((part.computes(value), node in part.epilogue) for part in parts)
+        roles = tuple((part.computes(value), node in part.epilogue) for part in group.chain)
         operands = tuple(places[operand] for operand in node.operands)
         entries.append((value.type, node.primitive, operands, roles, known_numbers(node)))
     return tuple(entries), values

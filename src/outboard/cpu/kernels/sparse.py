@@ -151,12 +151,13 @@ class _SparseProduct:
         index = unravel(own, self.product.shape[:-1])
         later = unravel(ahead, self.product.shape[:-1])
         elements.prefetch_result((*later, first_panel * tile.width), self.width)
-        for place, total in elements.each_result(accumulators):
-            columns = inner_loop.Columns(
-                self.code, tile.width, count, first_panel + place // tile.vectors
-            )
-            column = columns.first + place % tile.vectors * tile.lanes + lanes(tile.lanes)
-            elements.finish((*index, column), total)
+
+        def place(vector: Dim) -> Shape:
+            panel = first_panel + vector // tile.vectors
+            first = inner_loop.Columns(self.code, tile.width, count, panel).first
+            return *index, first + vector % tile.vectors * tile.lanes + lanes(tile.lanes)
+
+        elements.finish_run(accumulators, place)
 
     def generate(self) -> None:
         code = self.code

@@ -7,6 +7,7 @@ window holds it.
 from __future__ import annotations
 
 import math
+from functools import partial
 
 from outboard import prims
 from outboard.cpu.emit.code import Register
@@ -108,6 +109,10 @@ class _Stencil:
         reach = (count - 1) * self.strides[-1] + (self.window[-1] - 1) * self.dilations[-1]
         left = first * self.strides[-1] - self.before[-1]
         is_inner = dims.all_of(left >= 0, left + reach < self.x.shape[-2])
+
+        def place(channel: Dim, output: Dim) -> Shape:
+            return *row, first + output, channel
+
         for channel in overlapping_vectors(code, self.shape[-1], code.lanes(self.x.dtype)):
             width = lane_count(channel)
             accumulators = [Register(code, self.fill.widened(width)) for _ in range(count)]
@@ -119,8 +124,7 @@ class _Stencil:
                     source = (image, *(span[0] + k * d for span, k, d in axes))
                     self._sum_row(accumulators, source, tap, left, channel, inside)
             results = [total.live.cast(self.x.dtype) for total in accumulators]
-            for place, result in self.elements.each_result(results, real):
-                self.elements.finish((*row, first + place, channel), result)
+            self.elements.finish_run(results, partial(place, channel), real)
 
 
 def emit_stencil(elements: Elements, algorithm: Stencil, box: Box, scratch: Scratch) -> None:

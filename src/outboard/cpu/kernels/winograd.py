@@ -75,6 +75,7 @@ class _Winograd:
         self.grid = self.shape[0], *map(self.code.passed, conv.grid[1:])
         side, length, depth = scratch["patch"].shape
         scratch["patch"].shape = side, self.code.passed(length), depth
+        self.before = tuple(self.code.passed(size, UNBOUNDED) for size in self.conv.before)
         self.x, self.weights, self.channels = conv.x, conv.weights, conv.depth
         self.m, self.side, self.places = self.conv.m, conv.side, conv.side**2
         self.pitch = conv.pitch
@@ -170,7 +171,7 @@ class _Winograd:
         return [total.live for total in accumulators]
 
     def _prepare(self) -> None:
-        code, m, (top, left) = self.code, self.m, self.conv.before
+        code, m, (top, left) = self.code, self.m, self.before
         for (image, row), run in row_runs(code, self.grid, self.cells):
             begin, count = run.start, run.count
             self.patch.fill(image, (row * m - top, begin * m - left), (self.side, count * m + 2))
@@ -200,7 +201,9 @@ class _Winograd:
         def reader(cell: Dim) -> inner_loop.Reader:
             return lambda _, k: self.inputs[cell * self.pitch + place * self.channels + k]
 
-        packed = inner_loop.Panels(code, self.weights, (), self.channels, winograd.CELLS)
+        packed = inner_loop.Panels(
+            code, code.memory(self.weights), (), self.channels, winograd.CELLS
+        )
         for at in inner_loop.row_tiles(code, tile, self.cells.count):
             products = packed.multiply(
                 panel * self.places + place, at, reader, self._upcoming(following, panel, place, at)
@@ -227,14 +230,17 @@ class _Winograd:
                 values = self._sum_directly(cell, panel, i, channel) if is_direct else finish_row(i)
                 for k, value in enumerate(values):
                     results[k * width + lanes(width)] = value
-            with code.loop(dims.minimum(length - column * m, m)) as j:
-                index = (image, row * m + i, column * m + j, first + channel)
-                self.elements.finish(index, results[j * width + lanes(width)])
+            self.elements.finish_spilled(
+                results,
+                width,
+                lambda j: (image, row * m + i, column * m + j, first + channel),
+                code.name(dims.minimum(length - column * m, m)),
+            )
 
     def generate(self) -> None:
         code, tile = self.code, self.tile
         self._prepare()
-        (image, row, column), top = unravel(self.cells.end, self.grid), self.conv.before[0]
+        (image, row, column), top = unravel(self.cells.end, self.grid), self.before[0]
         corner = image, row * self.m - top, column * self.m, 0
         following = code.name(ravel(corner, self.x_shape), UNBOUNDED)
         with code.loop(self.panels.count, self.panels.start) as panel:

@@ -13,6 +13,7 @@ from outboard import prims
 from outboard.cpu import packed
 from outboard.cpu.group import CHEAP_FUNCTIONS, SHORT_CHAIN, VIEWS, Group, immediate
 from outboard.cpu.schedule.steps import HostStep, Launch, Region
+from outboard.cpu.select.sparsity import is_rectified
 from outboard.cpu.select.winograd import Stored
 from outboard.ir import Graph, Node, Value, dims
 from outboard.ir.shapes import reshape_groups
@@ -25,8 +26,15 @@ _WITHOUT_EPILOGUE = (packed.PackColumns, prims.Scatter)
 # Keeps kernels quick to compile, and the recursion that generates them shallow.
 _LARGEST_GROUP = 64
 _DEEPEST_VIEW = 12
-# A product with more is better shared out by columns, and each part would repeat the convolution.
-_MOST_WEIGHTS_AFTER_DEPTHWISE = 400 * 400
+# A product with more is better shared out by columns, and each part would repeat its producer.
+_MOST_WEIGHTS_IN_CHAIN = 400 * 400
+_LONGEST_CHAIN = 3
+
+
+def _is_light_product(node: Node) -> bool:
+    if not isinstance(node.primitive, packed.PackedMatmul) or node.operands[1].rank > 3:
+        return False
+    return dims.proven(node.operands[1].size <= _MOST_WEIGHTS_IN_CHAIN)
 
 
 def _keeps_last_axis(node: Node) -> bool:
@@ -121,6 +129,8 @@ class _Fuser:
                 moves or isinstance(node.primitive, prims.Elementwise)
             ):
                 break
+            if any(self._is_later_product(x, anchor) for x in node.operands):
+                break
             chain.append(node)
             rest = {x: [user for user in users if user is not node] for x, users in unread.items()}
             unread = {x: users for x, users in rest.items() if users}
@@ -133,18 +143,33 @@ class _Fuser:
         self._claimed.update(dict.fromkeys(chain, root))
         self._take_producer(root, anchor)
 
+    def _is_later_product(self, value: Value, anchor: Node) -> bool:
+        """Such a product takes the sum of the two, so that a row of terms is never all held."""
+        is_product = isinstance(value.primitive, packed.Packed) and len(self._users[value]) == 1
+        return (
+            is_product and value.node is not None and self._order[value.node] > self._order[anchor]
+        )
+
     def _take_producer(self, root: Value, anchor: Node) -> None:
-        """A depthwise convolution need not reach memory on its way to a pointwise one."""
-        if not isinstance(anchor.primitive, packed.PackedMatmul) or anchor.operands[1].rank > 3:
+        """What is made row by row need not reach memory on its way to a light product."""
+        if not _is_light_product(anchor):
             return
-        x, weights = anchor.operands
+        x = anchor.operands[0]
         if x.node not in self._claimed or len(self._users[x]) > 1:
             return
         first, *epilogue = self._chains[x]
         if any(isinstance(node.primitive, VIEWS) for node in epilogue):
             return
-        is_light = dims.proven(weights.size <= _MOST_WEIGHTS_AFTER_DEPTHWISE)
-        if is_light and isinstance(first.primitive, packed.DepthwiseConv):
+        length, link = 2, x
+        while link in self._producers:
+            length, link = length + 1, self._producers[link]
+        # A narrower middle costs less in memory than its two ends do.
+        is_wide = _is_light_product(first) and dims.proven(
+            x.shape[-1] > first.operands[0].shape[-1]
+        )
+        is_wide &= not is_rectified(x)  # Skipping its zeros gains more.
+        is_rowwise = isinstance(first.primitive, packed.DepthwiseConv | prims.Normalize)
+        if length <= _LONGEST_CHAIN and (is_wide or is_rowwise):
             self._producers[root] = x
             del self._steps[x.node]
 

@@ -14,8 +14,8 @@ from outboard import prims
 from outboard.cpu import packed
 from outboard.cpu.schedule.steps import THREADS, Kernel, Launch, Region, Split, Stage
 from outboard.cpu.select import winograd
-from outboard.cpu.select.algorithms import Algorithm, Map, Stencil, Sweep
-from outboard.cpu.select.products import DirectConv, Matmul, Product, Sparse, Winograd
+from outboard.cpu.select.algorithms import Algorithm, Map, Stencil, Sweep, Transposition
+from outboard.cpu.select.products import Attention, DirectConv, Matmul, Product, Sparse, Winograd
 from outboard.cpu.target import Target
 from outboard.ir import Condition, Dim, dims
 
@@ -78,6 +78,27 @@ def _sweep(sweep: Sweep, target: Target) -> list[Split]:
     parts = dims.clamp(tasks // blocks, 1, dims.maximum(dims.ceildiv(run, _SHORTEST_RUN), 1))
     is_short = dims.proven(run <= _SHORTEST_RUN)
     return [Split(rows, blocks), Split(run, 1 if is_short else parts, _RUN_GRANULE)]
+
+
+def _transposition(tiled: Transposition, target: Target) -> list[Split]:
+    """A task keeps to a short piece of the run, so that what it reads stays in the first cache."""
+    (across, rows, run), root = tiled.domain.values(), tiled.group.root
+    tasks = _wanted_tasks(root.size * (4 + len(tiled.group.nodes) // 2) // target.lanes(root.dtype))
+    pieces = _each(run, _RUN_GRANULE)
+    blocks = dims.clamp(tasks // dims.maximum(pieces.parts, 1), 1, dims.maximum(rows, 1))
+    parts = tasks // dims.maximum(blocks * pieces.parts, 1)
+    parts = dims.clamp(across // _RUN_GRANULE, 1, dims.maximum(parts, 1))
+    return [Split(across, parts, _RUN_GRANULE), Split(rows, blocks), pieces]
+
+
+def _attention(attention: Attention, target: Target) -> list[Split]:
+    heads, panels = attention.domain.values()
+    tasks = _wanted_tasks(
+        attention.primitive.multiply_adds // attention.primitive.microkernel.lanes
+    )
+    # Each task stages a head's keys and values, so it should have several panels of queries.
+    parts = dims.minimum(dims.ceildiv(tasks, dims.maximum(heads, 1)), panels // _FEWEST_SETS)
+    return [Split(heads, dims.clamp(heads, 1, tasks)), Split(panels, dims.maximum(parts, 1))]
 
 
 def _stencil(stencil: Stencil, target: Target) -> list[Split]:
@@ -189,6 +210,8 @@ _RULES: dict[type[Algorithm], Callable[[Any, Target], list[Split]]] = {
     Algorithm: lambda *_: [],
     Sweep: _sweep,
     Map: _sweep,
+    Transposition: _transposition,
+    Attention: _attention,
     Stencil: _stencil,
     Matmul: _matmul,
     DirectConv: _conv,

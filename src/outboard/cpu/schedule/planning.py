@@ -11,7 +11,7 @@ from outboard.cpu.schedule.memory import plan_memory
 from outboard.cpu.schedule.partition import partition
 from outboard.cpu.schedule.steps import Kernel, Launch, Schedule, Stage
 from outboard.cpu.select.denormals import flushes_denormals
-from outboard.cpu.select.selection import select_algorithms, stencil
+from outboard.cpu.select.selection import select_algorithms
 from outboard.cpu.select.sparsity import sparse_algorithm
 from outboard.cpu.target import Target
 from outboard.ir import Graph, dims
@@ -21,8 +21,8 @@ def _select(target: Target, launch: Launch) -> Launch:
     if dims.refuted(launch.is_needed):
         return launch
     group = launch.group
-    producer = stencil(group.producer) if group.producer else None
-    kernels = [Kernel(tuple(Stage(a, (), producer) for a in select_algorithms(group, target)))]
+    producers = tuple(x for link in group.chain[1:] for x in select_algorithms(link, target))
+    kernels = [Kernel(tuple(Stage(a, (), producers) for a in select_algorithms(group, target)))]
     if sparse := sparse_algorithm(group, target):
         kernels.append(Kernel((Stage(sparse),)))
     return replace(launch, kernels=tuple(kernels), flushes_denormals=flushes_denormals(group))

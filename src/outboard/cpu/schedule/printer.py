@@ -30,8 +30,7 @@ class _Printer:
 
     def _stage(self, stage: Stage) -> Iterator[str]:
         algorithm, facts = stage.algorithm, list[str]()
-        if stage.producer:
-            facts.append(f"after {stage.producer.name} of its input range")
+        facts += [f"after {producer.name} of its input range" for producer in stage.producers]
         if isinstance(algorithm, Sparse):
             facts.append(f"if {algorithm.fewest_zeros:.0%} of the input is zero")
         elif isinstance(algorithm, Product):
@@ -39,7 +38,7 @@ class _Printer:
         yield ", ".join([algorithm.name, *facts])
         splits = ", ".join(map(self._split, algorithm.domain, stage.splits))
         yield f"  tasks {self._size(dims.product(stage.grid))}: {splits or 'in order'}"
-        for name, type in stage.scratch.items():
+        for name, type in (pair for own in stage.scratch for pair in own.items()):
             yield f"  scratch {name}: {type.dtype}[{', '.join(map(self._size, type.shape))}]"
 
     def region(self, region: Region, heading: str) -> Iterator[str]:

@@ -13,7 +13,7 @@ from typing import Literal, TypeAlias
 from outboard import prims
 from outboard.cpu.group import Group
 from outboard.cpu.schedule.constants import Constants
-from outboard.cpu.select.algorithms import Algorithm, Box, Range, Stencil
+from outboard.cpu.select.algorithms import Algorithm, Box, Range
 from outboard.cpu.target import Target
 from outboard.ir import Condition, Dim, Graph, Node, Shape, Symbol, TensorType, Value, dims
 from outboard.ir.shapes import unravel
@@ -53,8 +53,8 @@ class Stage:
 
     algorithm: Algorithm
     splits: tuple[Split, ...] = ()
-    # A task first has it compute the algorithm's input range, into the scratch buffer "produced".
-    producer: Stencil | None = None
+    # Each computes the input range of the one before it, into its scratch buffer "result".
+    producers: tuple[Algorithm, ...] = ()
 
     @property
     def grid(self) -> Shape:
@@ -63,13 +63,24 @@ class Stage:
     def box(self, task: Dim) -> Box:
         return tuple(map(Split.part, self.splits, unravel(task, self.grid)))
 
+    def boxes(self, box: Box) -> list[tuple[Algorithm, Box]]:
+        """The algorithm with `box`, and each producer with the box that is then needed of it."""
+        work = [(self.algorithm, box)]
+        for producer in self.producers:
+            consumer, box = work[-1]
+            work.append((producer, producer.box_for(consumer.input_range(box))))
+        return work
+
     @cached_property
-    def scratch(self) -> Mapping[str, TensorType]:
-        largest, algorithm = tuple(split.largest for split in self.splits), self.algorithm
-        if self.producer is None:
-            return algorithm.scratch(largest)
-        produced = algorithm.input_range(tuple(Range(0, count) for count in largest)).count
-        return {"produced": algorithm.x.type.with_shape([produced]), **algorithm.scratch(largest)}
+    def scratch(self) -> list[Mapping[str, TensorType]]:
+        """For the algorithm, and for each producer."""
+        buffers = list[Mapping[str, TensorType]]()
+        for algorithm, box in self.boxes(tuple(Range(0, s.largest) for s in self.splits)):
+            buffers.append(algorithm.scratch(tuple(r.count for r in box)))
+            if algorithm is not self.algorithm:
+                result = algorithm.group.root.type.with_shape([algorithm.output_range(box).count])
+                buffers[-1] = {"result": result, **buffers[-1]}
+        return buffers
 
 
 def aligned_bytes(type: TensorType) -> Dim:
@@ -93,7 +104,9 @@ class Kernel:
     @cached_property
     def scratch_bytes(self) -> Dim:
         """For each thread."""
-        return sum(aligned_bytes(type) for s in self.stages for type in s.scratch.values())
+        return sum(
+            aligned_bytes(type) for s in self.stages for own in s.scratch for type in own.values()
+        )
 
 
 @dataclass(frozen=True)

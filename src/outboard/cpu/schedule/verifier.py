@@ -23,9 +23,8 @@ def _verify_launch(launch: Launch) -> None:
     for stage in (stage for kernel in launch.kernels for stage in kernel.stages):
         algorithm, extents = stage.algorithm, [split.extent for split in stage.splits]
         assert extents == [*algorithm.domain.values()], f"tasks do not cover {algorithm.name}"
-        assert (stage.producer and stage.producer.group) is launch.group.producer, (
-            "a producer is lost"
-        )
+        groups = tuple(x.group for x in (algorithm, *stage.producers))
+        assert groups == launch.group.chain, "a producer is lost"
 
 
 def _verify_region(

@@ -19,6 +19,8 @@ from outboard.ir.types import INT64
 
 # A staged row has room for one more vector.
 _MOST_LANES = 16
+# A softmax along an outer axis takes this many neighbours at once.
+SOFTMAX_COLUMNS = 32
 # Keeps a search for the few largest elements from sorting after every find.
 _SPARE_CANDIDATES = 16
 
@@ -89,6 +91,10 @@ class Algorithm:
         """It holds all that the box reads of the anchor's first operand."""
         return Range(0, self.x.size)
 
+    def box_for(self, elements: Range) -> Box:
+        """The box that computes these whole rows of the result. Only a producer has one."""
+        raise NotImplementedError
+
     def footprint(self, box: Box) -> dict[Value, Range]:
         """For the root and for each value in memory, a range that holds all that the box uses."""
         group, written = self.group, self.output_range(box)
@@ -120,6 +126,8 @@ class Sweep(Algorithm):
 
     def scratch(self, largest: Shape) -> Mapping[str, TensorType]:
         match self.group.anchor and self.anchor.primitive:
+            case prims.Softmax(axis) if axis < self.x.rank - 1:
+                return {"columns": self.x.type.with_shape([self.x.shape[axis], SOFTMAX_COLUMNS])}
             case prims.Softmax() | prims.Normalize():
                 return {"row": self.x.type.with_shape([self.x.shape[-1] + _MOST_LANES])}
             case packed.TopK(_, count):
@@ -133,6 +141,9 @@ class Sweep(Algorithm):
                 rows, columns = self.anchor.result.shape[-2:]
                 return {"rows": self.x.type.with_shape([rows, rows + columns + 2 * _MOST_LANES])}
         return {}
+
+    def box_for(self, elements: Range) -> Box:
+        return elements.scaled(self.anchor.result.shape[-1], 1), Range(0, 1)
 
     def _range_in(self, shape: Shape, box: Box) -> Range:
         (rows, run), length = box, self.domain["run"]
@@ -162,6 +173,25 @@ class Map(Sweep):
 
 
 @dataclass(frozen=True)
+class Transposition(Algorithm):
+    """A map whose sources are contiguous along `axis`, not the last. It turns square tiles over."""
+
+    axis: int
+
+    @property
+    def name(self) -> str:
+        return "transposition"
+
+    @property
+    def domain(self) -> Mapping[str, Dim]:
+        *outer, run = self.group.root.shape
+        return {"across": outer.pop(self.axis), "rows": dims.product(outer), "run": run}
+
+    def output_range(self, box: Box) -> Range:
+        return Range(0, self.group.root.size)
+
+
+@dataclass(frozen=True)
 class Stencil(Algorithm):
     """Depthwise convolution or pooling. A tile is `width` neighbouring outputs of one row."""
 
@@ -176,7 +206,6 @@ class Stencil(Algorithm):
         return {"positions": dims.product(self.anchor.result.shape[:-1])}
 
     def box_for(self, elements: Range) -> Box:
-        """The box that computes these elements of the result."""
         return (elements.scaled(self.anchor.result.shape[-1], 1),)
 
     def output_range(self, box: Box) -> Range:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import math
+import operator
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +21,7 @@ from outboard.cpu.packed import (
     WinogradConv,
 )
 from outboard.cpu.select import winograd
+from outboard.cpu.select.attention import attention
 from outboard.cpu.select.microkernel import choose_microkernel
 from outboard.cpu.target import Target
 from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
@@ -39,14 +43,19 @@ class _Legalizer(prims.Rewriter):
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
         match primitive:
             case prims.Matmul():
-                return self._matmul(*operands)
+                whole = attention(node, self.users, self.copies, self._target)
+                return self._matmul(*operands) if whole is None else whole
             case prims.Conv():
                 return self._conv(primitive, *operands)
             case prims.Slice(axis, 0, count, 1) if self._sorts_for_one_reader(node.operands[0]):
                 return _top_k(operands[0], axis, count)
-            case prims.Softmax(axis) if axis == node.result.rank - 1:
+            case prims.Softmax(axis) if axis == node.result.rank - 1 or not dims.proven(
+                node.result.shape[-1] < self._target.lanes(node.result.dtype)
+            ):
                 return None
             case prims.Normalize(axes) if axes == (node.result.rank - 1,):
+                return None
+            case prims.Sigmoid() | prims.Gelu(approximate=False) if node.result.dtype == FLOAT32:
                 return None
             case prims.Solve():
                 return None
@@ -104,11 +113,19 @@ class _Legalizer(prims.Rewriter):
             )
         is_plain = {*conv.strides, *conv.spacing, *conv.dilations, conv.groups} == {1}
         array, m = prims.known(filters), winograd.cell_size(outputs, inputs)
-        is_3x3 = is_plain and window == [3, 3] and x.dtype == FLOAT32
-        if is_3x3 and m and array is not None and winograd.suits(array):
+        is_plain &= len(window) == 2 and x.dtype == FLOAT32
+        if is_plain and m and array is not None and winograd.suits(array):
             tile = choose_microkernel(self._target, x.dtype, winograd.CELLS, inputs, outputs, run=1)
-            panels = prims.emit(winograd.WinogradPanels(array, m, tile.width))
-            return prims.emit(WinogradConv(shape, work, tile, m, before), x, panels)
+
+            def block(top: int, left: int) -> Value:
+                part = array if window == [3, 3] else array[..., top : top + 3, left : left + 3]
+                panels = prims.emit(winograd.WinogradPanels(part, m, tile.width))
+                share, shift = work * 9 // math.prod(window), (before[0] - top, before[1] - left)
+                return prims.emit(WinogradConv(shape, share, tile, m, shift), x, panels)
+
+            # A larger window is the sum of its 3×3 blocks, each of which sees the image shifted.
+            corners = itertools.product(*(range(0, size, 3) for size in window))
+            return functools.reduce(operator.add, itertools.starmap(block, corners))
         return self._dense_conv(conv, x, filters, shape, work)
 
     def _dense_conv(

@@ -70,6 +70,9 @@ class Matmul(Product[packed.PackedMatmul]):
     def scratch(self, largest: Shape) -> Mapping[str, TensorType]:
         return {"rows": self.x.type.with_shape((largest[1], self.depth))} if self.is_staged else {}
 
+    def box_for(self, elements: Range) -> Box:
+        return Range(0, 1), elements.scaled(self.columns, 1), Range(0, self.domain["panels"])
+
     def _rows(self, box: Box) -> Range:
         return Range(box[0].start * self.domain["rows"] + box[1].start, box[1].count)
 
@@ -215,3 +218,28 @@ class Sparse(Product[packed.PackedMatmul | packed.PackedConv]):
         first, last = (unravel(row, conv.shape[:-1]) for row, _ in _corners(box))
         reach = window_span(conv.window[0], conv.dilations[0])
         return band(self.x.shape, first, last, conv.strides[0], conv.before[0], reach)
+
+
+@dataclass(frozen=True)
+class Attention(Algorithm):
+    """A head's scores for one panel of queries stay in scratch memory, with a row for each key."""
+
+    @property
+    def primitive(self) -> packed.Attention:
+        return cast(packed.Attention, self.anchor.primitive)
+
+    @property
+    def domain(self) -> Mapping[str, Dim]:
+        (*heads, queries, _), width = self.x.shape, self.primitive.microkernel.width
+        return {"heads": dims.product(heads), "panels": dims.ceildiv(queries, width)}
+
+    def scratch(self, largest: Shape) -> Mapping[str, TensorType]:
+        keys, values = (x.shape[-2:] for x in self.anchor.operands[1:3])
+        like, width = self.x.type.with_shape, self.primitive.microkernel.width
+        return {
+            "keys": like(keys),
+            "values": like(values),
+            "queries": like((keys[1], width)),
+            "scores": like((keys[0], width)),
+            "results": like((values[1], width)),
+        }

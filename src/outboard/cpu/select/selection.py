@@ -8,11 +8,12 @@ from outboard import prims
 from outboard.cpu import packed
 from outboard.cpu.group import Group
 from outboard.cpu.lanes import lanes
-from outboard.cpu.select.algorithms import Algorithm, Map, Stencil, Sweep
-from outboard.cpu.select.products import DirectConv, Matmul, Winograd
+from outboard.cpu.select.algorithms import Algorithm, Map, Stencil, Sweep, Transposition
+from outboard.cpu.select.products import Attention, DirectConv, Matmul, Winograd
 from outboard.cpu.target import Target
 from outboard.ir import Node, Shape, Symbol, Value, dims
 from outboard.ir.shapes import unravel
+from outboard.ir.types import replaced
 
 # Unknown columns are mostly attention's keys, of which there are rarely many more.
 _USUAL_COLUMNS = 128
@@ -20,6 +21,7 @@ _USUAL_COLUMNS = 128
 # products. Such layers run on wide images, so their tiles keep to one row.
 _SHALLOW = 64
 _MOST_PLANES = 4
+_NARROWEST_TILE = 4
 # Eight accumulators keep both multiply-add units busy.
 _STENCIL_WIDTH = 8
 
@@ -42,6 +44,23 @@ def _maps(group: Group, target: Target) -> Iterator[Map]:
         yield Map(group, shape, max([axis, *joined]), shared, piece, origin)
 
 
+def _transposition(group: Group, target: Target) -> Transposition | None:
+    root, index = group.root, _any_index(group.root.rank)
+    width = target.lanes(root.dtype)
+
+    def is_contiguous(axis: int) -> bool:
+        return group.is_contiguous(root, replaced(index, axis, index[axis] + lanes(width)))
+
+    wide = [a for a, size in enumerate(root.shape) if not dims.proven(size < _NARROWEST_TILE)]
+    if (
+        root.rank - 1 not in wide
+        or isinstance(root.primitive, prims.Concat)
+        or is_contiguous(wide[-1])
+    ):
+        return None
+    return next((Transposition(group, a) for a in reversed(wide[:-1]) if is_contiguous(a)), None)
+
+
 def _comes_in_planes(group: Group, x: Value, target: Target) -> bool:
     """Whether an image has few channels, which lie apart in memory as a model's input's do."""
     *outer, column, channel = _any_index(x.rank)
@@ -49,7 +68,7 @@ def _comes_in_planes(group: Group, x: Value, target: Target) -> bool:
     return dims.proven(x.shape[-1] <= _MOST_PLANES) and group.is_contiguous(x, along_row)
 
 
-def stencil(group: Group) -> Stencil:
+def _stencil(group: Group) -> Stencil:
     node = group.anchor
     assert node
     sliding, width = node.primitive, int(min(_STENCIL_WIDTH, dims.bounds(node.result.shape[-2])[1]))
@@ -74,9 +93,13 @@ def _for_anchor(group: Group, node: Node, target: Target) -> Algorithm:
         case packed.WinogradConv():
             return Winograd(group)
         case packed.DepthwiseConv() | prims.Pool():
-            return stencil(group)
+            return _stencil(group)
         case packed.PackColumns():
             return Sweep(group, shape[:-2], rank - 2, rank - 3)
+        case packed.Attention():
+            return Attention(group)
+        case prims.Softmax(axis) if axis < rank - 1:
+            return Sweep(group, replaced(shape, axis, 1), rank - 1, axis)
         case prims.Softmax() | prims.Normalize() | prims.Argsort():
             return Sweep(group, shape[:-1], rank - 1, rank - 1)
         case prims.Solve():
@@ -92,4 +115,6 @@ def _for_anchor(group: Group, node: Node, target: Target) -> Algorithm:
 
 def select_algorithms(group: Group, target: Target) -> list[Algorithm]:
     """Together they compute the whole root."""
-    return [_for_anchor(group, group.anchor, target)] if group.anchor else [*_maps(group, target)]
+    if group.anchor:
+        return [_for_anchor(group, group.anchor, target)]
+    return [tiled] if (tiled := _transposition(group, target)) else [*_maps(group, target)]

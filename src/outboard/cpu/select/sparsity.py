@@ -25,7 +25,7 @@ _FEWEST_ROWS = 32
 _FEWEST_ZEROS, _FEWEST_ZEROS_FOR_LARGE_TILES = 0.3, 0.4
 
 
-def _is_rectified(x: Value) -> bool:
+def is_rectified(x: Value) -> bool:
     """Whether `x` holds the zeros that a ReLU left."""
     while True:
         match x.primitive:
@@ -52,7 +52,7 @@ def sparse_algorithm(group: Group, target: Target) -> Sparse | None:
         return None
     (x, weights), tile = group.anchor.operands, product.microkernel
     is_plain = x.dtype == tile.accumulator == FLOAT32 and tile.packing == 1
-    if not is_plain or x not in group.inputs or not _is_rectified(x):
+    if not is_plain or x not in group.inputs or not is_rectified(x):
         return None
     # Groups, phases and batches of matrices each have weights of their own.
     if (array := prims.known(weights)) is None or dims.product(weights.shape[:-3]) != 1:

@@ -40,6 +40,8 @@ def cell_size(outputs: int, inputs: int) -> int | None:
 
 def suits(filters: Array) -> bool:
     """The transform mixes a filter's taps, so each must be finite, and stay so."""
+    if any(size % 3 for size in filters.shape[2:]):
+        return False
     return bool(filters.min() > -_LARGEST_WEIGHT and filters.max() < _LARGEST_WEIGHT)
 
 

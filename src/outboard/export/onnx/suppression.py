@@ -43,7 +43,7 @@ class _Suppressor(KeepingMacroOps):
             return copy(node, filled)[node.results.index(old)]
 
         boxes, groups = map(self._copy_of, macro_op.operands)
-        self._copies[old] = kept = _branch(layer, boxes, groups, loop)
+        self.copies[old] = kept = _branch(layer, boxes, groups, loop)
         return [kept] * len(node.results)  # Nothing reads the loop's other results.
 
 
