@@ -11,6 +11,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,12 @@ from workloads import HOME, Workload, python_for
 _TURN_SECONDS = 0.25
 # Of the largest output. It is wide enough for every engine's order of summation.
 _TOLERANCE = 1e-3
+# A peer may be less exact than that, but past this it computes something else.
+_WRONG = 0.5
 
 
 class StoppedError(Exception):
-    """An engine's process has ended."""
+    """An engine cannot run the model."""
 
 
 class Contestant:
@@ -59,7 +62,7 @@ class Contestant:
         self._process.send_signal(signal.SIGCONT)
         print(json.dumps(request, default=str), file=self._process.stdin, flush=True)
         if not (line := self._process.stdout.readline()):
-            ending = f"{self._log.stem} stopped with status {self._process.wait()}"
+            ending = f"{self._log.stem} stopped with status {self._process.wait()}; see {self._log}"
             raise StoppedError(f"{ending}:\n{self._log.read_text()[-2000:]}")
         self._process.send_signal(signal.SIGSTOP)
         return json.loads(line)
@@ -71,13 +74,10 @@ class Contestant:
 
 @dataclass
 class Score:
-    # The largest difference from Paddle, as a fraction of the largest output.
+    # The largest difference from Paddle, as a fraction of the largest output. With narrow
+    # arithmetic, it is the root mean square of the differences over that of the outputs.
     error: float
     seconds: list[float] = field(default_factory=list)
-
-    @property
-    def is_right(self) -> bool:
-        return self.error <= _TOLERANCE
 
     @property
     def median(self) -> float:
@@ -90,32 +90,42 @@ class Score:
         return float(high - low) / 2 / self.median
 
 
+def _error(result: np.ndarray, expected: np.ndarray, is_narrow: bool) -> float:
+    size = partial(np.linalg.norm, ord=2 if is_narrow else np.inf)
+    is_alike = result.shape == expected.shape
+    return float(size((result - expected).ravel()) / size(expected.ravel())) if is_alike else np.inf
+
+
 def race(
-    workload: Workload, engines: Sequence[str], threads: int, fixed: bool, rounds: int
+    workload: Workload,
+    engines: Sequence[str],
+    threads: int,
+    fixed: bool,
+    rounds: int,
+    is_fast: bool = False,
 ) -> dict[str, Score]:
-    """The first engine must give Paddle's answers. Another that cannot run is left out."""
-    inputs = workload.prepare()
+    """The first engine must give Paddle's answers. Another that fails or is far off is left out."""
+    inputs, is_narrow = workload.prepare(), is_fast or bool(workload.expected)
     shapes = {name: list(x.shape) for name, x in np.load(inputs[0]).items()} if fixed else None
-    settings = Settings(str(workload.folder), threads, shapes)
-    with Contestant("oracle", settings) as oracle:
-        expected = oracle.result(inputs[-1:])
+    settings = Settings(str(workload.folder), threads, shapes, is_fast)
+    if workload.expected:
+        expected = np.load(workload.expected)["out0"]
+    else:
+        with Contestant("oracle", settings) as oracle:
+            expected = oracle.result(inputs[-1:])
     with ExitStack() as stack:
         contestants, scores = {}, {}
         for engine in engines:
             contestants[engine] = stack.enter_context(Contestant(engine, settings))
             try:
-                result = contestants[engine].result(inputs)
-            except StoppedError as error:
+                error = _error(contestants[engine].result(inputs), expected, is_narrow)
+                if not error <= (_WRONG if is_narrow or engine != engines[0] else _TOLERANCE):
+                    raise StoppedError(f"{engine} is off by {error:.1g}")
+                scores[engine] = Score(error)
+            except StoppedError as fault:
                 if engine == engines[0]:
                     raise
-                print(f"{workload.label}: {error}", file=sys.stderr)
-                continue
-            difference = result - expected if result.shape == expected.shape else np.inf
-            scores[engine] = Score(float(np.abs(difference).max() / np.abs(expected).max()))
-        if not scores[engines[0]].is_right:
-            raise SystemExit(
-                f"{engines[0]} is off by {scores[engines[0]].error} on {workload.label}"
-            )
+                print(f"{workload.label}: {str(fault).splitlines()[0]}", file=sys.stderr)
         engines = list(scores)
         for turn in range(rounds):
             first = turn % len(engines)

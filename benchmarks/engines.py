@@ -39,6 +39,7 @@ def outboard_engine(settings: Settings) -> Run:
         shapes=settings.fixed,
         threads=settings.threads,
         target=os.environ.get("RACE_TARGET", "native"),
+        precision="fast" if settings.is_fast else "exact",
     )
     return lambda feeds: model(*(feeds[x.name] for x in model.inputs))[0]
 

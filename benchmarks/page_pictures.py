@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import random
+import string
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
@@ -59,3 +60,18 @@ def photo() -> bytes:
 
 
 PICTURES = {"letter.png": letter, "form.png": form, "photo.jpg": photo}
+
+
+def worn_page(seed: int) -> tuple[bytes, list[str]]:
+    """Small, faint and blurred print, so that some of it is misread; and its lines."""
+    rng = random.Random(seed)
+    paper, size = rng.randint(190, 255), rng.choice([11, 12, 13, 15, 18, 24])
+    page, font, lines = Image.new("RGB", (736, 736), (paper,) * 3), ImageFont.load_default(size), []
+    for top in range(20, 700, 44):
+        words = rng.choices(_PROSE.split() + _FIELDS.split(), k=72 // size + 1)
+        code = "".join(rng.choices(string.ascii_letters + string.digits, k=rng.randint(4, 9)))
+        lines.append("  ".join([*words, code, f"{rng.uniform(1, 9999):.2f}"]))
+        ImageDraw.Draw(page).text((20, top), lines[-1], (rng.randint(0, 110),) * 3, font)
+    pixels = np.asarray(page.filter(ImageFilter.GaussianBlur(rng.uniform(0, 0.9))))
+    pixels = pixels + np.random.default_rng(seed).normal(0, rng.uniform(0, 10), pixels.shape)
+    return _encoded(Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), "JPEG"), lines

@@ -41,6 +41,8 @@ class Workload:
     source: Path | None = None
     # Recorded feeds, for a model with several inputs. `shapes` is that of the first.
     feeds: Path | None = None
+    # For a quantised model: what the model that it was made from gives for `feeds`.
+    expected: Path | None = None
 
     @property
     def label(self) -> str:
@@ -123,6 +125,18 @@ def zoo_workloads(zoo: Path) -> list[Workload]:
         )
         for title, name, shape, feeds in cases
     ]
+
+
+def int8_workloads(folder: Path) -> list[Workload]:
+    """Cases as in `zoo_workloads`, whose `expected_0.npz` is from the model before quantising."""
+    workloads = []
+    for case in sorted(folder.glob("*_int8.legacy")):
+        feeds, name = case / "input_0.npz", case.stem.removesuffix("_int8")
+        shape = next(iter(np.load(feeds).values())).shape
+        workloads.append(
+            Workload(name, case.stem, (shape,), case / "model", feeds, case / "expected_0.npz")
+        )
+    return workloads
 
 
 def own_workload(written: str) -> Workload:

@@ -125,7 +125,7 @@ def main() -> None:
         return library
 
     vars(model)["Library"] = emulated
-    features = set().union(*instruction_sets.find_instruction_set("avx512").features)
+    features = set().union(*instruction_sets.find_instruction_set("avx512-vnni").features)
     vars(instruction_sets)["cpu_features"] = lambda: features
     del sys.argv[0]
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -44,10 +44,10 @@ def _unpack_debian_python(home: Path) -> None:
     shutil.rmtree(state)
 
 
-def aarch64_python() -> list[str]:
-    """The command for Debian's Python on a Cortex-A53, installed on first use.
+def aarch64_python(cpu: str = "cortex-a53") -> list[str]:
+    """The command for Debian's Python on AArch64, installed on first use.
 
-    That CPU has the first version of AArch64 and nothing more.
+    The default CPU has the first version of AArch64 and nothing more.
     """
     qemu, home = _qemu("aarch64"), HOME / "aarch64"
     python = home / "root" / "usr" / "bin" / "python3"
@@ -60,7 +60,7 @@ def aarch64_python() -> list[str]:
         subprocess.run([*pip, *_RUNTIME], check=True)
         (home / "ready").touch()
     path = f"PYTHONPATH={_SOURCE}:{home / 'site'}"
-    return [qemu, "-cpu", "cortex-a53", "-L", str(home / "root"), "-E", path, str(python)]
+    return [qemu, "-cpu", cpu, "-L", str(home / "root"), "-E", path, str(python)]
 
 
 def avx512_python() -> list[str]:

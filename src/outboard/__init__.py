@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from outboard.api.loading import load, load_custom_ops
     from outboard.api.onnx import to_onnx
     from outboard.api.paddle import to_paddle
+    from outboard.api.quantizing import quantize
     from outboard.api.relax import to_relax
     from outboard.lowering import trace
 
@@ -47,6 +48,7 @@ __all__ = [
     "load_compiled",
     "load_custom_ops",
     "ops",
+    "quantize",
     "to_onnx",
     "to_paddle",
     "to_relax",
@@ -67,6 +69,7 @@ _FUNCTIONS = {
     "load": "api.loading",
     "load_compiled": "api.compiling",
     "load_custom_ops": "api.loading",
+    "quantize": "api.quantizing",
     "to_onnx": "api.onnx",
     "to_paddle": "api.paddle",
     "to_relax": "api.relax",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from outboard import passes
 from outboard.cpu import ffi
@@ -10,13 +11,15 @@ from outboard.cpu.schedule.planning import make_schedule
 from outboard.cpu.schedule.printer import format_schedule
 from outboard.cpu.schedule.steps import Schedule
 from outboard.cpu.select.legalize import legalize
-from outboard.cpu.target import Target
+from outboard.cpu.select.quantized import may_be_quantized
+from outboard.cpu.target import Target, find_target
 from outboard.ir import Graph
 from outboard.ir.printer import format_graph
 from outboard.prims.calls import require_no_calls
-from outboard.program import Program, graph_of
+from outboard.program import Program, graph_of, precision_of
 from outboard.runtime.artifact import Artifact
 from outboard.system.headroom import helper_thread
+from outboard.system.instruction_sets import find_instruction_set
 
 # Takes what is being done, and the fraction of the whole compilation that is finished.
 Progress = Callable[[str, float], None]
@@ -52,6 +55,13 @@ def listing(stage: str, graph: Graph, target: Target, threads: int) -> str:
     from outboard.cpu import build  # TVM takes a second to import.
 
     return build.listing(schedule_for(graph, target), "ll" if stage == "llvm" else "s")
+
+
+def target_for(program: Program, name: str) -> Target:
+    """The named target, or the level that it extends if the program gains nothing from it."""
+    products = {precision_of(program), *["int8"] * may_be_quantized(graph_of(program))}
+    needed = find_instruction_set(name).needed_for(products)
+    return replace(find_target(needed.name), precision=precision_of(program))
 
 
 def build_artifact(program: Program, target: Target, progress: Progress) -> Artifact:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, TypeAlias, cast, get_args
 
 import numpy as np
 import numpy.typing as npt
@@ -17,6 +17,9 @@ from outboard.runtime.feeds import TensorSpec, check_count, convert_feed
 
 Argument = Value | npt.ArrayLike
 
+# With "fast", products may take 16-bit operands.
+Precision: TypeAlias = Literal["exact", "fast"]
+
 _LONGEST_FORMULA = 60
 
 
@@ -26,8 +29,14 @@ class Program:
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
 
-    def __init__(self, graph: Graph, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-        self._graph = graph
+    def __init__(
+        self,
+        graph: Graph,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        precision: Precision = "exact",
+    ) -> None:
+        self._graph, self._precision = graph, precision
         self.inputs = tuple(describe_ports(inputs, graph.inputs))
         self.outputs = tuple(describe_ports(outputs, graph.outputs))
 
@@ -109,5 +118,24 @@ def graph_of(program: Program) -> Graph:
     return program._graph
 
 
+def precision_of(program: Program) -> Precision:
+    """What it is to be compiled with. A saved file keeps it, for rebuilds."""
+    return program._precision
+
+
+def check_precision(precision: object, what: str = "precision") -> Precision:
+    for known in get_args(Precision):
+        if isinstance(precision, str) and precision == known:
+            return cast(Precision, known)
+    raise InputError(f"{what} is {precision!r}, but must be 'exact' or 'fast'.")
+
+
 def with_graph(program: Program, graph: Graph) -> Program:
-    return Program(graph, *([spec.name for spec in s] for s in (program.inputs, program.outputs)))
+    inputs, outputs = ([spec.name for spec in side] for side in (program.inputs, program.outputs))
+    return Program(graph, inputs, outputs, program._precision)
+
+
+def with_precision(program: Program, precision: Precision) -> Program:
+    copy = with_graph(program, program._graph)
+    copy._precision = precision
+    return copy

@@ -21,10 +21,10 @@ from random_layers import LAYERS, along_axes, attention, convolution, movement, 
 @pytest.fixture(params=TARGETS, ids=lambda target: target.name)
 def target(request, monkeypatch, tmp_path):
     """Where this CPU lacks a target, its tiles are still tested, on narrower instructions."""
-    target, native = request.param, find_target()
+    target, native = request.param, find_target(find_target().base.name)
     shape = {x: getattr(target, x) for x in ("vector_bytes", "registers", "microkernels")}
     built = target if target.runs_here else replace(native, **shape)
-    monkeypatch.setattr(building, "find_target", lambda _: replace(built, level=native.level))
+    monkeypatch.setattr(building, "target_for", lambda *_: replace(built, level=native.level))
     monkeypatch.setenv("OUTBOARD_CACHE", str(tmp_path))
     return target
 

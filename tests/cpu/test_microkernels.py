@@ -1,4 +1,4 @@
-"""Each row of the table of microkernels multiplies as NumPy does."""
+"""Each microkernel of one type multiplies as NumPy does. `test_narrow.py` has the others."""
 
 import numpy as np
 import pytest
@@ -6,13 +6,14 @@ import pytest
 import outboard
 from graphs import spec
 from outboard import pipeline, prims
-from outboard.cpu.target import TARGETS
+from outboard.cpu.target import ALL_TARGETS
 from outboard.program import graph_of
 
 ENTRIES = [
     pytest.param(target, entry, id=f"{target.name}-{entry.input}")
-    for target in TARGETS
+    for target in ALL_TARGETS
     for entry in target.microkernels
+    if entry.input == entry.weight
 ]
 
 

@@ -103,7 +103,7 @@ def test_damage_to_what_only_saving_needs_is_noticed_at_the_start(builds, tmp_pa
     with models()[0].open("r+b") as file:
         file.seek(-1, os.SEEK_END)
         file.write(b"\xff")
-    outboard.compile(scaling(3), target=find_target().name).save(path := tmp_path / "saved")
+    outboard.compile(scaling(3), target=find_target().base.name).save(path := tmp_path / "saved")
     assert outboard.load_compiled(path)([1, 2])[0].tolist() == [3, 6]
     assert len(builds) == 2
 
@@ -159,7 +159,9 @@ def start(function):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_processes_may_write_read_and_clear_at_once(builds, monkeypatch):
-    artifact = pipeline.build_artifact(program := scaling(3), find_target(), lambda *_: None)
+    artifact = pipeline.build_artifact(
+        program := scaling(3), pipeline.target_for(program, "native"), lambda *_: None
+    )
     monkeypatch.setattr(building, "build_artifact", lambda *_: artifact)
 
     def work():

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import random
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import emulators
 import every_primitive
 import outboard
 from graphs import conv, normal, spec, weights
+from narrow_layers import float_layers, quantized_layers
 from outboard import ops
 from recordings import case_names, check_outputs, unpack
 
@@ -33,19 +35,21 @@ def network(rng):
     return outboard.trace(function, [spec("x", None, 3, None, 60)])
 
 
-def own_case(folder, program, feeds):
+def own_case(folder, program, feeds, tolerance=1e-5):
     """A case like the recorded ones, whose answers are the interpreter's."""
     folder.mkdir()
-    (folder / "case.json").write_text(json.dumps({"tol": 1e-5}))
+    (folder / "case.json").write_text(json.dumps({"tol": tolerance}))
     np.savez(folder / "input_0.npz", **feeds)
     results = outboard.interpret(program, feeds)
     np.savez(folder / "expected_0.npz", **{f"out{k}": x for k, x in enumerate(results)})
     return folder, program
 
 
-def check_on(python, cases, target, expected_target=None):
+def check_on(python, cases, target, expected_target=None, precision="exact"):
     for folder, program in cases:
-        outboard.compile(program, target=target).save(folder / "model.outboard")
+        outboard.compile(program, target=target, precision=precision).save(
+            folder / "model.outboard"
+        )
     command = [*python, Path(__file__).with_name("run_saved.py"), *(case for case, _ in cases)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert (done.returncode, done.stderr) == (0, "")
@@ -78,6 +82,32 @@ def test_target(target, python, first, layers, tmp_path):
         *((case, outboard.load(case / "model")) for case in recorded),
     ]
     check_on(python(), cases, target)
+
+
+@pytest.mark.parametrize(
+    ("target", "python"),
+    [
+        ("neon-dot", lambda: emulators.aarch64_python("cortex-a76")),
+        ("avx512-vnni", emulators.avx512_python),
+    ],
+    ids=["neon-dot", "avx512-vnni"],
+)
+def test_integer_products(target, python, tmp_path):
+    cases = [
+        own_case(
+            tmp_path / str(seed),
+            *quantized_layers(random.Random(seed), np.random.default_rng(seed)),
+            0,
+        )
+        for seed in range(2)
+    ]
+    if target == "avx512-vnni":
+        cases.append(
+            own_case(
+                tmp_path / "fast", *float_layers(random.Random(0), np.random.default_rng(0)), 1e-3
+            )
+        )
+    check_on(python(), cases, target, precision="fast")
 
 
 def test_avx2_code_runs_on_the_first_cpu_that_had_it(layers):

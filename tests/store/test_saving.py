@@ -129,7 +129,7 @@ def test_a_model_for_another_cpu_is_saved_refused_or_rebuilt(net, path):
     model.save(path)
     with pytest.raises(outboard.OutboardError, match=f"for {FOREIGN}, which this CPU cannot run"):
         outboard.load_compiled(path, rebuild=False)
-    assert check(outboard.load_compiled(path)).target == find_target().name
+    assert check(outboard.load_compiled(path)).target == find_target().base.name
     assert outboard.load_compiled(path, target=FOREIGN, rebuild=False).target == FOREIGN
 
 
@@ -137,7 +137,7 @@ def test_code_for_a_lesser_cpu_is_used_unless_the_best_is_asked_for(net, path):
     least = [target.name for target in TARGETS if target.runs_here][-1]
     outboard.compile(net, target=least).save(path)
     assert check(outboard.load_compiled(path, rebuild=False)).target == least
-    assert check(outboard.load_compiled(path, target="native")).target == find_target().name
+    assert check(outboard.load_compiled(path, target="native")).target == find_target().base.name
 
 
 def test_without_the_compiler_only_the_cache_and_saved_code_serve(own_cache, net, monkeypatch):
@@ -158,7 +158,7 @@ def test_the_predictor_and_the_commands_open_it_by_its_own_name_only(cli, path):
     np.testing.assert_allclose(
         create_predictor(Config(path)).run([tiny.X])[0], tiny.expected(tiny.X)
     )
-    assert find_target().name in cli("inspect", path, "--json")["targets"]
+    assert find_target().base.name in cli("inspect", path, "--json")["targets"]
     assert "launch" in cli("inspect", path, "--stage", "schedule", "--shape", "7,2")
     for flags in ([], ["--interpret"]):
         assert cli("run", path, "-s", "7,2", *flags, "--json")["outputs"][0]["shape"] == [7, 3]

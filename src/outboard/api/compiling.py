@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from outboard.errors import InputError, OperandError
-from outboard.program import Program
+from outboard.program import Precision, Program, check_precision, with_precision
 from outboard.runtime.feeds import Shapes
 from outboard.runtime.model import Model
 from outboard.system.files import PathLike
@@ -25,18 +25,21 @@ def compile(
     custom_ops: CustomOps | None = None,
     threads: int | None = None,
     target: str = "native",
+    precision: Precision = "exact",
 ) -> Model:
     """Compile a Program, or the model at a path, to native code. The result is cached on disk.
 
     One compile serves every input size; `shapes` fixes those of the named inputs. `threads`
     defaults to OUTBOARD_THREADS, OMP_NUM_THREADS or the usable CPUs. `target` is "native",
     "avx512", "avx2", "x86-64" or "neon"; a model for one that this CPU lacks can only be saved.
-    `custom_ops` goes with a path, as in `load`.
+    `custom_ops` goes with a path, as in `load`. With `precision="fast"`, products take 16-bit
+    operands where the CPU is faster at those.
     """
     from outboard.store import compiled
 
+    precision = check_precision(precision)
     if not isinstance(model, Program):
-        return compiled.compile_path(model, shapes, custom_ops, threads, target)
+        return compiled.compile_path(model, shapes, custom_ops, threads, target, precision)
     if custom_ops:
         raise InputError("a Program has its custom operators already: give them to outboard.load.")
     from outboard.nearest_shapes import Constraints, with_nearest
@@ -46,7 +49,7 @@ def compile(
         program = specialize(model, shapes or {})
     except OperandError as error:
         raise with_nearest(error, Constraints.of(model), shapes or {}) from None
-    return compiled.compile_program(program, threads, target)
+    return compiled.compile_program(with_precision(program, precision), threads, target)
 
 
 @holding_off_forks()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from outboard.errors import UnsupportedError
@@ -22,6 +23,12 @@ def to_onnx(
     `path` + ".data". `opset` is from 17 to 21; by default it is the oldest of those that will do.
     """
     require_program(program, "to_onnx")
+    return export_onnx(program, path, opset, {})
+
+
+def export_onnx(
+    program: Program, path: PathLike | None, opset: int | None, metadata: Mapping[str, str]
+) -> onnx.ModelProto:
     destination = None if path is None else as_path(path, "an ONNX file")
     if destination:
         check_destination(destination)
@@ -36,6 +43,8 @@ def to_onnx(
     from outboard.export.onnx.saving import save
 
     model = build_model(program, opset)
+    for key, value in metadata.items():
+        model.metadata_props.add(key=key, value=value)
     if destination:
         save(model, destination)
     return model

@@ -11,7 +11,18 @@ from typing import Annotated
 import typer
 
 from outboard._version import __version__
-from outboard.cli import bench, cache, compile, export, grad, inspect, profile, run, verify
+from outboard.cli import (
+    bench,
+    cache,
+    compile,
+    export,
+    grad,
+    inspect,
+    profile,
+    quantize,
+    run,
+    verify,
+)
 from outboard.cli.terminal import print_error
 from outboard.errors import OutboardError
 from outboard.system.files import forget_protected
@@ -27,6 +38,7 @@ app.command()(inspect.inspect)
 app.command()(run.run)
 app.command()(compile.compile)
 app.command()(export.export)
+app.command()(quantize.quantize)
 app.command()(grad.grad)
 app.command()(bench.bench)
 app.command()(profile.profile)

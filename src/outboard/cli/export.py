@@ -65,21 +65,24 @@ def export(
         typer.Option("--name", metavar="NAME", help="For c: libNAME.so, NAME.h and NAME_run."),
     ] = None,
     target: options.Target = "native",
+    precision: options.Precision = "exact",
     custom_ops: options.CustomOps = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a model as a C library, as ONNX, as a Relax module, or for Paddle 3."""
     if opset is not None and to != Format.onnx:
         raise typer.BadParameter("it goes with --to onnx only.", param_hint="--opset")
-    if to != Format.c and (name is not None or target != "native"):
-        raise typer.BadParameter("they go with --to c only.", param_hint="--name and --target")
+    if to != Format.c and (name is not None or (target, precision) != ("native", "exact")):
+        raise typer.BadParameter(
+            "they go with --to c only.", param_hint="--name, --target and --precision"
+        )
     source = Path(os.path.abspath(as_path(model, "a model")))  # noqa: PTH100 (keeps a link's name)
     default = (_MODEL_SUFFIX.sub("", source.name) or "model") + _SUFFIXES[to]
     path = as_path(default if output is None else output, "the output")
     if to == Format.c:
         name = "model" if name is None else name
         saved = compiled_file(
-            model, shapes, custom_ops, target, lambda: checked_paths(path, name, target)
+            model, shapes, custom_ops, target, precision, lambda: checked_paths(path, name, target)
         )
         write_library(saved, path, name)
         return _report(path, to, {"name": name}, as_json)

@@ -72,7 +72,7 @@ def _require_numpy(label: str, start: bytes) -> None:
         )
 
 
-def _read_arrays(path: Path) -> Array | dict[str, Array]:
+def read_arrays(path: Path) -> Array | dict[str, Array]:
     label = printable(str(path))
     protect(path)
     try:
@@ -103,7 +103,7 @@ def read_inputs(specs: Sequence[TensorSpec], texts: Sequence[str]) -> dict[str, 
         name, separator, file = text.partition("=")
         if not separator or (name not in {s.name for s in specs} and _exists(text)):
             name, file = "", text
-        loaded = _read_arrays(Path(file))
+        loaded = read_arrays(Path(file))
         if isinstance(loaded, np.ndarray):
             pairs.append((name or _only_name(specs, "--input", text), loaded))
         elif name in loaded:

@@ -11,13 +11,12 @@ from outboard.cli import options, terminal
 from outboard.cli.feeds import parse_shapes
 from outboard.cli.inspect_saved import described, inspect_saved
 from outboard.cli.workload import lower_with_shapes
-from outboard.cpu.target import find_target
 from outboard.errors import OperandError, UnsupportedError, printable
 from outboard.formats.operator_graph import Loop, OperatorGraph, Port, walk
 from outboard.ir import Dim, Graph, dims
 from outboard.lowering import declared_inputs
 from outboard.lowering.loading import read_operators
-from outboard.program import graph_of
+from outboard.program import Precision, check_precision, graph_of, with_precision
 from outboard.runtime.feeds import Shapes, TensorSpec
 from outboard.runtime.saved import is_named_as_saved
 from outboard.runtime.threads import check_threads
@@ -37,6 +36,7 @@ def inspect(
         ),
     ] = None,
     target: options.Target = "native",
+    precision: options.Precision = "exact",
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
@@ -48,7 +48,9 @@ def inspect(
     operators = read_operators(model, custom_ops)
     sizes = parse_shapes(declared_inputs(operators), shapes) if shapes else {}
     if stage:
-        listing = _listing(operators, sizes, stage, target, threads)
+        listing = _listing(
+            operators, sizes, stage, target, check_precision(precision, "--precision"), threads
+        )
         if as_json:
             terminal.print_json({"stage": stage, "graph": listing})
         else:
@@ -61,12 +63,19 @@ def inspect(
 
 
 def _listing(
-    operators: OperatorGraph, shapes: Shapes, stage: str, target: str, threads: int | None
+    operators: OperatorGraph,
+    shapes: Shapes,
+    stage: str,
+    target: str,
+    precision: Precision,
+    threads: int | None,
 ) -> str:
     if stage == "operators":
         return str(operators)
-    graph = graph_of(lower_with_shapes(operators, shapes))
-    return pipeline.listing(stage, graph, find_target(target), check_threads(threads))
+    program = with_precision(lower_with_shapes(operators, shapes), precision)
+    return pipeline.listing(
+        stage, graph_of(program), pipeline.target_for(program, target), check_threads(threads)
+    )
 
 
 def _multiply_adds(graph: Graph) -> Dim:

@@ -8,7 +8,6 @@ from typing import Any
 from outboard import pipeline
 from outboard.cli import terminal
 from outboard.cli.feeds import parse_shapes
-from outboard.cpu.target import find_target
 from outboard.errors import InputError
 from outboard.passes.specialization import specialize
 from outboard.program import graph_of
@@ -36,7 +35,7 @@ def inspect_saved(
     if stage == "operators":
         raise InputError(f"{file.label} holds no operators any more. Try --stage primitives.")
     if stage:
-        settings = find_target(target), check_threads(threads)
+        settings = pipeline.target_for(program, target), check_threads(threads)
         listing = pipeline.listing(stage, graph_of(program), *settings)
         return (
             terminal.print_json({"stage": stage, "graph": listing}) if as_json else print(listing)

@@ -66,6 +66,14 @@ Target = Annotated[
         help=f"native, {', '.join(x.level for x in TARGETS)}; windows, or such as windows-avx2.",
     ),
 ]
+Precision = Annotated[
+    str,
+    typer.Option(
+        "--precision",
+        metavar="KIND",
+        help="exact, or fast: 16-bit products where the CPU is faster at those.",
+    ),
+]
 Specialize = Annotated[
     bool, typer.Option("--specialize", help="Compile for these inputs' shapes only.")
 ]
@@ -98,6 +106,7 @@ class Setup:
     custom_ops: CustomOps = None
     threads: Threads = None
     target: Target = "native"
+    precision: Precision = "exact"
     specialize: Specialize = False
 
 

@@ -10,6 +10,7 @@ from outboard.cli.workload import lower_with_shapes
 from outboard.cpu.target import find_target
 from outboard.lowering import declared_inputs
 from outboard.lowering.loading import read_operators
+from outboard.program import check_precision, with_precision
 from outboard.runtime.saved import SavedFile
 from outboard.store.building import fetch_or_build
 from outboard.store.rebuilding import with_every_target
@@ -21,13 +22,15 @@ def compiled_file(
     shapes: Sequence[str] | None,
     custom_ops: Sequence[str] | None,
     target: str,
+    precision: str,
     check_output: Callable[[], object],
 ) -> SavedFile:
     """`check_output` is called once the model's own files are known."""
-    name = find_target(target).name
+    name, checked = find_target(target).name, check_precision(precision, "--precision")
     with terminal.progress_bar("Loading") as report:
         operators = read_operators(model, custom_ops)
         check_output()
         given = parse_shapes(declared_inputs(operators), shapes or ())
-        file, _ = fetch_or_build(lower_with_shapes(operators, given), name, report)
+        program = with_precision(lower_with_shapes(operators, given), checked)
+        file, _ = fetch_or_build(program, name, report)
         return with_every_target(file, report) if target in GENERAL_NAMES else file

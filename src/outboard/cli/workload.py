@@ -15,7 +15,7 @@ from outboard.ir import Array
 from outboard.lowering import declared_inputs, lower_model
 from outboard.lowering.loading import lower, read_operators
 from outboard.pipeline import Progress
-from outboard.program import Program
+from outboard.program import Precision, Program, check_precision, with_precision
 from outboard.runtime.feeds import Shapes, TensorSpec, as_shape, bind_feeds
 from outboard.runtime.model import Model
 from outboard.runtime.saved import SavedFile, is_named_as_saved
@@ -30,6 +30,7 @@ class Workload:
     program: Program
     # Checked, and of the inputs' own dtypes.
     feeds: dict[str, Array]
+    precision: Precision
 
     @property
     def shapes(self) -> dict[str, list[int]]:
@@ -50,7 +51,9 @@ class Workload:
                 for each in filter(None, (show, progress)):
                     each(activity, fraction)
 
-            return compile_program(self.program, threads, target, report)
+            return compile_program(
+                with_precision(self.program, self.precision), threads, target, report
+            )
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,7 @@ def _feeds(specs: Sequence[TensorSpec], setup: Setup) -> dict[str, Array]:
 
 def prepare(setup: Setup) -> Workload:
     """Sizes that the file lets vary stay varying if they can, so that one compile serves all."""
+    precision = check_precision(setup.precision, "--precision")
     operators = read_operators(setup.model, setup.custom_ops)
     operators.require_supported()
     declared = declared_inputs(operators)
@@ -125,21 +129,21 @@ def prepare(setup: Setup) -> Workload:
             if old != new
         }
         try:
-            return Workload(operators, lower_model(operators, varying), feeds)
+            return Workload(operators, lower_model(operators, varying), feeds, precision)
         except (OperandError, UnsupportedError):
             pass  # Some operator may need to know a size.
     fixed = {name: array.shape for name, array in feeds.items()}
-    return Workload(operators, lower_with_shapes(operators, fixed), feeds)
+    return Workload(operators, lower_with_shapes(operators, fixed), feeds, precision)
 
 
 def prepare_any(setup: Setup) -> Workload | SavedWorkload:
     """As `prepare`, but it also takes a saved model."""
     if not is_named_as_saved(setup.model):
         return prepare(setup)
-    if setup.custom_ops or setup.specialize:
+    if setup.custom_ops or setup.specialize or setup.precision != "exact":
         raise InputError(
-            f"{printable(setup.model)} is compiled already. Give --custom-op and --specialize "
-            "with the model that it was made from."
+            f"{printable(setup.model)} is compiled already. Give --custom-op, --precision and "
+            "--specialize with the model that it was made from."
         )
     protect(as_path(setup.model, "a saved model"))
     target = None if setup.target == "native" else setup.target

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from outboard import prims
 from outboard.cpu.microkernels import Microkernel
 from outboard.ir import Array, Condition, Dim, DType, Primitive, Shape, TensorType, dims
-from outboard.ir.types import FLOAT32, INT64
+from outboard.ir.types import FLOAT32, INT32, INT64
 
 # A deeper product is summed in slices, as the rounding error grows with the count of terms.
 _LONGEST_SUM = 10_000
@@ -58,6 +58,20 @@ class TopK(prims.Argsort):
 
 
 @dataclass(frozen=True)
+class RoundToByte(prims.Elementwise):
+    """rint(x) + `offset`, which is even. The result must fit `dtype`."""
+
+    dtype: DType
+    offset: int
+
+    def infer(self, x: TensorType) -> TensorType:
+        return x.with_dtype(self.dtype)
+
+    def evaluate(self, x: Array) -> Array:
+        return np.asarray(np.rint(x) + self.offset).astype(self.dtype)
+
+
+@dataclass(frozen=True)
 class Packed(Primitive):
     """The second operand holds the weights as the kernel wants them."""
 
@@ -74,6 +88,12 @@ class Product(Packed):
     """Its weights are panels of `microkernel.width` columns."""
 
     microkernel: Microkernel
+    # Set if the input holds a quantised tensor's levels: the one that stands for zero. The result
+    # is then the exact sums, in which padding counts as that level.
+    zero: int | None = field(default=None, kw_only=True)
+
+    def infer(self, x: TensorType, weights: TensorType) -> TensorType:
+        return TensorType(x.dtype if self.zero is None else INT32, self.shape)
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ _ADVICE = {
     "page": "Download it again, from the link to the file itself.",
 }
 _JSON_START = rb'(\xef\xbb\xbf)?\s*\{\s*"'
+# The outputs of a model that is read for its top class only.
+TOP_CLASS = ["score", "class"]
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def written_files(folder: Path) -> list[Path]:
     return [folder / _GRAPH, folder / _PARAMETERS]
 
 
-def _prepare(folder: Path) -> None:
+def check_folder(folder: Path, *, create: bool = False) -> None:
     try:
         if folder.exists() and not folder.is_dir():
             raise OSError("it is a file, and a Paddle model is a folder")
@@ -51,7 +51,8 @@ def _prepare(folder: Path) -> None:
         for name in names:
             if os.path.lexists(folder / name):
                 raise OSError(f"it holds an {name} that is no export of Outboard's")
-        folder.mkdir(parents=True, exist_ok=True)
+        if create:
+            folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
             f"{printable(str(folder))} cannot be written: {error.strerror or error}. "
@@ -62,7 +63,7 @@ def _prepare(folder: Path) -> None:
 def write_model(listing: Listing, folder: Path) -> None:
     """Both files are whole before either takes its place."""
     text = graph_bytes(listing)
-    _prepare(folder)
+    check_folder(folder, create=True)
     with (
         replacing(folder / _GRAPH, is_paddle_file=True) as graph,
         replacing(folder / _PARAMETERS, is_paddle_file=True) as parameters,

@@ -12,6 +12,8 @@ import numpy as np
 from outboard.errors import InputError, UnsupportedError
 from outboard.formats.locate import paired
 from outboard.inference.enums import PrecisionType
+from outboard.inference.precision import chosen_precision
+from outboard.program import Precision
 from outboard.runtime.abi import MOST_THREADS
 from outboard.runtime.threads import check_threads
 from outboard.system.cpus import usable_cpus
@@ -63,6 +65,7 @@ class Config:
         self._folder = self._graph = self._parameters = ""
         self._buffers: tuple[bytes, bytes] | None = None
         self._threads: int | None = None
+        self._is_fast = False
         # Programs read these back for their logs. They start as they do in Paddle.
         self._ir_optim, self._onednn, self._new_ir, self._quiet = True, True, False, False
         if isinstance(model, Config):
@@ -145,6 +148,17 @@ class Config:
 
     enable_mkldnn, disable_mkldnn, mkldnn_enabled = enable_onednn, disable_onednn, onednn_enabled
 
+    def enable_onednn_bfloat16(self) -> None:
+        self._is_fast = True
+
+    def onednn_bfloat16_enabled(self) -> bool:
+        return self._is_fast
+
+    enable_mkldnn_bfloat16, mkldnn_bfloat16_enabled = (
+        enable_onednn_bfloat16,
+        onednn_bfloat16_enabled,
+    )
+
     def disable_glog_info(self) -> None:
         self._quiet = True
 
@@ -182,9 +196,8 @@ class Config:
     enable_onnxruntime = disable_onnxruntime = enable_ort_optimization = _ignore
     set_mkldnn_cache_capacity = set_mkldnn_op = disable_mkldnn_fc_passes = _ignore
     set_onednn_cache_capacity = set_onednn_op = disable_onednn_fc_passes = _ignore
-    # Permission to compute less exactly, which Outboard does not use.
-    enable_mkldnn_bfloat16 = enable_mkldnn_int8 = set_bfloat16_op = _ignore
-    enable_onednn_bfloat16 = enable_onednn_int8 = enable_low_precision_io = _ignore
+    # A quantised model runs as integers anyway, and Outboard chooses the layers for 16 bits.
+    enable_mkldnn_int8 = enable_onednn_int8 = set_bfloat16_op = enable_low_precision_io = _ignore
     exp_disable_mixed_precision_ops = exp_enable_mixed_precision_ops = _ignore
     # Settings for a device, which count only once it is enabled.
     set_trt_dynamic_shape_info = enable_tuned_tensorrt_dynamic_shape = _ignore
@@ -195,6 +208,10 @@ def thread_count(config: Config) -> int:
     """PaddleOCR and PaddleX ask for ten threads on any machine, and too many are slow."""
     asked = config._threads
     return asked if asked and asked <= min(usable_cpus(), MOST_THREADS) else check_threads(None)
+
+
+def precision_for(config: Config) -> Precision:
+    return "fast" if config._is_fast else chosen_precision()
 
 
 def model_source(config: Config) -> PathLike:

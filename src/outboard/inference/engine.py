@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from outboard.api.compiling import compile, load_compiled
 from outboard.formats.locate import ModelFiles, locate
 from outboard.ir import Array
+from outboard.program import Precision
 from outboard.runtime.feeds import TensorSpec
 from outboard.runtime.saved import is_named_as_saved
 from outboard.system.files import PathLike
@@ -30,13 +31,14 @@ class Engine:
     a snapshot of the files, which may have changed by then.
     """
 
-    def __init__(self, source: PathLike, threads: int) -> None:
+    def __init__(self, source: PathLike, threads: int, precision: Precision) -> None:
+        self._precision = precision
         self._source: ModelFiles | None = None
         if not isinstance(source, ModelFiles) and is_named_as_saved(source):
             self.model = load_compiled(source, threads=threads)
         else:
             self._source = locate(source).snapshot(on_disk=True)
-            self.model = compile(self._source, threads=threads)
+            self.model = compile(self._source, threads=threads, precision=precision)
 
     def run(self, feeds: Mapping[str, Array]) -> list[Array]:
         # Clones may race to replace the model. Each runs one that suits its own feeds.
@@ -48,5 +50,7 @@ class Engine:
                 # This finds sizes that the network cannot take, with no compile.
                 load(self._source, shapes={name: array.shape for name, array in feeds.items()})
             shapes = {spec.name: _widened(spec, feeds[spec.name].shape) for spec in model.inputs}
-            model = self.model = compile(self._source, shapes=shapes, threads=model.threads)
+            model = self.model = compile(
+                self._source, shapes=shapes, threads=model.threads, precision=self._precision
+            )
         return model.run(feeds)

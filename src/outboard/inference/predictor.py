@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from outboard.errors import InputError, UnsupportedError
-from outboard.inference.config import Config, model_source, thread_count
+from outboard.inference.config import Config, model_source, precision_for, thread_count
 from outboard.inference.engine import Engine
 from outboard.inference.handles import Tensor
 from outboard.inference.progress import announcing
@@ -37,7 +37,7 @@ class Predictor:
             raise InputError(
                 f"a predictor is made from an outboard.inference.Config, not a {type(config)}."
             )
-        self._attach(Engine(model_source(config), thread_count(config)))
+        self._attach(Engine(model_source(config), thread_count(config), precision_for(config)))
 
     def _attach(self, engine: Engine) -> None:
         self._engine = engine

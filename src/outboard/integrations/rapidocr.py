@@ -16,9 +16,11 @@ from typing import Any
 
 from outboard.api.compiling import compile
 from outboard.errors import UnsupportedError
-from outboard.formats.locate import locate
+from outboard.formats.locate import TOP_CLASS, locate
+from outboard.inference.precision import chosen_precision
 from outboard.inference.progress import announcing
 from outboard.ir import Array
+from outboard.program import Precision
 from outboard.runtime.model import Model
 from outboard.system.files import Stamp, stamp_of
 
@@ -36,12 +38,13 @@ def _module(name: str) -> Any:
 class _Job:
     path: Path
     threads: int | None
+    precision: Precision
     is_top_class_only: bool
 
     def compile(self) -> Model:
         files = replace(locate(self.path), is_top_class_only=self.is_top_class_only)
         with announcing(self.path.name):
-            return compile(files, threads=self.threads)
+            return compile(files, threads=self.threads, precision=self.precision)
 
 
 # What the living sessions have compiled, for one another too.
@@ -77,7 +80,7 @@ def _job(stage: Any, own: Any, *, download: bool) -> _Job:
     count = own.engine_cfg.get("intra_op_num_threads", -1)
     threads = count if 1 <= count <= (os.cpu_count() or 1) else None
     path = _model_path(stage, own.get("model_root_dir"), download=download)
-    return _Job(path, threads, is_top_class_only=stage.task_type.value == "rec")
+    return _Job(path, threads, chosen_precision(), is_top_class_only=stage.task_type.value == "rec")
 
 
 def _other_jobs(own: Any) -> Iterator[_Job]:
@@ -143,7 +146,8 @@ class _Session:
 
     def __call__(self, batch: Array) -> Array | _Scores:
         results = self.model(batch)
-        if not self._job.is_top_class_only:
+        # Only an ONNX model is given the two outputs for its top class.
+        if not self._job.is_top_class_only or [x.name for x in self.model.outputs] != TOP_CLASS:
             return results[0]
         return _Scores(results[0], results[1], lambda: self._whole_model(batch)[0])
 

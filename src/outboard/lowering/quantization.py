@@ -32,7 +32,8 @@ def _quantized(x: Value, scale: Value, top: int, round_type: int) -> Value:
     factor = top * (1 / prims.select(scale <= 1e-30, scale + 1e-6, scale))
     if round_type == 0:
         return prims.clip(prims.apply("rint", x * factor), -top - 1, top)
-    return round_half_away(prims.clip(x, -scale, scale) * factor)
+    # The outer clip changes nothing, but lets a back end see the range.
+    return prims.clip(round_half_away(prims.clip(x, -scale, scale) * factor), -top, top)
 
 
 def _dequantized(levels: Value, scale: Value, top: float) -> Value:

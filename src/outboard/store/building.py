@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import hashlib
 
-from outboard.cpu.target import find_target
 from outboard.ir.printer import fingerprint
-from outboard.pipeline import Progress, build_artifact
-from outboard.program import Program, graph_of
+from outboard.pipeline import Progress, build_artifact, target_for
+from outboard.program import Program, graph_of, precision_of
 from outboard.runtime.saved import Portable, SavedFile
 from outboard.store.entries import fetch
 from outboard.store.portable.encoding import encode
@@ -20,13 +19,19 @@ from outboard.system.headroom import helper_thread
 def build(program: Program, target: str, progress: Progress, *, on_disk: bool) -> SavedFile:
     with helper_thread() as helper:
         portable = helper.submit(Portable.of, *encode(program), on_disk=on_disk)
-        artifact = build_artifact(program, find_target(target), progress)
+        artifact = build_artifact(program, target_for(program, target), progress)
     return SavedFile.assemble(artifact, portable.result(), install.compiler_identity())
 
 
 def fetch_or_build(program: Program, target: str, progress: Progress) -> tuple[SavedFile, str]:
     """Also gives its key in the cache."""
-    identity = fingerprint(graph_of(program)), program.inputs, program.outputs
+    identity = (
+        fingerprint(graph_of(program)),
+        program.inputs,
+        program.outputs,
+        precision_of(program),
+    )
+    target = target_for(program, target).name
     key = hashlib.sha256(
         ascii([identity, target, install.compiler_identity()]).encode()
     ).hexdigest()

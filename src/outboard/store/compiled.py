@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from outboard.errors import UnsupportedError, printable
 from outboard.formats.locate import ModelFiles, locate
 from outboard.formats.storage import changed
-from outboard.program import Program
+from outboard.program import Precision, Program, with_precision
 from outboard.runtime.feeds import Shapes
 from outboard.runtime.model import Model
 from outboard.runtime.threads import check_threads
@@ -28,6 +28,7 @@ from outboard.system.instruction_sets import (
     GENERAL_NAMES,
     HOST_SYSTEM,
     find_instruction_set,
+    stand_ins,
     usable_here,
 )
 
@@ -42,18 +43,15 @@ def compile_program(
     from outboard.store.building import fetch_or_build
 
     check_threads(threads)
-    target = find_instruction_set(name).name
-    file, _ = fetch_or_build(program, target, progress)
-    return model_of(file, target, threads, is_general=name in GENERAL_NAMES)
+    file, _ = fetch_or_build(program, name, progress)
+    return model_of(file, file.targets[0], threads, is_general=name in GENERAL_NAMES)
 
 
 def _from_cache_alone(files: ModelFiles, identity: object, threads: int | None, name: str) -> Model:
     """The cache may have been filled on another CPU, so any target that runs here will do."""
-    for target in (
-        usable_here() if name in ("native", HOST_SYSTEM) else [find_instruction_set(name).name]
-    ):
-        if identity and (file := entries.recall(identity, target)):
-            return model_of(file, target, threads, is_general=False)
+    targets = usable_here() if name in ("native", HOST_SYSTEM) else stand_ins(name)
+    if identity and (file := entries.recall_any(identity, targets)):
+        return model_of(file, file.targets[0], threads, is_general=False)
     raise UnsupportedError(
         f"{files.label} is not in the cache ({printable(str(cache.folder()))}) for this CPU. "
         f"{install.INSTALL_ADVICE}, or use it elsewhere to fill the cache or to save the model."
@@ -67,11 +65,12 @@ def compile_path(
     custom_ops: CustomOps | None,
     threads: int | None,
     name: str,
+    precision: Precision,
 ) -> Model:
     def load(source: PathLike) -> Program:
         from outboard.lowering import loading
 
-        return loading.load(source, shapes, custom_ops)
+        return with_precision(loading.load(source, shapes, custom_ops), precision)
 
     def read() -> Program:
         kept = files.snapshot(on_disk=False)
@@ -89,7 +88,7 @@ def compile_path(
         # Only the build of custom operators knows which headers they depend on.
         is_plain = not custom_ops and isinstance(shapes, dict | None)
         digest = is_plain and not files.storage.is_private and files.digest()
-        identity = digest and (digest, shapes or {})
+        identity = digest and (digest, shapes or {}, *{precision} - {"exact"})
         if not install.has_compiler():
             return _from_cache_alone(files, identity, threads, name)
         if identity:
@@ -100,4 +99,4 @@ def compile_path(
             file = build(load(files), target, silent, on_disk=False)
         else:
             return compile_program(load(files), threads, name)
-    return model_of(file, target, threads, is_general=name in GENERAL_NAMES)
+    return model_of(file, file.targets[0], threads, is_general=name in GENERAL_NAMES)

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+from collections.abc import Sequence
 
 from outboard.errors import ModelFileError
 from outboard.runtime import abi
 from outboard.runtime.saved import SavedFile
 from outboard.system import cache, install
+from outboard.system.instruction_sets import stand_ins
 
 
 def fetch(key: str, target: str) -> SavedFile | None:
     """The full install takes only what it would make itself; the small one, what it can run."""
     with contextlib.suppress(ModelFileError):
-        file = SavedFile.open(cache.model_path(key), [target])
+        file = SavedFile.open(cache.model_path(key), usable := stand_ins(target))
         is_current = not install.has_compiler() or file.compiler == install.compiler_identity()
-        return file if is_current and target in file.targets else None
+        return file if is_current and file.targets and file.targets[0] in usable else None
     return None
 
 
@@ -31,3 +33,7 @@ def recall(identity: object, target: str) -> SavedFile | None:
 
 def remember(identity: object, target: str, key: str) -> None:
     cache.link(_alias(identity, target), key)
+
+
+def recall_any(identity: object, targets: Sequence[str]) -> SavedFile | None:
+    return next(filter(None, (recall(identity, target) for target in targets)), None)

@@ -53,12 +53,15 @@ def recall_or_build(
         from outboard.store.building import fetch_or_build
 
         file, key = fetch_or_build(program, target, progress)
-        entries.remember(identity, target, key)
+        for name in {target, *file.targets}:  # The small install may look for the second.
+            entries.remember(identity, name, key)
     return file
 
 
-def rebuilt(file: SavedFile, targets: Iterable[str], progress: Progress) -> dict[str, SavedFile]:
-    read = functools.cache(lambda: read_program(file))
+def rebuilt(
+    file: SavedFile, targets: Iterable[str], progress: Progress, program: Program | None = None
+) -> dict[str, SavedFile]:
+    read = functools.cache(lambda: program or read_program(file))
     if file.is_private:
         from outboard.store.building import build
 
@@ -73,9 +76,13 @@ def with_every_target(file: SavedFile, progress: Progress = silent) -> SavedFile
     """Of its architecture. The small install can add none."""
     if not install.has_compiler():
         return file
+    from outboard.pipeline import target_for
     from outboard.store.merging import merge
 
-    names = find_instruction_set(file.targets[0]).family
-    added = rebuilt(file, [name for name in names if name not in file.targets], progress)
+    program, family = read_program(file), find_instruction_set(file.targets[0]).family
+    names = [name for name in family if target_for(program, name).name == name]
+    if not (missing := [name for name in names if name not in file.targets]):
+        return file
+    added = rebuilt(file, missing, progress, program)
     artifact = merge({name: added.get(name, file) for name in names})
     return SavedFile.assemble(artifact, file.portable, file.compiler)

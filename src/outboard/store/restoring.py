@@ -10,7 +10,12 @@ from outboard.store import entries, rebuilding
 from outboard.store.models import model_of
 from outboard.system import install
 from outboard.system.files import PathLike, as_path
-from outboard.system.instruction_sets import GENERAL_NAMES, find_instruction_set, usable_here
+from outboard.system.instruction_sets import (
+    GENERAL_NAMES,
+    find_instruction_set,
+    stand_ins,
+    usable_here,
+)
 
 
 def restore(
@@ -18,7 +23,7 @@ def restore(
 ) -> Model:
     check_threads(threads)
     best = find_instruction_set(target or "native").name
-    usable = [best] if target else usable_here()
+    usable = stand_ins(best) if target else usable_here()
     if isinstance(source, bytes | bytearray | memoryview):
         file = SavedFile.in_memory(source, usable)
     else:
@@ -35,7 +40,7 @@ def restore(
     if install.has_compiler():
         again: SavedFile | None = rebuilding.rebuilt(file, [best], rebuilding.silent)[best]
     else:
-        again = entries.recall(rebuilding.identity_of(file), best)
+        again = entries.recall_any(rebuilding.identity_of(file), usable)
     if not again:
         raise UnsupportedError(f"{fault}. {install.INSTALL_ADVICE}, or save it again.")
-    return model_of(again, best, threads, is_general=target in (None, *GENERAL_NAMES))
+    return model_of(again, again.targets[0], threads, is_general=target in (None, *GENERAL_NAMES))

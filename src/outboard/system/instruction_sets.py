@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import platform
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from outboard.errors import InputError, UnsupportedError
+from outboard.system.executable import Executable, c_function
 
 HOST_SYSTEM = {"win32": "windows"}.get(sys.platform, sys.platform)
 SYSTEMS = ("linux", "windows")
 # These stand for all of a family.
 GENERAL_NAMES = ("native", *SYSTEMS)
+
+# Returns CPUID's leaf 7: ECX of its first part in the low half, and EAX of its second in the high.
+_CPUID = bytes.fromhex(
+    "53 b807000000 31c9 0fa2 4189c8 b807000000 b901000000 0fa2 48c1e020 4c09c0 5b c3"
+)
+_CPUID_BITS = {"VAES": 9, "AVX512VNNI": 11, "AVXVNNI": 32 + 4}
+_HWCAP, _HWCAP_DOT = 16, 1 << 20
 
 
 def host_architecture() -> str:
@@ -21,10 +32,25 @@ def host_architecture() -> str:
     return {"amd64": "x86_64", "arm64": "aarch64"}.get(machine, machine)
 
 
+@functools.cache
+def _extensions() -> set[str]:
+    """What NumPy does not report. On x86-64, the CPU must have AVX2."""
+    if host_architecture() == "aarch64":
+        return {"ASIMDDP"} if c_function("getauxval", 1)(_HWCAP) & _HWCAP_DOT else set()
+    code = Executable(_CPUID)
+    word = ctypes.CFUNCTYPE(ctypes.c_uint64)(code.address)()
+    return {name for name, bit in _CPUID_BITS.items() if word >> bit & 1}
+
+
 def cpu_features() -> set[str]:
     """In NumPy's words."""
     extensions = np.show_config("dicts")["SIMD Extensions"]
-    return {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    found = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    return (
+        found | _extensions()
+        if found & {"AVX2", "X86_V3", "ASIMD"} and HOST_SYSTEM in SYSTEMS
+        else found
+    )
 
 
 @dataclass(frozen=True)
@@ -36,6 +62,9 @@ class InstructionSet:
     architecture: str
     # NumPy's names for it, before and since 2.4. The CPU must have all of one entry.
     features: tuple[frozenset[str], ...]
+    # An extension of another level is used only by a model with products that it speeds up: those
+    # of a quantised model ("int8"), or of a precision ("fast").
+    speeds_up: frozenset[str]
 
     @property
     def full_name(self) -> str:
@@ -51,8 +80,15 @@ class InstructionSet:
         return is_native and any(map(cpu_features().issuperset, self.features))
 
     @property
+    def base(self) -> InstructionSet:
+        return find_instruction_set(self.full_name.rpartition("-")[0]) if self.speeds_up else self
+
+    def needed_for(self, products: Collection[str]) -> InstructionSet:
+        return self.base if self.speeds_up.isdisjoint(products) else self
+
+    @property
     def family(self) -> list[str]:
-        """The targets that a saved model holds together."""
+        """The targets that a saved model can hold together."""
         kind = self.system, self.architecture
         return [x.name for x in INSTRUCTION_SETS if (x.system, x.architecture) == kind]
 
@@ -65,15 +101,31 @@ def local_name(full_name: str) -> str:
 _V3 = frozenset(["AVX2", "FMA3", "F16C"]), frozenset(["X86_V3"])
 _V4 = frozenset(["AVX512_SKX"]), frozenset(["X86_V4"])
 _ANY = (frozenset[str](),)
+_BOTH = frozenset(["int8", "fast"])
+
+
+def _with(features: tuple[frozenset[str], ...], extension: str) -> tuple[frozenset[str], ...]:
+    return tuple(entry | {extension} for entry in features)
+
+
 # Best first. Levels, not CPU models, so that one cache entry serves many machines.
-_X86 = ("avx512", _V4), ("avx2", _V3), ("x86-64", _ANY)
+_X86 = (
+    ("avx512-vnni", _with(_V4, "AVX512VNNI"), _BOTH),
+    ("avx512", _V4, frozenset[str]()),
+    ("avx2-vnni", _with(_V3, "AVXVNNI"), _BOTH),
+    # Zen 3 multiplies int16 twice as fast as float32, and is told from Zen 2 by having VAES.
+    ("avx2-zen3", _with(_V3, "VAES"), frozenset(["fast"])),
+    ("avx2", _V3, frozenset[str]()),
+    ("x86-64", _ANY, frozenset[str]()),
+)
 INSTRUCTION_SETS = (
     *(
-        InstructionSet(system, level, "x86_64", needs)
+        InstructionSet(system, level, "x86_64", needs, products)
         for system in SYSTEMS
-        for level, needs in _X86
+        for level, needs, products in _X86
     ),
-    InstructionSet("linux", "neon", "aarch64", _ANY),
+    InstructionSet("linux", "neon-dot", "aarch64", _with(_ANY, "ASIMDDP"), frozenset(["int8"])),
+    InstructionSet("linux", "neon", "aarch64", _ANY, frozenset()),
 )
 
 
@@ -96,3 +148,9 @@ def find_instruction_set(name: str = "native") -> InstructionSet:
 
 def usable_here() -> list[str]:
     return [each.name for each in INSTRUCTION_SETS if each.runs_here]
+
+
+def stand_ins(name: str) -> list[str]:
+    """The targets that a model compiled for `name` may turn out to have."""
+    target = find_instruction_set(name)
+    return list(dict.fromkeys([target.name, target.base.name]))

@@ -74,7 +74,7 @@ def test_the_command_writes_a_library_for_every_target(cli, tmp_path):
     assert report == {"path": str(tmp_path), "format": "c", "name": "a"}
     library = Library(tmp_path, "a")
     np.testing.assert_allclose(library(np.float32(tiny.X))[0], tiny.expected(tiny.X), rtol=1e-6)
-    assert library.target().decode() == find_target().name
+    assert library.target().decode() == find_target().base.name
     assert library.open(-1) is library.open(257) is None
     needed = subprocess.check_output(["readelf", "-d", tmp_path / "liba.so"], text=True)
     assert all("libc.so" in x or "libm.so" in x for x in needed.splitlines() if "NEEDED" in x)

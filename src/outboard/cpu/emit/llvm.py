@@ -62,9 +62,8 @@ class Unit:
         """The functions are already at the lowest level of the tensor IR, so no TVM pass runs."""
         target = self.target
         options = {"kind": "llvm", "mtriple": target.triple, "mcpu": target.llvm_cpu}
-        unused = [f"-{feature}" for feature in target.llvm_unused]
         llvm = tvm.target.Target(
-            {**options, "mattr": unused, "opt-level": self.level, "cl-opt": flags}
+            {**options, "mattr": target.llvm_features, "opt-level": self.level, "cl-opt": flags}
         )
         named = {
             name: function.raw.with_attr({"global_symbol": name, "target": llvm})

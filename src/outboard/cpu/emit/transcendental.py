@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 from outboard.cpu.emit.code import Code
 from outboard.cpu.emit.vectors import (
+    ROUNDER,
     Vec,
     external,
     intrinsic,
@@ -44,8 +45,7 @@ _NORMAL = (
 # ln 2 in two parts. The first has few bits, so its multiples are exact.
 _LN2_HIGH = 355 / 512
 _LN2_LOW = math.log(2) - _LN2_HIGH
-# Adding this rounds a float32 to an integer, which then sits in its low bits.
-_ROUNDER, _ROUNDER_BITS = 1.5 * 2**23, 0x4B400000
+_ROUNDER_BITS = 0x4B400000
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _SQRT_HALF_BITS = 0x3F3504F3
 
@@ -74,13 +74,13 @@ def bounded_exp(code: Code, x: Vec) -> Vec:
     """exp(x), where x lies within ±87, so that the result is a normal float32."""
     if x.dtype != FLOAT32:
         return elementary(code, "exp", x)
-    result, rounded = _split_exp(code, code.let(x), _ROUNDER + _EXPONENT_BIAS)
+    result, rounded = _split_exp(code, code.let(x), ROUNDER + _EXPONENT_BIAS)
     return code.let(result * _power_of_two(rounded))
 
 
 def _exp(code: Code, x: Vec) -> Vec:
     x = code.let(smaller(89.0, code.let(larger(-104.0, x))))  # Beyond these it is inf and 0.
-    result, rounded = _split_exp(code, x, _ROUNDER)
+    result, rounded = _split_exp(code, x, ROUNDER)
     # 2^n in two halves, as it may not be a float itself.
     biased = code.let(rounded.bits_as("uint32") - (_ROUNDER_BITS - 2 * _EXPONENT_BIAS))
     half = code.let(biased >> 1)
@@ -126,7 +126,7 @@ def _saturating(
 def sigmoid(code: Code, x: Vec) -> Vec:
     """In float32. At the upper bound the power of two is infinite, so the result is 0."""
     bounded = code.let(smaller(89.0, code.let(larger(-87.0, code.let(-x)))))
-    result, rounded = _split_exp(code, bounded, _ROUNDER + _EXPONENT_BIAS)
+    result, rounded = _split_exp(code, bounded, ROUNDER + _EXPONENT_BIAS)
     return 1 / multiply_add(result, _power_of_two(rounded), 1.0)
 
 

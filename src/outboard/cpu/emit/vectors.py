@@ -15,6 +15,9 @@ from tvm import tirx
 from outboard.ir import DType
 from outboard.ir.types import BOOL, INT32, INT64
 
+# Adding this rounds a float32 to an integer, which then sits in its low bits.
+ROUNDER = 1.5 * 2**23
+
 
 @functools.cache
 def type_name(dtype: DType, lanes: int = 1) -> str:
@@ -190,10 +193,15 @@ def intrinsic(name: str, *operands: VecLike) -> Vec:
     return Vec(raw, first.dtype, first.lanes)
 
 
-def dot(name: str, x: Vec, y: Vec, result: Vec) -> Vec:
+def dot(name: str, result: Vec, *operands: Vec) -> Vec:
     """An LLVM intrinsic that sums the products of neighbouring lanes, into the type of `result`."""
-    raw = _pure_call(result.dtype, result.lanes)([_intrinsic_id(name), x.raw, y.raw])
+    raw = _pure_call(result.dtype, result.lanes)([_intrinsic_id(name), *(x.raw for x in operands)])
     return Vec(raw, result.dtype, result.lanes)
+
+
+def low_bits(rounded: Vec, dtype: DType) -> Vec:
+    """The integer that `ROUNDER` left in a float32."""
+    return rounded.bits_as("uint32").cast(f"uint{8 * dtype.itemsize}").cast(dtype)
 
 
 def lowest_bit(x: Vec) -> Vec:

@@ -32,7 +32,10 @@ class _Convolution:
         self.image, self.group, self.places = image.start, group.start, scratch.get("places")
         self.origin = tuple(self.code.name(positions.start) for positions in block)
         self.extent = tuple(positions.count for positions in block)
-        self.patch = Patch(elements, conv.x, scratch["patch"], planes=conv.in_planes)
+        self.steps, zero = scratch.get("steps"), self.conv.zero or 0
+        self.patch = Patch(
+            elements, conv.x, scratch["patch"], planes=conv.in_planes, zero=zero, steps=self.steps
+        )
 
     def _listed_places(self, table: Memory) -> Locate:
         """Tabulates the block's positions, so that a tile can span rows without dividing."""
@@ -60,6 +63,11 @@ class _Convolution:
         return lambda tap, k: patch.memory[
             offset + patch.offset(_scaled(tap, conv.dilations)) + k * step
         ]
+
+    def _step(self, locate: Locate, row: Dim, tap: Shape) -> Vec:
+        assert self.steps
+        pixel = shifted(_scaled(locate(row), self.conv.strides), _scaled(tap, self.conv.dilations))
+        return self.steps[ravel(pixel, self.steps.shape)]
 
     def _output_index(self, place: Shape, phase: Shape) -> Shape:
         conv = self.conv
@@ -103,7 +111,11 @@ class _Convolution:
         self.patch.fill(self.image, corner, self.algorithm.inputs_under(self.extent), self.group)
         listed = self._listed_places(self.places) if self.places else None
         # Without dilation, the last axis of the window is one run in memory.
-        joined = conv.dilations[-1] == 1 and self.patch.channel_step == 1 and not conv.holes
+        joined = (
+            conv.dilations[-1] == 1
+            and self.patch.channel_step == 1
+            and not (conv.holes or self.steps)
+        )
         window = (*conv.window[:-1], 1 if joined else conv.window[-1])
         run = self.algorithm.channels * (conv.window[-1] if joined else 1)
         packed = inner_loop.Panels(
@@ -129,6 +141,7 @@ class _Convolution:
                     reader,
                     fetch_row=fetch,
                     has_tap=has_tap,
+                    step_of=functools.partial(self._step, locate) if self.steps else None,
                 )
                 self._finish(columns, at, products, locate, tuple(phase))
 

@@ -11,10 +11,11 @@ from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.kernel import Failure, KernelCode
 from outboard.cpu.emit.memory import Memory
 from outboard.cpu.emit.transcendental import gelu, sigmoid
-from outboard.cpu.emit.vectors import Vec, fenced, join, number, select
+from outboard.cpu.emit.vectors import ROUNDER, Vec, fenced, join, low_bits, number, select
 from outboard.cpu.group import Group, immediate, operand_index
 from outboard.cpu.kernels import functions
 from outboard.cpu.lanes import lane_in, lanes
+from outboard.cpu.packed import RoundToByte
 from outboard.ir import Dim, Node, Shape, Value, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import ravel, reshape_index
@@ -141,6 +142,8 @@ class Elements:
 
     def _apply(self, node: Node, operands: list[Vec]) -> Vec:
         match node.primitive:
+            case RoundToByte(dtype, offset):
+                return low_bits(fenced(operands[0]) + (ROUNDER + offset), dtype)
             case prims.Sigmoid():
                 return sigmoid(self.code, operands[0])
             case prims.Gelu():

@@ -12,15 +12,16 @@ from operator import add
 from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.kernel import KernelCode
 from outboard.cpu.emit.memory import Memory
-from outboard.cpu.emit.vectors import Vec, dot, multiply_add, number, select
+from outboard.cpu.emit.vectors import Vec, dot, fenced, multiply_add, number, select
 from outboard.cpu.kernels.elements import CHAINS, Elements
 from outboard.cpu.lanes import lane_count, lanes
 from outboard.cpu.microkernels import MULTIPLY_ADD, Microkernel
 from outboard.cpu.packed import is_deep, overlaps
 from outboard.cpu.select.microkernel import accumulator_sets
+from outboard.cpu.select.scaled import HEADROOM
 from outboard.ir import Condition, Dim, Shape, dims
 from outboard.ir.shapes import ravel
-from outboard.ir.types import FLOAT64
+from outboard.ir.types import FLOAT32, FLOAT64, INT16
 
 # A panel of weights is usually shared by this many tiles.
 USUAL_TILES = 4
@@ -95,7 +96,15 @@ def row_tiles(
 def _accumulate(tile: Microkernel, total: Vec, inputs: Vec, weights: Vec) -> Vec:
     if tile.instruction == MULTIPLY_ADD:
         return multiply_add(inputs.cast(total.dtype), weights.cast(total.dtype), total)
-    return total + dot(tile.instruction, inputs, weights, total)
+    if tile.is_fused:
+        return dot(tile.instruction, total, total, inputs, weights)
+    instruction = tile.instruction
+    if tile.widening:
+        ones = number(1, INT16).widened(2 * tile.lanes)
+        instruction, inputs, weights = tile.widening, dot(instruction, ones, inputs, weights), ones
+    # LLVM would regroup a chain of integer sums, and spill their terms. Only floats have a fence.
+    total += dot(instruction, total, inputs, weights)
+    return fenced(total.bits_as(FLOAT32)).bits_as(total.dtype)
 
 
 @contextmanager
@@ -122,6 +131,17 @@ def _slices(code: KernelCode, steps: Shape, accumulators: list[Register]) -> Ite
                 totals[at], spilled[at] = total, select(is_last, total, 0)
             for k, register in enumerate(accumulators):
                 register.set(spilled[k * width + lanes(width)])
+
+
+@contextmanager
+def _by_taps(
+    code: KernelCode, steps: Shape, finish_tap: Callable[[Shape], None]
+) -> Iterator[Shape]:
+    """Like `code.loops`, with something to do after each place in the window."""
+    with code.loops(steps[:-1]) as tap:
+        with code.loop(steps[-1]) as step:
+            yield (*tap, step)
+        finish_tap(tap)
 
 
 @dataclass(frozen=True)
@@ -154,10 +174,12 @@ class Panels:
         upcoming: Prefetch | None = None,
         fetch_row: Callable[[Dim], None] | None = None,
         has_tap: Callable[[Shape], Condition] | None = None,
+        step_of: Callable[[Dim, Shape], Vec] | None = None,
     ) -> list[list[Vec]]:
         """The products of a tile and a panel: the vectors of each row.
 
         `fetch_row` prefetches a row's results. All at once, they would stall the products.
+        `step_of` gives what a row's sums at a place in the window are multiplied by, as floats.
         """
         code, tile, weights = self.code, at.tile, self.weights
         readers, zero = list(map(reader, at.rows)), number(0, tile.accumulator).widened(tile.lanes)
@@ -190,7 +212,31 @@ class Panels:
         fetch = self._fetcher(first, at, dims.product(steps), stride)
         registers = [total for row in accumulators for totals in row for total in totals]
         is_sliced = is_deep(dims.product(self.window) * self.run, tile.accumulator)
-        with _slices(code, steps, registers) if is_sliced else code.loops(steps) as step:
+
+        def sums(tap: Shape) -> list[list[Vec]]:
+            totals = [[reduce(add, (x.live for x in sets)) for sets in row] for row in accumulators]
+            if not step_of:
+                return totals
+            factors = (step_of(row, tap) for row in at.rows)
+            return [
+                [x.cast(f.dtype) * HEADROOM * f for x in row]
+                for row, f in zip(totals, factors, strict=True)
+            ]
+
+        def finish_tap(tap: Shape) -> None:
+            for place, vector in zip(places, chain.from_iterable(sums(tap)), strict=True):
+                held[place] += vector
+            for register in registers:
+                register.set(0)
+
+        loops = _slices(code, steps, registers) if is_sliced else code.loops(steps)
+        if by_taps := bool(step_of and self.window):
+            held = Memory.on_stack(code, tile.rows * tile.width, FLOAT32)
+            places = [k + lanes(tile.lanes) for k in range(0, tile.rows * tile.width, tile.lanes)]
+            for place in places:
+                held[place] = 0
+            loops = _by_taps(code, steps, finish_tap)
+        with loops as step:
             fetch(ravel(step, steps))
             if fetch_row:
                 for row in at.rows_for_step(code, ravel(step, steps), dims.product(steps)):
@@ -205,10 +251,12 @@ class Panels:
         if run % unroll != 0:
             with code.loop(code.name(run % unroll), steps[-1] * unroll) as rest:
                 add_products((), rest, 0)
-        return [
-            [reduce(add, (total.live for total in totals)).cast(tile.input) for totals in row]
-            for row in accumulators
-        ]
+        if by_taps:
+            return [
+                [held[k] for k in places[r : r + tile.vectors]]
+                for r in range(0, len(places), tile.vectors)
+            ]
+        return sums(())
 
 
 class Columns:
@@ -238,7 +286,9 @@ def finish_tile(
 
     A long epilogue is a loop over memory: short code, with every register free for its use.
     """
-    code, tile = columns.code, at.tile
+    code, tile, anchor = columns.code, at.tile, elements.group.anchor
+    assert anchor
+    accumulators = [[x.cast(anchor.result.dtype) for x in row] for row in accumulators]
 
     def finish(rows: list[Dim], results: Iterable[tuple[int, Dim, Vec]]) -> None:
         with code.when(exists(rows[0]) if exists else True):

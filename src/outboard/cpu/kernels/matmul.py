@@ -11,7 +11,7 @@ from outboard.cpu.group import Group
 from outboard.cpu.kernels import inner_loop
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.loops import rows, sweep
-from outboard.cpu.kernels.staging import stage_row
+from outboard.cpu.kernels.staging import stage_row, stage_scaled_row
 from outboard.cpu.packed import DepthwiseConv, PackColumns
 from outboard.cpu.select.algorithms import Box, Sweep
 from outboard.cpu.select.products import Matmul
@@ -50,10 +50,15 @@ class _Matmul:
         batch = self.x.shape[: matmul.batch_rank]
         self.row_shape = self.x.shape[matmul.batch_rank : -1]
         self.leading = tuple(map(self.code.name, unravel(self.matrix, batch)))
+        self.steps = scratch.get("steps")
         if self.staged:
             for index in rows(self.code, self.row_shape, self.rows):
-                offset = (ravel(index, self.row_shape) - self.rows.start) * self.depth
-                stage_row(elements, self.x, self.leading + index, self.staged, offset)
+                row = ravel(index, self.row_shape) - self.rows.start
+                where = self.x, self.leading + index, self.staged, row * self.depth
+                if self.steps:
+                    self.steps[row] = stage_scaled_row(elements, *where)
+                else:
+                    stage_row(elements, *where)
 
     def _index(self, row: Dim) -> Shape:
         return (*self.leading, *unravel(self.rows.start + row, self.row_shape))
@@ -66,7 +71,11 @@ class _Matmul:
 
     def _upcoming(self, panel: Dim, at: inner_loop.RowTile) -> inner_loop.Prefetch | None:
         """This tile's share of the next block's inputs."""
-        source, depth, panels = _source(self.matmul.group, self.x), self.depth, self.panel_count
+        source, depth, panels = (
+            _source(self.matmul.group, self.x),
+            self.x.shape[-1],
+            self.panel_count,
+        )
         if source is None or at.tile != self.tile or not dims.is_static((depth, panels)):
             return None
         each, height = dims.static(dims.ceildiv(source[1] * depth, panels)), self.tile.rows
@@ -105,12 +114,15 @@ class _Matmul:
         usual_rows = 0 if self.matmul.is_light else inner_loop.USUAL_TILES * self.tile.rows
         weights = self.code.memory(self.matmul.weights)
         packed = inner_loop.Panels(self.code, weights, (), self.depth, usual_rows)
+        step_of = (lambda row, _: steps[row]) if (steps := self.steps) else None
         for panel, at in self._pairs():
             columns = inner_loop.Columns(self.code, width, self.matmul.columns, panel)
             upcoming = self._upcoming(panel, at)
             fetch_row = functools.partial(self._fetch_results, columns.first)
             place = self.matrix * self.panel_count + panel
-            products = packed.multiply(place, at, self._reader, upcoming, fetch_row)
+            products = packed.multiply(
+                place, at, self._reader, upcoming, fetch_row, step_of=step_of
+            )
             inner_loop.finish_tile(
                 elements, columns, at, products, lambda row, column: (*self._index(row), column)
             )

@@ -122,7 +122,7 @@ def _block_rows(
     height, depth, columns = product.tile.rows, product.depth, product.columns
     tiles = dims.maximum(dims.ceildiv(rows, height), 1)
     fitting = _block_bytes(target) // dims.maximum(
-        row_inputs * product.x.dtype.itemsize * height, 1
+        row_inputs * product.tile.input.itemsize * height, 1
     )
     limit = dims.clamp(fitting, _FEWEST_TILES, _MOST_TILES)
     # One block a little too large is better than a second pass over the weights.
@@ -148,7 +148,11 @@ def _panels(panels: Dim, tasks: Dim, blocks: Dim, *, is_staged: bool) -> Split:
 
 
 def _product_tasks(product: Product[Any]) -> Dim:
-    return _wanted_tasks(product.anchor.result.size * (product.depth + 8) // product.tile.lanes)
+    return _wanted_tasks(
+        product.anchor.result.size
+        * (product.depth // product.tile.packing + 8)
+        // product.tile.lanes
+    )
 
 
 def _matmul(matmul: Matmul, target: Target) -> list[Split]:

@@ -29,6 +29,8 @@ def _has_dead_weights(weights: Array) -> bool:
 
 
 def flushes_denormals(group: Group) -> bool:
-    products = (node for node in group.all_nodes if isinstance(node.primitive, Packed))
+    products = [node for node in group.all_nodes if isinstance(node.primitive, Packed)]
+    if any(node.result.dtype == FLOAT32 != node.operands[1].dtype for node in products):
+        return True  # Precision was traded for speed.
     weights = (w.array for node in products if isinstance(w := node.operands[1].primitive, Stored))
     return any(w.dtype == FLOAT32 and _has_dead_weights(w) for w in weights)

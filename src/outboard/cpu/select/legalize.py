@@ -11,10 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from outboard import prims
-from outboard.cpu.microkernels import Microkernel
 from outboard.cpu.packed import (
     DepthwiseConv,
-    PackColumns,
     PackedConv,
     PackedMatmul,
     TopK,
@@ -22,7 +20,8 @@ from outboard.cpu.packed import (
 )
 from outboard.cpu.select import winograd
 from outboard.cpu.select.attention import attention
-from outboard.cpu.select.microkernel import choose_microkernel
+from outboard.cpu.select.microkernel import choose_microkernel, panels_of
+from outboard.cpu.select.narrow import narrow_product
 from outboard.cpu.target import Target
 from outboard.ir import Dim, Graph, Node, Primitive, Shape, Value, dims
 from outboard.ir.shapes import shifted
@@ -41,6 +40,11 @@ class _Legalizer(prims.Rewriter):
         self._target = target
 
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        if (
+            isinstance(primitive, prims.Matmul | prims.Conv)
+            and (narrow := narrow_product(self._target, primitive, *operands)) is not None
+        ):
+            return narrow
         match primitive:
             case prims.Matmul():
                 whole = attention(node, self.users, self.copies, self._target)
@@ -83,7 +87,7 @@ class _Legalizer(prims.Rewriter):
             return prims.reduce("add", x * column, [-1], keep=True)
         rows = dims.product(x.shape[:-1]) if y.rank == 2 else x.shape[-2]
         tile = choose_microkernel(self._target, x.dtype, rows, *y.shape[-2:], run=x.shape[-1])
-        return prims.emit(PackedMatmul(shape, x.size * y.shape[-1], tile), x, _panels(y, tile))
+        return prims.emit(PackedMatmul(shape, x.size * y.shape[-1], tile), x, panels_of(y, tile))
 
     def _conv(self, conv: prims.Conv, x: Value, filters: Value) -> Value:
         assert conv.channels_last
@@ -113,7 +117,7 @@ class _Legalizer(prims.Rewriter):
             )
         is_plain = {*conv.strides, *conv.spacing, *conv.dilations, conv.groups} == {1}
         array, m = prims.known(filters), winograd.cell_size(outputs, inputs)
-        is_plain &= len(window) == 2 and x.dtype == FLOAT32
+        is_plain &= x.dtype == FLOAT32
         if is_plain and m and array is not None and winograd.suits(array):
             tile = choose_microkernel(self._target, x.dtype, winograd.CELLS, inputs, outputs, run=1)
 
@@ -158,7 +162,7 @@ class _Legalizer(prims.Rewriter):
             sizes = dims.product(shape[1:-1]), depth, matrices.shape[-1]
             tile = choose_microkernel(self._target, x.dtype, *sizes, run=inputs)
             packed = PackedConv(shape, work, tile, *sliding, conv.groups, phases, skipped, holes)
-            return prims.emit(packed, x, _panels(matrices, tile))
+            return prims.emit(packed, x, panels_of(matrices, tile))
 
         if (
             phases == 1
@@ -191,16 +195,6 @@ def _top_k(order: Value, axis: int, count: Dim) -> Value | None:
         case prims.Argsort(descending) if axis == order.rank - 1:
             return prims.emit(TopK(descending, count), *order.operands)
     return None
-
-
-def _panels(matrices: Value, tile: Microkernel) -> Value:
-    """[..., depth, columns] as [..., panel, depth / packing, width * packing]."""
-    if (packing := tile.packing) > 1:
-        *leading, depth, columns = matrices.shape
-        split = prims.reshape(matrices, (*leading, depth // packing, packing, columns))
-        shape = (*leading, depth // packing, columns * packing)
-        matrices = prims.reshape(prims.move_axis(split, -2, -1), shape)
-    return prims.emit(PackColumns(tile.width * packing), matrices)
 
 
 def _interleave(x: Value, phases: tuple[int, ...]) -> Value:

@@ -48,6 +48,16 @@ class Product(Algorithm, Generic[_Primitive]):
     def columns(self) -> Dim:
         return self.primitive.shape[-1]
 
+    @property
+    def is_scaled(self) -> bool:
+        """Whether it rounds floats to integers, with a step for each row or pixel."""
+        return self.x.dtype.kind != self.tile.input.kind and self.x.dtype.kind == "f"
+
+    def staged(self, name: str, shape: Shape) -> dict[str, TensorType]:
+        """Scratch memory for inputs as the microkernel takes them, and for their steps."""
+        steps = {"steps": self.x.type.with_shape(shape[:-1])} if self.is_scaled else {}
+        return {name: TensorType(self.tile.input, shape), **steps}
+
 
 @dataclass(frozen=True)
 class Matmul(Product[packed.PackedMatmul]):
@@ -68,7 +78,7 @@ class Matmul(Product[packed.PackedMatmul]):
         return {"matrices": dims.product(batch), "rows": dims.product(rows), "panels": panels}
 
     def scratch(self, largest: Shape) -> Mapping[str, TensorType]:
-        return {"rows": self.x.type.with_shape((largest[1], self.depth))} if self.is_staged else {}
+        return self.staged("rows", (largest[1], self.depth)) if self.is_staged else {}
 
     def box_for(self, elements: Range) -> Box:
         return Range(0, 1), elements.scaled(self.columns, 1), Range(0, self.domain["panels"])
@@ -80,7 +90,7 @@ class Matmul(Product[packed.PackedMatmul]):
         return self._rows(box).scaled(1, self.columns)
 
     def input_range(self, box: Box) -> Range:
-        return self._rows(box).scaled(1, self.depth)
+        return self._rows(box).scaled(1, self.x.shape[-1])
 
 
 @dataclass(frozen=True)
@@ -98,7 +108,11 @@ class DirectConv(Product[packed.PackedConv]):
 
     @property
     def channels(self) -> Dim:
-        return self.x.shape[-1] // self.primitive.groups
+        """In the patch, where they are rounded up to what one lane takes."""
+        return (
+            dims.ceildiv(self.x.shape[-1] // self.primitive.groups, self.tile.packing)
+            * self.tile.packing
+        )
 
     @cached_property
     def domain(self) -> Mapping[str, Dim]:
@@ -114,7 +128,7 @@ class DirectConv(Product[packed.PackedConv]):
 
     def scratch(self, largest: Shape) -> Mapping[str, TensorType]:
         block = largest[2:-1]
-        patch = {"patch": self.x.type.with_shape((*self.inputs_under(block), self.channels))}
+        patch = self.staged("patch", (*self.inputs_under(block), self.channels))
         return (
             patch if self.by_rows else patch | {"places": TensorType(INT64, (*block, len(block)))}
         )

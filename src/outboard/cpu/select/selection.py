@@ -83,10 +83,11 @@ def _stencil(group: Group) -> Stencil:
 def _for_anchor(group: Group, node: Node, target: Target) -> Algorithm:
     shape, rank, x = node.result.shape, node.result.rank, (*node.operands, node.result)[0]
     match node.primitive:
-        case packed.PackedMatmul():
+        case packed.PackedMatmul(microkernel=tile):
             columns = shape[-1] if isinstance(shape[-1], int) else _USUAL_COLUMNS
-            is_light = dims.proven(x.shape[-1] * columns * x.dtype.itemsize <= target.l1_bytes)
-            return Matmul(group, not group.is_view(x), is_light)
+            is_light = dims.proven(x.shape[-1] * columns * tile.weight.itemsize <= target.l1_bytes)
+            is_ready = x.dtype == tile.input and x.shape[-1] % tile.packing == 0
+            return Matmul(group, not (is_ready and group.is_view(x)), is_light)
         case packed.PackedConv():
             by_rows = dims.proven(node.operands[1].shape[-2] <= _SHALLOW)
             return DirectConv(group, by_rows, by_rows and _comes_in_planes(group, x, target))

@@ -38,9 +38,14 @@ def cell_size(outputs: int, inputs: int) -> int | None:
     return next((m for m, most in _MOST_WEIGHTS.items() if outputs * inputs <= most), None)
 
 
+def has_blocks(window: Sequence[int]) -> bool:
+    """Whether it is made of 3×3 blocks. A zero to fill one up would spread a NaN."""
+    return len(window) == 2 and not any(size % 3 for size in window)
+
+
 def suits(filters: Array) -> bool:
     """The transform mixes a filter's taps, so each must be finite, and stay so."""
-    if any(size % 3 for size in filters.shape[2:]):
+    if not has_blocks(filters.shape[2:]):
         return False
     return bool(filters.min() > -_LARGEST_WEIGHT and filters.max() < _LARGEST_WEIGHT)
 

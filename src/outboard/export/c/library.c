@@ -5,6 +5,8 @@
 #include <string.h>
 #ifdef __x86_64__
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 #pragma GCC visibility push(default)
@@ -37,8 +39,17 @@ static int runs_avx512(void) {
   return runs_avx2() && HAS("avx512f") && HAS("avx512cd") && HAS("avx512vl") && HAS("avx512bw") &&
          HAS("avx512dq");
 }
+/* A bit of EAX or ECX in a part of CPUID's leaf 7. Older compilers have no names for these. */
+static inline int has_extension(unsigned part, int bit) {
+  unsigned a, b, c, d;
+  return __get_cpuid_count(7, part, &a, &b, &c, &d) && ((part ? a : c) >> bit & 1);
+}
+static inline int runs_avx2_zen3(void) { return runs_avx2() && has_extension(0, 9); }
+static inline int runs_avx2_vnni(void) { return runs_avx2() && has_extension(1, 4); }
+static inline int runs_avx512_vnni(void) { return runs_avx512() && has_extension(0, 11); }
 #else
 static int runs_neon(void) { return 1; }
+static inline int runs_neon_dot(void) { return getauxval(AT_HWCAP) >> 20 & 1; }
 #endif
 
 /* The words of runtime/abi.py, and the model's ports, variants and custom operators. */

@@ -12,7 +12,7 @@ from outboard.export.hoist_random import hoist_random
 from outboard.export.paddle.onednn import MOST_AXES
 from outboard.export.paddle.regions import NeverEmpty
 from outboard.ir import Graph, Node, Primitive, Value, dims
-from outboard.ir.types import BOOL, FLOAT64, INT32, replaced
+from outboard.ir.types import BOOL, FLOAT32, FLOAT64, INT8, INT32, replaced
 from outboard.passes.padding import without_padding
 from outboard.passes.simplify import simplified
 from outboard.prims.reduction import identity
@@ -22,24 +22,55 @@ _WHOLE = prims.Sigmoid, prims.Gelu
 
 
 def legalize(graph: Graph) -> Graph:
-    graph = hoist_random(passes.drop_dead_results(graph))
-    for stage in (_Decomposer, _Simplifier, _Sliders, NeverEmpty, _Legalizer, _Simplifier):
+    graph = _Decomposer(is_quantized(graph)).run(hoist_random(passes.drop_dead_results(graph)))
+    for stage in (_Simplifier, _Sliders, NeverEmpty, _Legalizer, _Simplifier):
         graph = stage().run(graph)
     return _RankReducer().run(graph)
 
 
+def is_quantized(graph: Graph) -> bool:
+    """Such a model is for speed, and has lost NaN and the last digits anyway.
+
+    So it is written in Paddle's usual operators, without the detours that keep those.
+    """
+    nodes = list(graph.walk())
+    has_levels = any(holds_levels(x) for node in nodes for x in node.results)
+    return has_levels and any(node.primitive == prims.Apply("rint") for node in nodes)
+
+
+def holds_levels(value: Value) -> bool:
+    """Whether it is a quantised layer's weights."""
+    return isinstance(value.primitive, prims.Constant) and value.dtype == INT8 and value.rank > 1
+
+
 class _Simplifier(prims.Rewriter):
-    """Weights are left out of the folding, so that they keep their names and values."""
+    """Weights are left out of the folding, so that they keep their names, and int8 its size."""
 
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
-        return None if isinstance(primitive, prims.Weight) else simplified(primitive, *operands)
+        is_kept = isinstance(primitive, prims.Weight) or (
+            isinstance(primitive, prims.Cast) and holds_levels(operands[0])
+        )
+        return None if is_kept else simplified(primitive, *operands)
 
 
 class _Decomposer(prims.Rewriter):
+    def __init__(self, keeps_layers: bool) -> None:
+        super().__init__()
+        self._keeps_layers = keeps_layers
+
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
-        if isinstance(primitive, prims.Composite) and not isinstance(primitive, _WHOLE):
-            return primitive.decompose(*operands)
-        return None
+        if not isinstance(primitive, prims.Composite) or isinstance(primitive, _WHOLE):
+            return None
+        x, last = operands[0], operands[0].rank - 1
+        is_layer = primitive == prims.Softmax(last) or (
+            isinstance(primitive, prims.Normalize)
+            and primitive.axes == (last,)
+            and dims.is_static(x.shape[-1:])
+        )
+        is_plain = x.dtype == FLOAT32 and 1 < x.rank <= MOST_AXES
+        return (
+            None if self._keeps_layers and is_layer and is_plain else primitive.decompose(*operands)
+        )
 
 
 class _Sliders(prims.Rewriter):

@@ -13,7 +13,7 @@ from outboard import prims
 from outboard.errors import OperandError, UnsupportedError
 from outboard.export.paddle import onednn
 from outboard.export.paddle.blocks import Blocks, declare, read_in
-from outboard.export.paddle.legalize import legalize
+from outboard.export.paddle.legalize import holds_levels, is_quantized, legalize
 from outboard.export.paddle.operators import Site, write
 from outboard.ir import Graph, Node, Primitive, TensorType, Value, dims
 from outboard.ir.listing import Block, Listing, Operator, Parameter, Variable
@@ -74,7 +74,7 @@ def _port(value: Value) -> Variable:
 class _Translator:
     def __init__(self, graph: Graph) -> None:
         self.blocks, self._graph = Blocks(), graph
-        self._input_symbols = set(graph.input_symbols)
+        self._input_symbols, self._is_quantized = set(graph.input_symbols), is_quantized(graph)
 
     def main(self, names: Sequence[str]) -> Block:
         graph = self._graph
@@ -144,13 +144,17 @@ class _Translator:
                 return ()
             case prims.Control():
                 return self._control(node, primitive, operands, types)
+            case prims.Constant(array) if holds_levels(node.result):
+                return [self._carry(blocks.parameter(primitive, "levels", array))]
             case prims.Constant(array):
                 return [blocks.constant(array.astype(types[0].dtype, copy=False))]
             case prims.Weight(label, array):
                 return [self._carry(blocks.parameter(primitive, label, array))]
         is_fixed = blocks.fixed.issuperset(operands[-1:])
-        is_unsound = onednn.needs_float64(node, self._input_symbols, last_is_fixed=is_fixed)
-        if _divides_equal_shapes(node):
+        is_unsound = onednn.needs_float64(
+            node, self._input_symbols, last_is_fixed=is_fixed, is_quantized=self._is_quantized
+        )
+        if _divides_equal_shapes(node) and not self._is_quantized:
             result = self._divide_exactly(operands, types[0])
         elif is_unsound and types[0].dtype == FLOAT32:
             result = self._in_float64(primitive, operands, types[0])

@@ -20,7 +20,9 @@ def _may_be_empty(size: Dim) -> bool:
     return not dims.proven(size > 0)
 
 
-def needs_float64(node: Node, input_symbols: Set[Symbol], *, last_is_fixed: bool) -> bool:
+def needs_float64(
+    node: Node, input_symbols: Set[Symbol], *, last_is_fixed: bool, is_quantized: bool
+) -> bool:
     """Whether a node's float32 kernel is unsound. oneDNN has none for float64.
 
     `last_is_fixed` says that the last operand is the same on every run.
@@ -31,6 +33,12 @@ def needs_float64(node: Node, input_symbols: Set[Symbol], *, last_is_fixed: bool
             return False
         case _ if any(value.rank > MOST_AXES for value in values):
             return True
+        case prims.Conv() | TransposedConv() if not last_is_fixed:
+            return True  # The first run's filter is kept for all runs.
+        case _ if is_quantized and all(
+            dims.symbols(x.size) <= input_symbols and x.size != 0 for x in values
+        ):
+            return False
         case prims.Apply("exp"):  # NaN gives infinity.
             return True
         case prims.Apply("sqrt"):  # Without oneDNN, infinity gives NaN.
@@ -39,8 +47,6 @@ def needs_float64(node: Node, input_symbols: Set[Symbol], *, last_is_fixed: bool
             return True
         case prims.Matmul():  # A sum of no terms is left unset.
             return _may_be_empty(node.operands[0].shape[-1])
-        case prims.Conv() | TransposedConv() if not last_is_fixed:
-            return True  # The first run's filter is kept for all runs.
         case prims.Windowed():
             # An empty batch is an error. That is left to the caller, unless data decides the size.
             batch = node.result.shape[0]

@@ -110,6 +110,24 @@ def _gelu(primitive: prims.Gelu, at: Site) -> Variable:
 
 
 @write.register
+def _softmax(primitive: prims.Softmax, at: Site) -> Variable:
+    return at.op("softmax", at.x, axis=np.int32(primitive.axis))
+
+
+@write.register
+def _normalize(primitive: prims.Normalize, at: Site) -> Variable:
+    """Over the last axis. Paddle also gives the means and the variances."""
+    x, moments = declare(at.result), at.result.with_shape(at.result.shape[:-1])
+    attrs: dict[str, Attribute] = {
+        "epsilon": np.float32(primitive.epsilon),
+        "begin_norm_axis": np.int32(primitive.axes[0]),
+    }
+    affine = (at.blocks.constant(np.full(x.shape[-1], n, FLOAT32)) for n in (1, 0))
+    results = x, declare(moments), declare(moments)
+    return at.blocks.add(Operator("layer_norm", (at.x, *affine), results, attrs))[0]
+
+
+@write.register
 def _broadcast(primitive: prims.Broadcast, at: Site) -> Variable:
     return at.op("expand", at.x, at.blocks.sizes(primitive.shape))
 

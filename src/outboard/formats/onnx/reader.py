@@ -12,7 +12,7 @@ import numpy as np
 from outboard.errors import UnsupportedError
 from outboard.formats.dtypes import DTYPES
 from outboard.formats.limits import DEEPEST_NESTING, MalformedError
-from outboard.formats.locate import ModelFiles
+from outboard.formats.locate import TOP_CLASS, ModelFiles
 from outboard.formats.matching import match_operator
 from outboard.formats.onnx.tensors import Tensors, type_name
 from outboard.formats.onnx_scanning import text
@@ -280,7 +280,7 @@ def read_onnx(files: ModelFiles, data: bytes) -> OperatorGraph:
     ports = zip((*outputs, *inputs), (*model.graph.outputs, *fed), strict=True)
     declarations = {port.variable: _declaration(info) for port, info in ports}
     if files.is_top_class_only and outputs:
-        best = [Port(name, reader.fresh(name)) for name in ("score", "class")]
+        best = [Port(name, reader.fresh(name)) for name in TOP_CLASS]
         origin = Origin("TopK", best[0].variable, source=files.graph.name)
         steps.append(operation(origin, "TopK", results[:1], [x.variable for x in best], k=1))
         outputs = best

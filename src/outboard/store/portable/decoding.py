@@ -6,7 +6,7 @@ import functools
 import json
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from outboard.errors import OperandError, printable
 from outboard.ir import Array, Dim, Graph, Node, Origin, Primitive, TensorType, Value, dims
 from outboard.ir.verifier import verify
 from outboard.nearest_shapes import Constraints
-from outboard.program import Program
+from outboard.program import Precision, Program
 from outboard.store.portable import vocabulary
 from outboard.store.portable.vocabulary import Kind, Scalar
 
@@ -55,7 +55,8 @@ def decode(text: bytes, tensors: memoryview) -> Program:
         _require(len(outputs) == len(graph.outputs) > 0)
         for size in (size for value in graph.inputs for size in value.shape):
             _require(dims.as_symbol(size) is not None or dims.static(size) >= 0)
-        return Program(graph, inputs, outputs)
+        _require((precision := document.get("precision", "exact")) in get_args(Precision))
+        return Program(graph, inputs, outputs, precision)
     except OperandError as error:
         raise GraphError(str(error).rstrip(".")) from None
     except _STRUCTURE_FAULTS:

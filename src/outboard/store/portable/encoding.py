@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from outboard.ir import Array, Dim, Graph, Node, Origin, Value, dims
-from outboard.program import Program, graph_of
+from outboard.program import Program, graph_of, precision_of
 from outboard.store.portable.vocabulary import FORMS, SIZE_FUNCTIONS, Kind, Scalar
 
 _NAMES = {form.primitive: name for name, form in FORMS.items()}
@@ -28,6 +28,8 @@ def encode(program: Program) -> tuple[bytes, list[memoryview]]:
         "origins": [[o.operator, o.variable, o.position, o.source] for o in encoder.origins],
         "graph": graph,
     }
+    if precision_of(program) != "exact":
+        document["precision"] = precision_of(program)
     return json.dumps(document, separators=(",", ":"), allow_nan=False).encode(), encoder.data
 
 

@@ -1,0 +1,140 @@
+"""Legalises a product into integers: exactly if it is quantised, or else if speed was asked for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outboard import prims
+from outboard.cpu.microkernels import LARGEST_UNSATURATED, Microkernel
+from outboard.cpu.packed import PackedConv, PackedMatmul
+from outboard.cpu.select import scaled, winograd
+from outboard.cpu.select.microkernel import choose_tile, panels_of
+from outboard.cpu.select.quantized import grid_of, levels_of
+from outboard.cpu.target import Target
+from outboard.ir import Array, Value, dims
+from outboard.ir.types import FLOAT32, INT16, INT32
+
+# With fewer channels, converting inputs and results costs more than the products gain.
+_FEWEST_LEVELS, _FEWEST_SCALED, _FEWEST_COLUMNS = 16, 48, 48
+# Levels of 255 times weights of 255 cannot overflow int32 in a sum this long.
+_LONGEST_EXACT_SUM = 1 << 15
+
+
+@dataclass(frozen=True)
+class _Layer:
+    target: Target
+    conv: prims.Conv | None
+    window: tuple[int, ...]
+    x: Value
+    # [taps, channels, columns]
+    weights: Array
+
+    def is_faster_by_winograd(self, entry: Microkernel) -> bool:
+        """Large cells save more than any unfused instruction, and small ones more than int16."""
+        conv, (_, inputs, outputs) = self.conv, self.weights.shape
+        if (
+            not conv
+            or {*conv.strides, *conv.dilations} != {1}
+            or not winograd.has_blocks(self.window)
+        ):
+            return False
+        cell = winograd.cell_size(outputs, inputs)
+        return cell is not None if entry.packing == 2 else cell == 4 and not entry.is_fused
+
+    def emit(self, entry: Microkernel, x: Value, weights: Array, zero: int | None) -> Value:
+        conv, (taps, inputs, outputs) = self.conv, weights.shape
+        padded = np.pad(weights, [(0, 0), (0, -inputs % entry.packing), (0, 0)]).reshape(
+            -1, outputs
+        )
+        if conv and taps == 1 and set(conv.padding) == {(0, 0)}:
+            for axis, stride in enumerate(conv.strides, 1):
+                x = prims.narrow(x, axis, 0, dims.ceildiv(x.shape[axis], stride), stride)
+            conv = None
+        filters = x.type.with_shape((outputs, inputs, *self.window))
+        shape = (
+            conv.infer(self.x.type, filters.with_dtype(FLOAT32)).shape
+            if conv
+            else (*x.shape[:-1], outputs)
+        )
+        tile = choose_tile(self.target, entry, dims.product(shape[bool(conv) : -1]), *padded.shape)
+        work, panels = dims.product(shape) * taps * inputs, panels_of(prims.constant(padded), tile)
+        if not conv:
+            return prims.emit(PackedMatmul(shape, work, tile, zero=zero), x, panels)
+        sliding = self.window, conv.strides, conv.dilations, tuple(pair[0] for pair in conv.padding)
+        packed = PackedConv(
+            shape, work, tile, *sliding, 1, conv.spacing, (0,) * len(self.window), (), zero=zero
+        )
+        return prims.emit(packed, x, prims.reshape(panels, (1, 1, *panels.shape)))
+
+
+def _quantized(layer: _Layer) -> Value | None:
+    taps, inputs, outputs = layer.weights.shape
+    if (
+        inputs < _FEWEST_LEVELS
+        or taps * inputs > _LONGEST_EXACT_SUM
+        or not (levels := levels_of(layer.x))
+    ):
+        return None
+    is_small = 0 <= levels.bounds[0] <= levels.bounds[1] <= LARGEST_UNSATURATED
+    entries = (m for m in layer.target.microkernels if m.accumulator == INT32)
+    entry = next((m for m in entries if is_small or not m.widening), None)
+    if not entry or outputs < entry.lanes or layer.is_faster_by_winograd(entry):
+        return None
+    if not (grid := grid_of(layer.weights.reshape(-1, outputs), entry.weight)):
+        return None
+    (weights, steps), (x, zero) = grid, levels.as_bytes(entry.input)
+    sums = layer.emit(entry, x, weights.reshape(layer.weights.shape), zero)
+    exact = sums - prims.constant(zero * weights.sum(0, np.int64), INT32) if zero else sums
+    factors = prims.constant(steps, FLOAT32)
+    return prims.cast(exact, FLOAT32) * (factors if levels.step is None else factors * levels.step)
+
+
+def _times_channels(x: Value, factors: Array) -> Value:
+    """A concatenation stays outermost, so that it is still read in place."""
+    if x.primitive != prims.Concat(x.rank - 1):
+        return x * prims.constant(factors)
+    ends = np.cumsum(dims.static_shape(part.shape[-1] for part in x.operands))
+    return prims.concat(list(map(_times_channels, x.operands, np.split(factors, ends))), -1)
+
+
+def _scaled(layer: _Layer) -> Value | None:
+    target, (_, inputs, outputs) = layer.target, layer.weights.shape
+    if (
+        target.precision not in target.speeds_up
+        or not _FEWEST_SCALED <= inputs <= scaled.LARGEST_DEPTH
+    ):
+        return None
+    entry = next(m for m in target.microkernels if m.input == INT16)
+    if (
+        outputs < _FEWEST_COLUMNS
+        or layer.is_faster_by_winograd(entry)
+        or not np.isfinite(layer.weights).all()
+    ):
+        return None
+    weights, channels, columns = scaled.scale_weights(layer.weights)
+    return layer.emit(entry, _times_channels(layer.x, channels), weights, None) * prims.constant(
+        columns
+    )
+
+
+def narrow_product(
+    target: Target, product: prims.Matmul | prims.Conv, x: Value, y: Value
+) -> Value | None:
+    """None if it is better left in floating point."""
+    if x.dtype != FLOAT32 or (array := prims.known(y)) is None or array.size == 0:
+        return None
+    if target.precision == "exact" and not levels_of(x):
+        return None
+    if isinstance(product, prims.Matmul):
+        if array.ndim != 2:
+            return None
+        layer = _Layer(target, None, (), x, array[None])
+    elif {product.groups, *product.spacing} == {1}:
+        layer = _Layer(target, product, array.shape[2:], x, array.reshape(*array.shape[:2], -1).T)
+    else:
+        return None
+    exact = _quantized(layer)
+    # A quantised layer that stays in floating point is not made any less exact.
+    return _scaled(layer) if exact is None and not levels_of(x) else exact

@@ -1,0 +1,1 @@
+"""Makes an int8 model of a float one, from sample inputs."""

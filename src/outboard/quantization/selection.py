@@ -1,0 +1,94 @@
+"""Chooses the layers to quantise: as much of the work as the limit on the error allows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from outboard import passes, prims
+from outboard.errors import InputError
+from outboard.ir import Graph, Node, dims
+from outboard.pipeline import Progress
+from outboard.program import Program, graph_of, with_graph
+from outboard.quantization.calibration import LayerRewriter, Samples, Trial, measure_ranges
+from outboard.quantization.layers import Quantized, quantizable
+
+DEFAULT_ERROR = 0.1
+# Each layer's harm is measured on about this many samples. The result is checked on all.
+_HARM_SAMPLES = 3
+# Beside the largest layer, one this small has nothing to gain for the error that it would add.
+_LEAST_WORK = 0.01
+
+
+@dataclass(frozen=True)
+class LayerReport:
+    name: str
+    # Of the multiply-adds of all the dense layers.
+    share: float
+    # The error with this layer alone in int8.
+    harm: float
+    is_quantized: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    program: Program
+    error: float
+    layers: Sequence[LayerReport]
+
+
+def _work(graph: Graph, node: Node, samples: Samples) -> float:
+    """Its multiply-adds on the first sample. A size that depends on data counts as 1."""
+    assert isinstance(node.primitive, prims.Conv | prims.Matmul)
+    work = node.primitive.multiply_adds(*(x.type for x in node.operands))
+    sizes: dict[dims.Symbol, dims.Dim] = dict.fromkeys(dims.symbols(work), 1)
+    for x, array in zip(graph.inputs, next(iter(samples.values())), strict=True):
+        pairs = zip(map(dims.as_symbol, x.shape), array.shape, strict=True)
+        sizes |= {symbol: size for symbol, size in pairs if symbol}
+    return max(dims.static(dims.Substitution(sizes)(work)), 1)
+
+
+def quantize(
+    program: Program, samples: Samples, max_error: float, threads: int | None, progress: Progress
+) -> Outcome:
+    if not isinstance(max_error, int | float) or not 0 <= max_error <= math.inf:
+        raise InputError(
+            f"the largest error is {max_error!r}, but must be a number, such as {DEFAULT_ERROR}."
+        )
+    if not samples:
+        raise InputError("there are no samples. Give some of the model's usual inputs.")
+    progress("Calibrating", 0)
+    graph = passes.absorb_affine(passes.simplify(graph_of(program)))
+    work = {node: _work(graph, node, samples) for node in quantizable(graph)}
+    candidates = [node for node in work if work[node] >= _LEAST_WORK * max(work.values())]
+    ranges = measure_ranges(graph, candidates, samples, threads) if candidates else {}
+    if not (layers := {node: Quantized.of(node, own) for node, own in ranges.items()}):
+        return Outcome(program, 0, [])
+    progress("Compiling", 0.1)
+    trial, harms = Trial(graph, layers, samples, threads), dict[Node, float]()
+    for node in layers:
+        progress("Measuring layers", 0.25 + 0.5 * len(harms) / len(layers))
+        harms[node] = trial.error([node], max(len(samples) // _HARM_SAMPLES, 1))
+    # The layers' errors are unrelated, so their squares add up.
+    order = sorted(layers, key=lambda node: harms[node] ** 2 / work[node])
+    fitting, too_many, error, count = 0, len(order) + 1, 0.0, len(order)
+    while too_many - fitting > 1:
+        progress("Choosing layers", 1 - 0.25 * math.log(too_many - fitting, len(order) + 1))
+        if (found := trial.error(order[:count])) <= max_error:
+            fitting, error = count, found
+        else:
+            too_many = count
+        count = (fitting + too_many) // 2
+    chosen = order[:fitting]
+    rewriter = LayerRewriter(chosen, lambda node, product, xs: layers[node].emit(product, xs[0]))
+    reports = [
+        LayerReport(
+            node.origin.variable if node.origin else "",
+            work[node] / sum(work.values()),
+            harms[node],
+            node in chosen,
+        )
+        for node in layers
+    ]
+    return Outcome(with_graph(program, rewriter.run(graph)) if chosen else program, error, reports)

@@ -1,0 +1,73 @@
+"""Random products that run as integers: quantised ones, and float ones for `precision="fast"`."""
+
+import numpy as np
+
+from graphs import spec
+from outboard import prims, trace
+
+# Each spells levels in its own way, and gives those of the highest and the lowest input.
+SPELLINGS = {
+    "rounded": lambda x: prims.clip(prims.apply("rint", x), -128, 127),
+    "rectified": lambda x: prims.clip(prims.apply("rint", prims.maximum(x, 0) * 2), -128, 127),
+    "truncated": lambda x: prims.clip(prims.apply("trunc", x), -7, 7),
+    "unsigned": lambda x: from_bytes(prims.clip(x + 3, 0, 255), "uint8", 3),
+    "signed": lambda x: from_bytes(prims.clip(x, -128, 127), "int8", -128),
+}
+
+
+def from_bytes(x, dtype, zero):
+    levels = prims.cast(prims.cast(x, np.dtype(dtype)), np.dtype("int32"))
+    return prims.cast(levels - zero, np.dtype("float32"))
+
+
+def random_product(choose, channels, columns):
+    """The shapes of an input and of weights, and their product. Channels are the second axis."""
+    window = choose.choice([(), (), (1, 1), (3, 3), (2, 3), (5,)])
+    if not window:
+        return [37, channels], (columns, channels), lambda x, w: x @ prims.transpose(w, (1, 0))
+    strides = [2 if window == (3, 3) else choose.choice([1, 2]) for _ in window]
+    padding = [(choose.choice([0, size // 2]), choose.choice([0, 1])) for size in window]
+    options = {
+        "strides": strides,
+        "padding": padding,
+        "dilations": [choose.choice([1, 2])] * len(window),
+    }
+    shape = [2, channels, *(choose.randint(9, 14) for _ in window)]
+    return shape, (columns, channels, *window), lambda x, w: prims.conv(x, w, **options)
+
+
+def _traced(functions, arrays):
+    inputs = [spec(f"x{k}", None, x.shape[1], *[None] * (x.ndim - 2)) for k, x in enumerate(arrays)]
+    program = trace(lambda *xs: [f(x) for f, x in zip(functions, xs, strict=True)], inputs)
+    return program, {port.name: x for port, x in zip(inputs, arrays, strict=True)}
+
+
+def quantized_layers(choose, rng):
+    """One for each spelling, with the largest levels. float32 holds every sum exactly."""
+
+    def layer(spelling):
+        shape, filters, product = random_product(
+            choose, choose.choice([16, 18, 27]), choose.choice([16, 23, 70])
+        )
+        levels = rng.integers(-128, 128, filters).astype("f")
+        levels[:4] = np.reshape([127, -128, 0, 1], [4] + [1] * (len(filters) - 1))
+        x = rng.choice([-1e9, 1e9, 0.5, 1.5, -2.5, 77.2], shape).astype("f")
+        x[0], x[-1, ..., :3] = 1e9, -1e9
+        return lambda x: product(spelling(x) * 0.5, prims.constant(levels * 4)), x
+
+    return _traced(*zip(*map(layer, SPELLINGS.values()), strict=True))
+
+
+def float_layers(choose, rng, count=4):
+    """Their channels differ in scale, in the inputs and against that in the weights."""
+
+    def layer():
+        shape, filters, product = random_product(
+            choose, choose.choice([48, 51, 130]), choose.choice([48, 70])
+        )
+        scales = np.exp(rng.uniform(-9, 9, shape[1])).reshape(-1, *[1] * (len(shape) - 2))
+        weights = (rng.standard_normal(filters) / scales).astype("f")
+        x = (rng.standard_normal(shape) * scales).astype("f")
+        return lambda x: product(x, prims.constant(weights)), x
+
+    return _traced(*zip(*(layer() for _ in range(count)), strict=True))
