@@ -30,7 +30,8 @@ def _rapidocr(models: Path, threads: int, settings: dict[str, object]) -> Read:
     return lambda data: list(tool(data).txts or ())
 
 
-def rapidocr_on_outboard(models: Path, threads: int) -> Read:
+def rapidocr_on_outboard(models: Path, threads: int, precision: str = "exact") -> Read:
+    os.environ["OUTBOARD_PRECISION"] = precision
     import outboard
 
     outboard.integrations.rapidocr.install()
@@ -98,6 +99,7 @@ def paddleocr(models: Path, threads: int, *, on_outboard: bool) -> Read:
 
 ENGINES: dict[str, Callable[[Path, int], Read]] = {
     "rapidocr-outboard": rapidocr_on_outboard,
+    "rapidocr-fast-outboard": functools.partial(rapidocr_on_outboard, precision="fast"),
     "rapidocr-onnxruntime": rapidocr_on_onnxruntime,
     "rapidocr-openvino": rapidocr_on_openvino,
     "rapidocrlite": rapidocrlite,

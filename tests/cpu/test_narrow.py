@@ -103,7 +103,7 @@ def test_fast_layers_are_close(fast, seed):
         assert 0 < np.linalg.norm(got - expected) < 4e-4 * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize("depth", [48, 1 << 14])
+@pytest.mark.parametrize("depth", [48, 1 << 12])
 def test_fast_never_overflows_and_beats_bfloat16_in_every_row(fast, depth):
     rng = np.random.default_rng(0)
     matrix, x = normal(rng, depth, 64) / 64, normal(rng, 12, depth)

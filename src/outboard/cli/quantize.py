@@ -22,7 +22,8 @@ from outboard.ir import Array
 from outboard.lowering import declared_inputs
 from outboard.lowering.loading import load, read_operators
 from outboard.pipeline import Progress
-from outboard.program import Program
+from outboard.prims.calls import require_no_calls
+from outboard.program import Program, graph_of
 from outboard.quantization import selection
 from outboard.quantization.calibration import Samples
 from outboard.runtime.feeds import bind_feeds
@@ -112,11 +113,12 @@ def quantize(
         ),
     ] = selection.DEFAULT_ERROR,
     shapes: options.Shapes = None,
+    custom_ops: options.CustomOps = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a model with int8 layers, as far as they keep its outputs within a limit."""
-    operators, path = read_operators(model, None), as_path(output, "the output")
+    operators, path = read_operators(model, custom_ops), as_path(output, "the output")
     if is_onnx := path.suffix.lower() == ".onnx":
         check_destination(path)
     else:
@@ -124,6 +126,7 @@ def quantize(
         for file in written_files(path):
             refuse_source(file)
     program = lower_with_shapes(operators, parse_shapes(declared_inputs(operators), shapes or ()))
+    require_no_calls(graph_of(program), "a quantised model's file", "Use outboard.quantize")
     given = _read_samples(program, as_path(samples, "the samples"))
     with terminal.progress_bar("Loading") as progress:
         outcome = selection.quantize(program, given, max_error, threads, progress)

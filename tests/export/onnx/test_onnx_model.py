@@ -155,7 +155,10 @@ def test_a_draw_that_two_regions_share_is_made_once():
 def test_large_weights_go_into_a_second_file(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     first, second, x = normal(rng, 30, 40), normal(rng, 40, 30), normal(rng, 2, 30)
-    program, path = traced(lambda x: x @ first @ second, x), tmp_path / "wide.onnx"
+    program, path = (
+        traced(lambda x: prims.maximum(x @ first, 0) @ second, x),
+        tmp_path / "wide.onnx",
+    )
     outboard.to_onnx(program, path)
     assert [file.name for file in tmp_path.iterdir()] == ["wide.onnx"]
     monkeypatch.setattr(saving, "_MOST_BYTES", 9000)
@@ -165,7 +168,7 @@ def test_large_weights_go_into_a_second_file(tmp_path, monkeypatch):
     assert (tmp_path / "wide.onnx.data").stat().st_size == 2**16 + second.nbytes
     onnx.checker.check_model(path, full_check=True)
     (got,) = onnxruntime.InferenceSession(path).run(None, {"x0": x})
-    np.testing.assert_allclose(got, x @ first @ second, atol=1e-3)
+    np.testing.assert_allclose(got, (x @ first).clip(0) @ second, atol=1e-3)
 
 
 def test_without_onnx_the_error_gives_the_install_command(net, cli, monkeypatch):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+
 import numpy as np
 
 from outboard import prims
@@ -13,11 +15,11 @@ from outboard.cpu.emit.vectors import Vec, number, select, smaller
 from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.functions import combine
 from outboard.cpu.kernels.loops import sweep
-from outboard.cpu.lanes import lane_count
+from outboard.cpu.lanes import lane_count, lanes
 from outboard.cpu.select.algorithms import Algorithm, Box, Sweep
 from outboard.ir import Dim, dims
 from outboard.ir.shapes import ravel, unravel
-from outboard.ir.types import INT64, UINT64, replaced
+from outboard.ir.types import BOOL, INT32, INT64, UINT64, replaced
 from outboard.prims import random
 from outboard.prims.reduction import identity
 
@@ -107,6 +109,19 @@ def emit_argsort(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratc
             elements.finish((*index, position), order[code.name(source.get()) + position])
 
 
+def _skip_beaten(
+    code: KernelCode, keys: Memory, seen: Register, bar: Vec, descending: bool
+) -> None:
+    """Moves `seen` past whole vectors that hold nothing better than `bar`, but not to the end."""
+    width, going = code.lanes(keys.dtype), Register(code, number(True, BOOL))
+    with code.repeat_while(going.live & (seen.live + width < code.integer(keys.shape[0]))):
+        better = _overtakes(
+            keys[code.name(seen.get()) + lanes(width)], bar.widened(width), descending
+        )
+        going.set(code.fold_lanes(code.let(better.cast(INT32)), operator.or_).equals(0))
+        seen.set(seen.get() + select(going.live, number(width), 0))
+
+
 def emit_top_k(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch) -> None:
     """Collects what beats the k-th best so far, and sorts the collection whenever it is full."""
     node = algorithm.anchor
@@ -122,6 +137,8 @@ def emit_top_k(elements: Elements, algorithm: Sweep, box: Box, scratch: Scratch)
         with code.repeat_while(seen.live < length):
             start = code.name(source.get())
             with code.repeat_while((seen.live < length) & (held.live < room)):
+                with code.when(seen.get() >= room):
+                    _skip_beaten(code, keys, seen, bar.get(), top.descending)
                 at = seen.get()
                 with code.when(
                     (at < room) | _overtakes(keys[code.name(at)], bar.get(), top.descending)

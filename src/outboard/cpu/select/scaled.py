@@ -11,12 +11,12 @@ import numpy as np
 from outboard.ir import Array
 from outboard.ir.types import FLOAT32, INT16
 
-# Rounding lengthens a vector of the largest depth by 64 at most, which these leave room for.
-INPUT_LENGTH, _WEIGHT_LENGTH = 32_690, 65_400
+# Rounding lengthens a vector of the largest depth by 32 at most, which these leave room for.
+INPUT_LENGTH, _WEIGHT_LENGTH = 32_720, 65_400
 # Sums take this factor before their row's step, so as to overflow no sooner than the result.
 HEADROOM = 2.0**-16
-# Here the error is still under that of bfloat16. It grows with the root of the depth.
-LARGEST_DEPTH = 1 << 14
+# The error grows with the root of the depth. Here it is a quarter of what bfloat16 may lose.
+LARGEST_DEPTH = 1 << 12
 # A channel whose weights are this much smaller than the others' would make denormal numbers.
 _DEAD = 2.0**-100
 
