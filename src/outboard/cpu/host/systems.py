@@ -25,7 +25,7 @@ _DETAILS = "".join(
 _LINUX = [
     _call("allocate", 1, "aligned_alloc", f"i64 {ALIGNMENT}, i64 %0", "i64"),
     _call("deallocate", 1, "free"),
-    _call("discard_pages", 2, "madvise", "i64 %0, i64 %1, i32 4"),  # MADV_DONTNEED.
+    _call("advise_pages", 3, "madvise"),
     _call("process_id", 0, "getpid"),
     _call("yield_thread", 0, "sched_yield"),
     _call("new_mutex", 1, "pthread_mutex_init", "i64 %0, i64 0"),
@@ -83,8 +83,8 @@ define i32 @format_text(i64 %buffer, i64 %size, i64 %format, i64 %address) {{
 _WINDOWS = [
     _call("allocate", 1, "_aligned_malloc", f"i64 %0, i64 {ALIGNMENT}", "i64"),
     _call("deallocate", 1, "_aligned_free"),
-    # The heap gives large blocks back by itself.
-    "define i32 @discard_pages(i64 %0, i64 %1) { ret i32 0 }",
+    # The heap gives large blocks back by itself, and large pages need a privilege.
+    "define i32 @advise_pages(i64 %0, i64 %1, i64 %2) { ret i32 0 }",
     _call("process_id", 0, "GetCurrentProcessId"),
     _call("yield_thread", 0, "SwitchToThread"),
     _call("new_mutex", 1, "InitializeSRWLock"),

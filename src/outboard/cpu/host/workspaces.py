@@ -29,16 +29,23 @@ _MOST_UNUSED = 256
 # Less than this is not worth the page faults of growing again.
 _LEAST_RELEASED = 8 << 20
 _LEAST_DISCARDED, _LARGEST_PAGE = 1 << 20, 1 << 16
+# A larger slot asks for huge pages, which save page faults and misses in the TLB.
+_LEAST_HUGE = 4 << 20
+_MADV_DONTNEED, _MADV_HUGEPAGE = 4, 14
+
+
+def _advise(code: Code, slot: Record, least: int, advice: int) -> None:
+    address, capacity = slot[0], slot[1]
+    with code.when(capacity >= least):
+        start = code.let((address + _LARGEST_PAGE) & -_LARGEST_PAGE)
+        code.call("advise_pages", start, ((address + capacity) & -_LARGEST_PAGE) - start, advice)
 
 
 def _discard() -> Code:
     """(slot): empties it. `free` alone would keep a block of up to 32 MB in the process."""
     code, (slot,) = records(1)
-    address, capacity = slot[0], slot[1]
-    with code.when(capacity >= _LEAST_DISCARDED):
-        start = code.let((address + _LARGEST_PAGE) & -_LARGEST_PAGE)
-        code.call("discard_pages", start, ((address + capacity) & -_LARGEST_PAGE) - start)
-    code.call("deallocate", address)
+    _advise(code, slot, _LEAST_DISCARDED, _MADV_DONTNEED)
+    code.call("deallocate", slot[0])
     slot[0], slot[1] = 0, 0
     return code
 
@@ -57,6 +64,7 @@ def _reserve() -> Code:
         code.call("discard", slot.address)
         slot[0] = address = code.call("allocate", capacity, returns=INT64)
         slot[1] = select(address.equals(0), 0, capacity)
+        _advise(code, slot, _LEAST_HUGE, _MADV_HUGEPAGE)
     return code
 
 

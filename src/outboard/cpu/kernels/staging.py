@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Iterator
 from functools import partial, reduce
@@ -24,6 +23,7 @@ from outboard.cpu.kernels.reductions import fold_row
 from outboard.cpu.select.scaled import INPUT_LENGTH
 from outboard.ir import Dim, Shape, Value, dims
 from outboard.ir.shapes import is_inside, ravel, shifted
+from outboard.ir.types import FLOAT64
 
 # A sum of squares between these has neither overflowed nor lost its largest terms.
 _SAFE_ENERGY = 2.0**-100, 2.0**100
@@ -61,18 +61,17 @@ def stage_scaled_row(
     energy = code.let(reduce(operator.add, sums))
     step = Register(code, intrinsic("sqrt", energy) * (1 / INPUT_LENGTH))
     with code.when((energy < _SAFE_ENERGY[0]) | (energy > _SAFE_ENERGY[1])):
-        largest, width = Register(code, zero), code.lanes(x.dtype)
-        for _, piece in pieces:  # Blank rows come here too, so it must not be slow.
-            for position in code.vectors(piece.shape[-1], width):
-                sizes = intrinsic("fabs", elements.read(piece, (*index, position)))
-                for part in (
-                    [sizes]
-                    if sizes.lanes.bit_count() == 1
-                    else (sizes.pick([k]) for k in range(sizes.lanes))
-                ):
-                    largest.set(larger(code.fold_lanes(code.let(part), larger), largest.get()))
-        bound = largest.get() * (math.sqrt(dims.static(x.shape[-1])) / INPUT_LENGTH)
-        step.set(larger(_LEAST_STEP, code.let(bound)))
+        # Blank rows come here too, so this is no scalar loop.
+        width = code.lanes(FLOAT64)
+        vector, rest = (Register(code, number(0, FLOAT64).widened(n)) for n in (width, 1))
+        for _, piece in pieces:
+            whole = piece.shape[-1] // width * width
+            for total, start, count in (vector, 0, whole), (rest, whole, piece.shape[-1] - whole):
+                for position in code.vectors(count, total.live.lanes, start):
+                    wide = code.let(elements.read(piece, (*index, position)).cast(FLOAT64))
+                    total.set(multiply_add(wide, wide, total.live))
+        length = intrinsic("sqrt", code.fold_lanes(vector.get(), Vec.__add__) + rest.get())
+        step.set(larger(_LEAST_STEP, code.let((length * (1 / INPUT_LENGTH)).cast(x.dtype))))
     factor = code.let(1 / step.get())
     for origin, piece in pieces:
         for position in _vectors(code, piece, staged):
