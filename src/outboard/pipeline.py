@@ -15,7 +15,6 @@ from outboard.cpu.select.quantized import may_be_quantized
 from outboard.cpu.target import Target, find_target
 from outboard.ir import Graph
 from outboard.ir.printer import format_graph
-from outboard.prims.calls import require_no_calls
 from outboard.program import Program, graph_of, precision_of
 from outboard.runtime.artifact import Artifact
 from outboard.system.headroom import helper_thread
@@ -65,8 +64,6 @@ def target_for(program: Program, name: str) -> Target:
 
 
 def build_artifact(program: Program, target: Target, progress: Progress) -> Artifact:
-    if target.system != "linux":
-        require_no_calls(graph_of(program), "code for Windows", "Compile it for Linux")
     progress("Simplifying", 0)
     with ffi.preparing_errors():
         schedule = schedule_for(graph_of(program), target)

@@ -11,6 +11,8 @@ import every_primitive
 import outboard
 import wine
 from graphs import spec
+from outboard.custom import builds, toolchain
+from outboard.export.c.linking import write_library
 from outboard.runtime.saved import SavedFile
 from outboard.system import instruction_sets
 from recordings import case_names, check_outputs, unpack
@@ -37,7 +39,13 @@ if __name__ == "__main__":
     for name, rebuild in ("windows", False), ("linux", True):
         model = outboard.load_compiled(f"{name}.outboard", rebuild=rebuild)
         print(model.target in ("avx512", "avx2", "x86-64") and (model(x)[0] == 64).all())
-    outboard.load_compiled("windows.outboard").save("windows.outboard")
+    (held := outboard.load_compiled("windows.outboard")).save("windows.outboard")
+    with open("windows.outboard", "rb"):
+        try:
+            held.save("windows.outboard")
+        except outboard.OutboardError as error:
+            print("another program has it open" in str(error))
+    print(outboard.load_compiled("custom.outboard")(np.float32([1, -2]))[0].tolist() == [2.5, 0])
     model = outboard.compile(outboard.trace(count, [outboard.TensorSpec("limit", "int64", [])]))
     with multiprocessing.Pool(1) as pool:
         print(pool.map(call, [model]) == [7])
@@ -46,6 +54,17 @@ if __name__ == "__main__":
         model(2**62)
     except KeyboardInterrupt:
         print(True)
+"""
+CALLER = """
+#include <stdio.h>
+#include "net.h"
+int main(void) {
+  outboard_tensor x = {0}, y;
+  x.data = (float[]){1, -2}, x.dtype = OUTBOARD_FLOAT32, x.rank = 1, x.shape = (int64_t[]){2};
+  if (net_run(net_open(1), &x, &y, NULL, 0)) return 1;
+  printf("%g %g", ((float *)y.data)[0], ((float *)y.data)[1]);
+  net_free(&y);
+}
 """
 
 
@@ -67,9 +86,11 @@ def test_a_file_for_windows_is_rebuilt_on_linux(program, tmp_path):
     assert (outboard.load_compiled(path)(np.ones((1, 64)))[0] == 64).all()
 
 
-def test_custom_operators_are_refused():
-    with pytest.raises(outboard.OutboardError, match=r"code for Windows cannot hold .*scaled"):
-        outboard.compile(every_primitive.custom_call()[0], target="windows")
+def test_custom_operators_need_the_cross_compiler(monkeypatch):
+    monkeypatch.setattr(toolchain, "_CROSS_COMPILER", "absent-g++")
+    builds.for_system.cache_clear()
+    with pytest.raises(outboard.OutboardError, match=r"for Windows need absent-g\+\+. Install"):
+        outboard.compile(every_primitive.custom_call()[0], target="windows-avx512")
 
 
 def test_another_system_is_refused_at_once(program, monkeypatch):
@@ -85,10 +106,12 @@ def test_python_compiles_and_runs(program, tmp_path):
     cases = [unpack(name, tmp_path / "模型 1") for name in case_names()[::90]]
     outboard.compile(program, target="windows").save(tmp_path / "windows.outboard")
     outboard.compile(program, target="avx2").save(tmp_path / "linux.outboard")
+    custom = outboard.compile(every_primitive.custom_call()[0], target="windows-x86-64")
+    custom.save(tmp_path / "custom.outboard")
     (tmp_path / "script.py").write_text(SCRIPT, "utf-8")
     command = [*wine.windows_python(), "script.py"]
     done = subprocess.run(command, cwd=tmp_path, input=b"", capture_output=True, timeout=600)
-    assert done.stdout.split() == [b"True"] * 4, done.stderr.decode(errors="replace")
+    assert done.stdout.split() == [b"True"] * 6, done.stderr.decode(errors="replace")
     assert SavedFile.open(tmp_path / "windows.outboard").targets == FAMILY
     for case in cases:
         outputs = (list(np.load(path).values()) for path in sorted(case.glob("output_*")))
@@ -105,3 +128,14 @@ def test_a_c_program_calls_the_dll_from_several_threads(cli, program, tmp_path):
     environment = os.environ | wine.ENVIRONMENT
     printed = subprocess.check_output(["wine", "a.exe"], cwd=tmp_path, env=environment, timeout=300)
     assert printed.startswith(b"0 wrong; input 'x' has shape [0, 3], but axis 1 must be 64.")
+
+
+@under_wine
+def test_a_dll_holds_custom_operators(tmp_path):
+    program = every_primitive.custom_call()[0]
+    write_library(outboard.compile(program, target="windows-x86-64")._saved, tmp_path, "net")
+    (tmp_path / "call.c").write_text(CALLER)
+    subprocess.run(["x86_64-w64-mingw32-gcc", "call.c", "net.lib"], cwd=tmp_path, check=True)
+    wine.windows_python()
+    environment = os.environ | wine.ENVIRONMENT
+    assert subprocess.check_output(["wine", "a.exe"], cwd=tmp_path, env=environment) == b"2.5 0"

@@ -25,6 +25,7 @@ from outboard.cpu.kernels.task import emit_kernel
 from outboard.cpu.linker import link
 from outboard.cpu.schedule.steps import Kernel, Schedule
 from outboard.cpu.target import Target, find_target
+from outboard.custom.builds import for_system
 from outboard.ir import Array, Value
 from outboard.prims.random import streams
 from outboard.program import Program
@@ -119,7 +120,12 @@ def build(program: Program, schedule: Schedule, constants: Array, progress: Prog
     image, layout = link(objects), schedule.constants
     table = describe(program, schedule.slot_count, driver.argument_count, list(driver.failures))
     pieces, (code, description, *libraries) = padded(
-        1, [image.code, table, *(library.data for library in driver.libraries)]
+        1,
+        [
+            image.code,
+            table,
+            *(for_system(x, schedule.target.system).data for x in driver.libraries),
+        ],
     )
     variant = Variant(
         {name: image.symbols[f"outboard_{name}"] for name in abi.ENTRY_POINTS},

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from outboard.custom import toolchain
@@ -19,7 +21,7 @@ from outboard.custom.toolchain import BuildError, ClashError
 from outboard.custom.words import INTERFACE
 from outboard.errors import InputError, ModelFileError, UnsupportedError, printable
 from outboard.system import cache
-from outboard.system.instruction_sets import HOST_SYSTEM, cpu_features, host_architecture
+from outboard.system.instruction_sets import HOST_SYSTEM, SYSTEMS, cpu_features, host_architecture
 
 _SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
 # What changes the files that a compiler finds.
@@ -28,9 +30,10 @@ _ENVIRONMENT = ("CXX", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 
 def build(sources: Sequence[Path], flags: Sequence[str]) -> list[Library]:
     """One library; or one for each source, if they define functions of the same names."""
-    if HOST_SYSTEM != "linux":
+    if HOST_SYSTEM not in SYSTEMS:
         raise UnsupportedError(
-            "custom operators run on Linux only. Use WSL, or write them with built-in operators."
+            f"custom operators do not run on {HOST_SYSTEM}. Use a Linux container, or write them "
+            "with built-in operators."
         )
     paths = list(dict.fromkeys(map(_checked, sources)))
     flags = [
@@ -55,18 +58,13 @@ def build(sources: Sequence[Path], flags: Sequence[str]) -> list[Library]:
 def suited(library: Library) -> Library:
     """`library` if it loads here. Otherwise the same, built from the sources that it carries."""
     recipe = library.recipe
-    if set(recipe.needs) <= {host_architecture(), INTERFACE, *cpu_features()}:
+    if set(recipe.needs) <= {_machine(), INTERFACE, *cpu_features()}:
         with contextlib.suppress(LoadError):
             library.loaded()
             return library
     try:
-        with tempfile.TemporaryDirectory(prefix="outboard-") as folder:
-            for name, content in library.files.items():
-                if not (path := Path(os.path.normpath(Path(folder, name)))).is_relative_to(folder):
-                    raise ModelFileError("the model's custom operators are damaged. Save it again.")
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
-            again = _Build([Path(folder, name) for name in recipe.sources], recipe.flags, library)
+        with _unpacked(library) as sources:
+            again = _Build(sources, recipe.flags, library)
             rebuilt = again.fetch() or again.run()
     except (BuildError, OSError) as error:
         raise BuildError(
@@ -78,6 +76,35 @@ def suited(library: Library) -> Library:
             "the model's sources declare other custom operators on this machine. Compile it here."
         )
     return rebuilt
+
+
+@functools.lru_cache(maxsize=8)  # Each target of a saved model asks.
+def for_system(library: Library, system: str) -> Library:
+    """Linux builds a DLL for Windows. In any other case, `suited` builds it where it is loaded."""
+    if (HOST_SYSTEM, system) != ("linux", "windows"):
+        return library
+    recipe = library.recipe
+    with _unpacked(library) as sources:
+        root = Path(os.path.commonpath([source.parent for source in sources]))
+        built = toolchain.compile_library(sources, root, recipe.flags, system)
+    needs = [_machine("x86_64", system), *recipe.needs[1:]]
+    return library.with_binary(built.binary, replace(recipe, needs=needs))
+
+
+@contextlib.contextmanager
+def _unpacked(library: Library) -> Iterator[list[Path]]:
+    """Yields the paths of its sources."""
+    with tempfile.TemporaryDirectory(prefix="outboard-") as folder:
+        for name, content in library.files.items():
+            if not (path := Path(os.path.normpath(Path(folder, name)))).is_relative_to(folder):
+                raise ModelFileError("the model's custom operators are damaged. Save it again.")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        yield [Path(folder, name) for name in library.recipe.sources]
+
+
+def _machine(architecture: str = "", system: str = HOST_SYSTEM) -> str:
+    return (architecture or host_architecture()) + ("" if system == "linux" else f" {system}")
 
 
 def _checked(source: Path) -> Path:
@@ -121,7 +148,7 @@ class _Build:
         words = expanded([*flags, *toolchain.from_environment("CXX")])
         is_tuned = any(word.startswith("-m") for word in words)
         features = sorted(cpu_features()) if is_tuned else []
-        self._needs = [host_architecture(), INTERFACE, *features]
+        self._needs = [_machine(), INTERFACE, *features]
         named = [(self._relative(path), _digest(path.read_bytes())) for path in sources]
         # A flag may name a folder, which a copy of the sources does not take along.
         place = original.digest if original else flags and [str(self._root), str(Path.cwd())]

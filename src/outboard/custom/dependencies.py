@@ -9,9 +9,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 
+def split_words(text: str) -> list[str]:
+    """As a shell does. On Windows, a backslash is part of a path."""
+    return shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
+
+
 def prerequisites(rule: Path) -> list[str]:
     """The files that a rule in Make's syntax depends on."""
-    text = os.fsdecode(rule.read_bytes()).replace("\\\n", " ").partition("\n")[0]
+    text = (
+        os.fsdecode(rule.read_bytes()).replace("\r\n", "\n").replace("\\\n", " ").partition("\n")[0]
+    )
     words = re.findall(r"(?:\\ |\S)+", text.partition(": ")[2])
     return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
 

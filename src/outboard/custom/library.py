@@ -37,7 +37,18 @@ class Library:
 
     @staticmethod
     def pack(binary: bytes, recipe: Recipe, files: Mapping[str, bytes]) -> Library:
-        manifest = {"description": native.load(binary).describe(), "recipe": asdict(recipe)}
+        return Library._zipped(native.load(binary).describe(), binary, recipe, files)
+
+    def with_binary(self, binary: bytes, recipe: Recipe) -> Library:
+        """The same operators, as built for another system."""
+        description = json.loads(self._members[_MANIFEST])["description"]
+        return Library._zipped(description, binary, recipe, self.files)
+
+    @staticmethod
+    def _zipped(
+        description: str, binary: bytes, recipe: Recipe, files: Mapping[str, bytes]
+    ) -> Library:
+        manifest = {"description": description, "recipe": asdict(recipe)}
         members = {_MANIFEST: json.dumps(manifest).encode(), _BINARY: binary}
         members |= {_SOURCES + name: content for name, content in files.items()}
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:

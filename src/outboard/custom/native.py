@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import json
 import os
 import re
+import tempfile
+import time
+from pathlib import Path
 from typing import Literal
 
 from outboard.errors import OperandError, OutboardError, printable
@@ -15,6 +19,7 @@ from outboard.system.executable import anonymous_file
 
 _ROLES = {"shapes": 1, "dtypes": 2}
 _WORD = ctypes.c_int64
+_DLL_PREFIX, _SECONDS_TO_LOAD = "outboard-operators-", 60
 
 
 class LoadError(OutboardError):
@@ -30,13 +35,25 @@ def complaint_at(address: int) -> str:
     return "\n".join(map(printable, _text_at(address)[1:].strip().split("\n")))
 
 
+def _loadable(binary: bytes) -> str:
+    """A path to the library. The loader knows it by that, so the path is never used again."""
+    if os.name != "nt":
+        with anonymous_file(binary) as file:
+            return f"/proc/self/fd/{os.dup(file.fileno())}"
+    # A DLL needs a real file, which cannot go while it is loaded. So later processes remove it.
+    for old in Path(tempfile.gettempdir()).glob(f"{_DLL_PREFIX}*.dll"):
+        with contextlib.suppress(OSError):
+            if old.stat().st_mtime < time.time() - _SECONDS_TO_LOAD:
+                old.unlink()
+    with tempfile.NamedTemporaryFile(prefix=_DLL_PREFIX, suffix=".dll", delete=False) as copy:
+        copy.write(binary)
+    return copy.name
+
+
 class Native:
     def __init__(self, binary: bytes) -> None:
-        # The loader knows a library by its path, so the descriptor is never closed and reused.
         try:
-            with anonymous_file(binary) as file:
-                descriptor = os.dup(file.fileno())
-            self._library = ctypes.CDLL(f"/proc/self/fd/{descriptor}")
+            self._library = ctypes.CDLL(_loadable(binary))
         except OSError as error:
             cause = printable(re.sub(r"^/proc/self/fd/\d+: ", "", str(error)))
             raise LoadError(

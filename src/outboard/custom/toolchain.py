@@ -5,30 +5,32 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from outboard.custom.dependencies import named_files, prerequisites, traced_files
+from outboard.custom.dependencies import named_files, prerequisites, split_words, traced_files
 from outboard.errors import InputError, OutboardError, printable
+from outboard.system.instruction_sets import HOST_SYSTEM
 
 _COMPILING = (
     *("-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden"),
+    "-D_USE_MATH_DEFINES",  # For M_PI on Windows.
     "-DNDEBUG",  # As in Paddle, no `assert` ends the process.
     *("-w", "-Wno-narrowing"),  # Clang would refuse a size_t in a shape, which GCC accepts.
 )
-_LINKING = (
-    "-shared",
-    "-Wl,-t,-t",  # Lists the files read; twice, for the members of thin archives.
-    # A missing function is then an error now, and not at the first call.
-    *(["-Wl,--no-undefined"] if sys.platform == "linux" else []),
-)
+_LINKING = {
+    # -t lists the files read; twice, for the members of thin archives. A missing function is an
+    # error now, and not at the first call.
+    "linux": ("-shared", "-Wl,-t,-t", "-Wl,--no-undefined"),
+    # Or the DLL would need the compiler's own beside it.
+    "windows": ("-shared", "-static"),
+}
+_CROSS_COMPILER = "x86_64-w64-mingw32-g++"
 _MOST_LINES = 40
 HEADERS = Path(__file__).absolute().parent / "include"
 
@@ -43,7 +45,7 @@ class ClashError(BuildError):
 
 def from_environment(variable: str) -> list[str]:
     try:
-        return shlex.split(os.environ.get(variable, ""))
+        return split_words(os.environ.get(variable, ""))
     except ValueError as error:
         raise InputError(f"{variable} is not a list of words: {error}. Correct it.") from None
 
@@ -60,8 +62,17 @@ def _compiler() -> list[str]:
     fault = f"CXX names {printable(chosen[0])}, which is not" if chosen else "none is"
     raise BuildError(
         f"custom operators need a C++17 compiler, but {fault} installed. Install g++ or clang++ "
-        "(`apt install g++`, `dnf install gcc-c++`), or set CXX to the path of one."
+        "(`apt install g++`, or MinGW-w64 on Windows), or set CXX to the path of one."
     )
+
+
+def _cross_compiler() -> list[str]:
+    if not shutil.which(_CROSS_COMPILER):
+        raise BuildError(
+            f"custom operators for Windows need {_CROSS_COMPILER}. Install it "
+            "(`apt install g++-mingw-w64-x86-64`), or compile the model on Windows."
+        )
+    return [_CROSS_COMPILER]
 
 
 def compiler_identity() -> str | None:
@@ -94,9 +105,11 @@ class Built(NamedTuple):
     linked: list[str]
 
 
-def compile_library(sources: Sequence[Path], root: Path, flags: Sequence[str]) -> Built:
+def compile_library(
+    sources: Sequence[Path], root: Path, flags: Sequence[str], system: str = HOST_SYSTEM
+) -> Built:
     """A shared library. Messages leave `root` out of paths."""
-    compiler = _compiler()
+    compiler = _compiler() if system == HOST_SYSTEM else _cross_compiler()
 
     def compile_one(source: Path, stem: Path) -> list[str]:
         outputs = ["-MD", "-MT", "object", "-MF", f"{stem}.d", "-o", f"{stem}.o"]
@@ -115,9 +128,12 @@ def compile_library(sources: Sequence[Path], root: Path, flags: Sequence[str]) -
                 read = [
                     name for names in threads.map(compile_one, sources, stems) for name in names
                 ]
-            library, objects = Path(folder, "library.so"), [f"{stem}.o" for stem in stems]
+            library, objects = (
+                Path(folder, "library.so" if system == "linux" else "library.dll"),
+                [f"{stem}.o" for stem in stems],
+            )
             trace = _run(
-                [*compiler, *_LINKING, *objects, *flags, "-o", library],
+                [*compiler, *_LINKING[system], *objects, *flags, "-o", library],
                 "the custom operators do not link. Give every source that they need, and any "
                 "library in LDFLAGS:",
             )

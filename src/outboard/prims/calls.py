@@ -18,6 +18,7 @@ from outboard.errors import UnsupportedError
 from outboard.ir import Array, Dim, DType, Graph, Primitive, Shape, Symbol, TensorType, Value
 from outboard.ir import current_builder as builder
 from outboard.prims.core import emit_all
+from outboard.system.executable import FREE, c_function
 
 # In place of a size that only the kernel knows.
 UNKNOWN = -1
@@ -125,9 +126,8 @@ class CustomCall(Primitive):
                 results.append(result := np.empty(words[start + 2 :][: len(shape)], dtype))
                 ctypes.memmove(result.ctypes.data, int(words[start]), result.nbytes)
         finally:
-            free = ctypes.CDLL(None).free
             for address in words[starts].tolist():
-                free(ctypes.c_void_p(address))
+                c_function(FREE, 1)(address)
         return results
 
 

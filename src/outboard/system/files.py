@@ -7,6 +7,7 @@ import functools
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -17,6 +18,7 @@ from outboard.system.partial import partial_file, sweep
 PathLike = str | os.PathLike[str]
 
 _DESCRIPTORS = "/proc/self/fd"
+_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 _PADDLE_NAME = re.compile(
     r"__model__(\.json)?|__params__|.*\.(pdmodel|pdiparams(\.info)?|pdparams|pdopt)", re.IGNORECASE
 )
@@ -110,6 +112,21 @@ def _open_unnamed(folder: Path) -> BinaryIO | None:
     return None
 
 
+def _rename(source: Path, destination: Path) -> None:
+    """Windows replaces no file that is open. A reader or a virus scanner soon lets go of it."""
+    for pause in _PAUSES if os.name == "nt" else ():
+        with contextlib.suppress(PermissionError):
+            source.replace(destination)
+            return
+        time.sleep(pause)
+    try:
+        source.replace(destination)
+    except PermissionError:
+        if os.name != "nt":
+            raise
+        raise OSError("it is read-only, or another program has it open") from None
+
+
 @contextlib.contextmanager
 def replacing(path: Path, *, is_paddle_file: bool = False) -> Iterator[BinaryIO]:
     """With `is_paddle_file`, the caller has made sure that the old file may go."""
@@ -135,4 +152,4 @@ def replacing(path: Path, *, is_paddle_file: bool = False) -> Iterator[BinaryIO]
             if unnamed:  # A link cannot replace a file. Only with a dir_fd is it followed.
                 os.link(f"{_DESCRIPTORS}/{file.fileno()}", name(), src_dir_fd=file.fileno())
             file.close()  # Windows renames no open file.
-            name().replace(final)
+            _rename(name(), final)

@@ -31,8 +31,26 @@ static void stay_loaded(void) {
                      (const char *)stay_loaded, &own);
 }
 
-/* A model for Windows has no custom operators. */
-#define load_operators(binary, size) 0
+/* A DLL needs a real file, which cannot be deleted while it is loaded. */
+static int64_t load_operators(const char *binary, size_t size) {
+  WCHAR folder[MAX_PATH + 1], path[MAX_PATH];
+  DWORD written = 0;
+  int64_t result[2] = {0};
+  if (!GetTempPathW(MAX_PATH + 1, folder) || !GetTempFileNameW(folder, L"obd", 0, path)) return 0;
+  HANDLE file = CreateFileW(path, GENERIC_WRITE, 0, NULL, OPEN_EXISTING, 0, NULL);
+  if (file != INVALID_HANDLE_VALUE) {
+    WriteFile(file, binary, size, &written, NULL);
+    CloseHandle(file);
+  }
+  HMODULE library = written == size ? LoadLibraryW(path) : NULL;
+  if (!library) {
+    DeleteFileW(path);
+    return 0;
+  }
+  ((int (*)(void *, void *, int, int64_t *))GetProcAddress(library, "__tvm_ffi_address_of_run"))(
+      NULL, NULL, 0, result);
+  return result[1];
+}
 
 #else
 #include <dlfcn.h>

@@ -142,9 +142,15 @@ struct Tagged {
 
 }  // namespace outboard
 
+#ifdef _WIN32
+#define OUTBOARD_VISIBLE dllexport
+#else
+#define OUTBOARD_VISIBLE visibility("default")
+#endif
+
 // Saved models hold libraries with these names and this convention, which are tvm-ffi's.
 #define OUTBOARD_EXPORT(name, answer)                                                  \
-  extern "C" inline __attribute__((used, visibility("default"))) int __tvm_ffi_##name( \
+  extern "C" inline __attribute__((used, OUTBOARD_VISIBLE)) int __tvm_ffi_##name(      \
       void*, [[maybe_unused]] const outboard::Tagged* arguments, int32_t,              \
       outboard::Tagged* result) {                                                      \
     *result = {1, answer};                                                             \

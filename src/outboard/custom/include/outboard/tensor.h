@@ -34,6 +34,34 @@ OUTBOARD_APART inline int64_t product(const Shape& shape, size_t first = 0, size
   return total;
 }
 
+#ifdef _WIN32
+// Outboard frees results with the Universal C Runtime, which a MinGW need not be built for.
+// These are declared here since <windows.h> would take names that operators use.
+extern "C" void* open_module(const char*) __asm__("LoadLibraryA");
+extern "C" void* find_function(void*, const char*) __asm__("GetProcAddress");
+
+template <typename Function>
+Function* in_ucrt(const char* name) {
+  return reinterpret_cast<Function*>(find_function(open_module("ucrtbase.dll"), name));
+}
+
+inline void* allocate_block(size_t alignment, size_t bytes) {
+  static const auto allocate = in_ucrt<void*(size_t, size_t)>("_aligned_malloc");
+  return allocate(bytes, alignment);
+}
+
+inline void free_block(void* block) {
+  static const auto release = in_ucrt<void(void*)>("_aligned_free");
+  release(block);
+}
+#else
+inline void* allocate_block(size_t alignment, size_t bytes) {
+  return std::aligned_alloc(alignment, bytes);
+}
+
+inline void free_block(void* block) { std::free(block); }
+#endif
+
 // The memory behind tensors. That of an input is the caller's, until something may write to it.
 class Block {
  public:
@@ -41,7 +69,7 @@ class Block {
     if (!loan) allocate();
   }
   Block(const Block&) = delete;
-  ~Block() { std::free(own_); }
+  ~Block() { free_block(own_); }
 
   size_t bytes() const { return bytes_; }
   // As in Outboard's own memory: whole cache lines, and never none.
@@ -56,14 +84,14 @@ class Block {
     return own_;
   }
 
-  // The caller must `free` the result.
+  // The caller must give `free_block` the result.
   void* release() { return std::exchange(own_, nullptr); }
 
  private:
   static constexpr size_t kLine = 64;
 
   OUTBOARD_APART void allocate() {
-    if (!(own_ = static_cast<char*>(std::aligned_alloc(kLine, capacity())))) throw std::bad_alloc();
+    if (!(own_ = static_cast<char*>(allocate_block(kLine, capacity())))) throw std::bad_alloc();
     if (loan_) std::memcpy(own_, loan_, bytes_);
   }
 
