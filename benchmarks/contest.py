@@ -105,18 +105,18 @@ def race(
     is_fast: bool = False,
 ) -> dict[str, Score]:
     """The first engine must give Paddle's answers. Another that fails or is far off is left out."""
-    inputs, is_narrow = workload.prepare(), is_fast or bool(workload.expected)
+    inputs, is_narrow = workload.prepare(), is_fast or bool(workload.twin)
     shapes = {name: list(x.shape) for name, x in np.load(inputs[0]).items()} if fixed else None
     settings = Settings(str(workload.folder), threads, shapes, is_fast)
-    if workload.expected:
-        expected = np.load(workload.expected)["out0"]
-    else:
-        with Contestant("oracle", settings) as oracle:
-            expected = oracle.result(inputs[-1:])
+    plain = settings._replace(folder=str(workload.twin or workload.folder), is_fast=False)
+    with Contestant("oracle", plain) as oracle:
+        expected = oracle.result(inputs[-1:])
     with ExitStack() as stack:
         contestants, scores = {}, {}
         for engine in engines:
-            contestants[engine] = stack.enter_context(Contestant(engine, settings))
+            contestants[engine] = stack.enter_context(
+                Contestant(engine, plain if engine == "float32" else settings)
+            )
             try:
                 error = _error(contestants[engine].result(inputs), expected, is_narrow)
                 if not error <= (_WRONG if is_narrow or engine != engines[0] else _TOLERANCE):

@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("--details", action="store_true", help="list the kernels that wait most")
     options = parser.parse_args()
     workloads = [*MAIN, *(zoo_workloads(options.zoo) if options.zoo else ())]
-    rows = [(w.label, w.folder / "inference.pdiparams", w.prepare()[0]) for w in workloads]
+    rows = [(w.label, w.file, w.prepare()[0]) for w in workloads]
     if options.all and options.zoo:
         cases = (
             x

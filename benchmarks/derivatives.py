@@ -20,7 +20,7 @@ ROUNDS = 12
 
 def gradient_cost() -> None:
     workload = MAIN[0]
-    (x,), program = np.load(workload.prepare()[0]).values(), outboard.load(workload.folder)
+    (x,), program = np.load(workload.prepare()[0]).values(), outboard.load(workload.file)
     models = [outboard.compile(program), outboard.compile(outboard.grad(program))]
     seconds: list[list[float]] = [[], []]
     for _ in range(ROUNDS):

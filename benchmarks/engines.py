@@ -144,6 +144,7 @@ def mnn_engine(settings: Settings) -> Run:
 
 ENGINES: dict[str, Callable[[Settings], Run]] = {
     "outboard": outboard_engine,
+    "float32": outboard_engine,
     "paddle": paddle_engine,
     "onnxruntime": onnxruntime_engine,
     "exported": lambda settings: onnxruntime_engine(settings, "outboard.onnx"),

@@ -9,7 +9,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import outboard
 from outboard.cpu.emit.code import Code, Register
 from outboard.cpu.emit.llvm import Unit
 from outboard.cpu.emit.memory import Memory
@@ -20,7 +19,7 @@ from outboard.cpu.target import Target, find_target
 from outboard.ir.types import FLOAT32
 from outboard.runtime.artifact import aligned_zeros
 from outboard.system.executable import Executable
-from workloads import BASELINE_PADDLE, HOME, python_for
+from workloads import HOME
 
 _SUMS, _STEPS = 12, 10_000_000
 
@@ -31,7 +30,7 @@ def _target() -> Target:
 
 def holding_to_avx2() -> dict[str, str]:
     """The environment in which a process sees no AVX-512. It is empty if there is none to hide."""
-    if _target().name != "avx512":
+    if _target().base.name != "avx512":
         return {}
     source, library = Path(__file__).with_name("hide_avx512.c"), HOME / "hide_avx512.so"
     HOME.mkdir(parents=True, exist_ok=True)
@@ -63,17 +62,8 @@ def peak_gflops(threads: int) -> float:
     return 2 * width * _SUMS * _STEPS * threads / min(seconds) / 1e9
 
 
-def _version(package: str) -> str:
-    script = "import sys, importlib.metadata as m; print(m.version(sys.argv[1]))"
-    return subprocess.check_output([python_for(package), "-c", script, package], text=True).strip()
-
-
 def describe_machine(threads: int) -> str:
-    cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
-    name = cpu.partition(":")[2].strip() or "Unnamed CPU"
-    return (
-        f"{name}, target `{_target().name}`, {threads} threads, "
-        f"with a measured peak of {peak_gflops(threads):.0f} GFLOP/s.\n"
-        f"Outboard {outboard.__version__}, Paddle {BASELINE_PADDLE} with oneDNN, "
-        f"ONNX Runtime {_version('onnxruntime')}, OpenVINO {_version('openvino')}."
-    )
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    cpu = {key.strip(): value.strip() for key, _, value in lines}
+    name = f"{cpu.get('model name', 'Unnamed CPU')} (family {cpu.get('cpu family', 'unknown')})"
+    return f"{name}, target `{_target().name}`, {threads} thread{'s' * (threads > 1)}."

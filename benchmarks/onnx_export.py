@@ -29,7 +29,7 @@ def _nodes(model: onnx.ModelProto) -> int:
 
 def row(workload: Workload, threads: int, rounds: int) -> list[str]:
     workload.prepare()
-    ours = outboard.to_onnx(outboard.load(workload.folder), workload.folder / "outboard.onnx")
+    ours = outboard.to_onnx(outboard.load(workload.file), workload.folder / "outboard.onnx")
     nodes = f"{_nodes(onnx.load(workload.folder / 'model.onnx'))} → {_nodes(ours)}"
     old, new = race(workload, _ENGINES, threads, False, rounds).values()
     ratio = f"{new.median / old.median:.2f}"

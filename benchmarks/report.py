@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -14,35 +15,59 @@ NAMES = {
     "paddle": "Paddle",
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
+    "mnn": "MNN",
 }
-_BEGIN, _END = "<!-- benchmarks/race.py writes from here -->", "<!-- to here -->"
 
 Results = Mapping[Workload, Mapping[str, Score]]
 
 
-def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---", *["--:"] * (len(header) - 1)], *rows]
-    return f"### {title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _leads(scores: Mapping[str, Score]) -> tuple[float, float]:
-    """Over Paddle, and over the best peer."""
-    peers = {name: score.median for name, score in scores.items()}
-    ours = peers.pop("outboard")
-    return peers["paddle"] / ours, min(peers.values()) / ours
+def _lead(scores: Mapping[str, Score]) -> float:
+    """Over the best peer."""
+    best = min(scores[name].median for name in NAMES if name in scores and name != "outboard")
+    return best / scores["outboard"].median
 
 
-def latency_table(title: str, results: Results) -> str:
+def _mean(ratios: Iterable[float]) -> str:
+    return f"**{statistics.geometric_mean(ratios):.2f}×**"
+
+
+def latency_table(groups: Iterable[Results], at_peak: Mapping[Workload, float]) -> str:
+    """`at_peak` has the seconds that each would take at the machine's peak."""
     rows = []
-    for workload, scores in results.items():
-        times = (f"{score.median * 1e3:.1f} ±{score.spread:.0%}" for score in scores.values())
-        leads = (f"{lead:.2f}×" for lead in _leads(scores))
-        rows.append([workload.label, *times, *leads, f"{scores['outboard'].error:.0e}"])
-    means = map(statistics.geometric_mean, zip(*map(_leads, results.values()), strict=True))
-    rows.append(["Geometric mean", *[""] * len(NAMES), *(f"**{mean:.2f}×**" for mean in means), ""])
-    return _table(
-        title, ["Milliseconds", *NAMES.values(), "Over Paddle", "Over best", "Error"], rows
-    )
+    for results in filter(None, groups):
+        for workload, scores in results.items():
+            times = (f"{scores[x].median * 1e3:.1f}" if x in scores else "–" for x in NAMES)
+            own = scores["outboard"]
+            figures = (
+                f"{_lead(scores):.2f}×",
+                f"{at_peak[workload] / own.median:.0%}",
+                f"{own.error:.0e}",
+            )
+            rows.append([workload.label, *times, *figures])
+        rows.append(
+            ["Geometric mean", *[""] * len(NAMES), _mean(map(_lead, results.values())), "", ""]
+        )
+    return _table(["Milliseconds", *NAMES.values(), "Over best", "Of peak", "Error"], rows)
+
+
+def narrow_table(results: Results) -> str:
+    """Each engine's error stands beside its time. "float32" is Outboard without narrow products."""
+
+    def cell(score: Score | None) -> str:
+        return f"{score.median * 1e3:.1f} ({score.error:.0e})" if score else "–"
+
+    ratios = [(_lead(x), x["float32"].median / x["outboard"].median) for x in results.values()]
+    rows = [
+        [workload.label, *(cell(scores.get(x)) for x in NAMES), *(f"{x:.2f}×" for x in pair)]
+        for (workload, scores), pair in zip(results.items(), ratios, strict=True)
+    ]
+    rows.append(["Geometric mean", *[""] * len(NAMES), *map(_mean, zip(*ratios, strict=True))])
+    return _table(["Milliseconds (error)", *NAMES.values(), "Over best", "Over float32"], rows)
 
 
 def start_up_table(results: Mapping[Workload, Mapping[str, tuple[float, float]]]) -> str:
@@ -50,39 +75,42 @@ def start_up_table(results: Mapping[Workload, Mapping[str, tuple[float, float]]]
         [workload.label, *(f"{s:.2f} s, {megabytes:.0f} MB" for s, megabytes in starts.values())]
         for workload, starts in results.items()
     )
-    return _table("Process start to first result, and peak memory", ["", *NAMES.values()], rows)
+    return _table(["", *NAMES.values()], rows)
 
 
-def compile_table(ours: Mapping[Workload, float], stock: Mapping[Workload, float]) -> str:
-    rows = [[workload.title, f"{seconds:.1f}", "", ""] for workload, seconds in ours.items()]
-    for row, workload in zip(rows, ours, strict=True):
-        if workload in stock:
-            row[2:] = f"{stock[workload]:.1f}", f"{stock[workload] / ours[workload]:.1f}×"
-    return _table(
-        "Compiling with an empty cache", ["Seconds", "Outboard", "Stock TVM", "Lead"], rows
-    )
+def compile_table(results: Mapping[Workload, tuple[float, float]]) -> str:
+    rows = ([w.title, *(f"{x:.1f}" for x in times)] for w, times in results.items())
+    return _table(["", "Seconds", "CPU seconds"], rows)
 
 
 def draw_chart(results: Results, path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
-    figure = Figure((8, 3.2), layout="constrained")
+    figure = Figure((9, 3.4), layout="constrained")
     axes = figure.subplots()
-    colours = ("#d9480f", "#ced4da", "#868e96", "#495057")
+    colours = ("#d9480f", "#dee2e6", "#adb5bd", "#6c757d", "#343a40")
     for rank, ((engine, name), colour) in enumerate(zip(NAMES.items(), colours, strict=True)):
-        speeds = [scores["paddle"].median / scores[engine].median for scores in results.values()]
-        places = [index + (rank - 1.5) / 5 for index in range(len(results))]
-        bars = axes.bar(places, speeds, 0.2, label=name, color=colour)
-        axes.bar_label(bars, fmt="%.1f", fontsize=7)
-    axes.set_xticks(range(len(results)), [workload.title for workload in results])
-    axes.set_ylabel("Speed, with Paddle as 1")
+        speeds = [
+            _lead(scores) * scores["outboard"].median / scores[engine].median
+            if engine in scores
+            else 0
+            for scores in results.values()
+        ]
+        places = [index + (rank - 2) / 6 for index in range(len(results))]
+        bars = axes.bar(places, speeds, 1 / 6, label=name, color=colour)
+        if engine == "outboard":
+            axes.bar_label(bars, fmt="%.1f", fontsize=8)
+    axes.set_xticks(range(len(results)), [w.title for w in results], rotation=30, ha="right")
+    axes.set_ylabel("Speed, with the best peer as 1")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=len(NAMES), frameon=False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "outboard"}):
         figure.savefig(path, metadata={"Date": None})
 
 
-def update_page(path: Path, figures: str) -> None:
-    before, _, rest = path.read_text("utf-8").partition(_BEGIN)
-    path.write_text(f"{before}{_BEGIN}\n\n{figures}\n\n{_END}{rest.partition(_END)[2]}", "utf-8")
+def update_page(path: Path, section: str, figures: str) -> None:
+    """A section that the page does not show is left out."""
+    marks = re.compile(f"(<!-- race.py --section {section} -->\n).*?(<!-- to here -->)", re.DOTALL)
+    text = marks.sub(lambda found: f"{found[1]}\n{figures}\n\n{found[2]}", path.read_text("utf-8"))
+    path.write_text(text, "utf-8")

@@ -41,8 +41,8 @@ class Workload:
     source: Path | None = None
     # Recorded feeds, for a model with several inputs. `shapes` is that of the first.
     feeds: Path | None = None
-    # For a quantised model: what the model that it was made from gives for `feeds`.
-    expected: Path | None = None
+    # For a quantised model: the float32 one that it was made from.
+    twin: Path | None = None
 
     @property
     def label(self) -> str:
@@ -52,6 +52,11 @@ class Workload:
     @property
     def folder(self) -> Path:
         return HOME / self.model
+
+    @property
+    def file(self) -> Path:
+        """It names the Paddle model among the folder's others."""
+        return self.folder / "inference.pdiparams"
 
     @property
     def is_pir(self) -> bool:
@@ -72,9 +77,9 @@ class Workload:
         """Make sure of the model in each engine's format; returns the input files."""
         if self.model.startswith("own/"):  # It may have changed.
             shutil.rmtree(self.folder, ignore_errors=True)
-        if not (self.folder / "inference.pdiparams").exists():
+        if not self.file.exists():
             self._make()
-        program = outboard.load(self.folder / "inference.pdiparams")
+        program = outboard.load(self.file)
         if not (exported := self.folder / "model.onnx").exists():
             outboard.to_onnx(program, exported) if self.is_pir else _paddle2onnx(self.folder)
             _to_mnn(exported)
@@ -94,7 +99,6 @@ MAIN = (
     Workload("MobileNetV3", "mobilenet_v3_large", ((1, 3, 224, 224),)),
     Workload("Encoder", "encoder", ((1, 128, 384),)),
 )
-CLASSIFIERS = MAIN[3:5]
 # More sizes than an engine's cache of plans is likely to hold, as a stream of real pages has.
 _PAGES = tuple((1, 3, 32 * (8 + k * 5 % 13), 32 * (9 + k * 7 % 12)) for k in range(12))
 _LINES = tuple((1 + k % 4, 3, 48, 96 + k * 131 % 500) for k in range(24))
@@ -127,15 +131,15 @@ def zoo_workloads(zoo: Path) -> list[Workload]:
     ]
 
 
-def int8_workloads(folder: Path) -> list[Workload]:
-    """Cases as in `zoo_workloads`, whose `expected_0.npz` is from the model before quantising."""
+def int8_workloads(folder: Path, zoo: Path) -> list[Workload]:
+    """Cases as in `zoo_workloads`, which Paddle's quantiser has made from the zoo's."""
+    titles = {"ppocrv4_rec": "PP-OCRv4 rec", "resnet50": "ResNet-50"}
+    titles |= {"mobilenet_v3": "MobileNetV3", "encoder": "Encoder"}
     workloads = []
-    for case in sorted(folder.glob("*_int8.legacy")):
-        feeds, name = case / "input_0.npz", case.stem.removesuffix("_int8")
-        shape = next(iter(np.load(feeds).values())).shape
-        workloads.append(
-            Workload(name, case.stem, (shape,), case / "model", feeds, case / "expected_0.npz")
-        )
+    for name, title in titles.items():
+        case, twin = folder / f"{name}_int8.legacy", zoo / f"{name}.legacy" / "model"
+        shape = next(iter(np.load(feeds := case / "input_0.npz").values())).shape
+        workloads.append(Workload(title, case.stem, (shape,), case / "model", feeds, twin))
     return workloads
 
 
@@ -148,7 +152,7 @@ def own_workload(written: str) -> Workload:
 def python_for(engine: str) -> Path:
     if engine in ("paddle", "oracle"):
         return paddle_python(BASELINE_PADDLE if engine == "paddle" else _ORACLE_PADDLE)
-    if engine == "outboard":
+    if engine in ("outboard", "float32"):
         return Path(sys.executable)
     return environment("race-peers", "onnxruntime", "openvino", "MNN")
 

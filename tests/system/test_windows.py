@@ -45,7 +45,7 @@ if __name__ == "__main__":
             held.save("windows.outboard")
         except outboard.OutboardError as error:
             print("another program has it open" in str(error))
-    print(outboard.load_compiled("custom.outboard")(np.float32([1, -2]))[0].tolist() == [2.5, 0])
+    print(outboard.load_compiled("custom.outboard")(np.float32([1, -2]))[0].tolist() == [2.5])
     model = outboard.compile(outboard.trace(count, [outboard.TensorSpec("limit", "int64", [])]))
     with multiprocessing.Pool(1) as pool:
         print(pool.map(call, [model]) == [7])
@@ -62,7 +62,7 @@ int main(void) {
   outboard_tensor x = {0}, y;
   x.data = (float[]){1, -2}, x.dtype = OUTBOARD_FLOAT32, x.rank = 1, x.shape = (int64_t[]){2};
   if (net_run(net_open(1), &x, &y, NULL, 0)) return 1;
-  printf("%g %g", ((float *)y.data)[0], ((float *)y.data)[1]);
+  printf("%d %g", (int)y.shape[0], *(float *)y.data);
   net_free(&y);
 }
 """
@@ -138,4 +138,4 @@ def test_a_dll_holds_custom_operators(tmp_path):
     subprocess.run(["x86_64-w64-mingw32-gcc", "call.c", "net.lib"], cwd=tmp_path, check=True)
     wine.windows_python()
     environment = os.environ | wine.ENVIRONMENT
-    assert subprocess.check_output(["wine", "a.exe"], cwd=tmp_path, env=environment) == b"2.5 0"
+    assert subprocess.check_output(["wine", "a.exe"], cwd=tmp_path, env=environment) == b"1 2.5"
