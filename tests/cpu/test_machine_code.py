@@ -1,13 +1,17 @@
 """LLVM's own verifier accepts every kernel, so none reads a register that nothing wrote."""
 
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from outboard.cpu.target import TARGETS
+import outboard
+from narrow_layers import float_layers, quantized_layers
+from outboard.cpu.target import ALL_TARGETS, TARGETS
 from recordings import case_names, unpack
 
 
@@ -25,3 +29,15 @@ def test_the_kernels_of_the_recorded_cases(number, target, tmp_path):
     assert done.returncode == 0, done.stderr[-4000:]
     assert "Verify generated machine code" in done.stderr
     assert int(done.stdout) > len(models) // 2
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("target", [x.name for x in ALL_TARGETS if len(x.microkernels) > 1])
+def test_the_integer_kernels(target, tmp_path):
+    for make in quantized_layers, float_layers:
+        program, _ = make(random.Random(0), np.random.default_rng(0))
+        outboard.to_onnx(program, tmp_path / f"{make.__name__}.onnx")
+    script = Path(__file__).with_name("verify_machine_code.py")
+    command = [sys.executable, script, target, *tmp_path.iterdir()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-4000:]

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import tempfile
+from dataclasses import replace
 
 import outboard
 from outboard import pipeline
@@ -35,7 +36,8 @@ def complaints(unit, *flags):
 
 
 def main(name, *models):
-    target, seen = find_target(name), set()
+    # Only a target that gains by it takes any notice of the precision.
+    target, seen = replace(find_target(name), precision="fast"), set()
     support_unit(target).object_code(*FLAGS, "-debug-pass:uint=2")  # Shows that it is on.
     for model in models:
         verify(schedule := pipeline.schedule_for(graph_of(outboard.load(model)), target))

@@ -123,6 +123,26 @@ def test_derivatives_that_paddle_cannot_compute(tmp_path):
     check_programs(DERIVATIVES, LOADERS, tmp_path)
 
 
+def test_a_quantized_model(tmp_path):
+    """A value on a rounding boundary may go either way, so it is judged by its mean error."""
+    rng = np.random.default_rng(0)
+
+    def network(x):
+        y = ops.relu(conv(x, prims.weight("w", normal(rng, 32, 32, 2, 2) / 9), padding=1))
+        y = prims.normalize(prims.move_axis(y, 1, -1), [-1], 1e-5)
+        return prims.softmax(y @ normal(rng, 32, 16), -1)
+
+    feeds = [{"x": normal(rng, batch, 32, 6, 5)} for batch in (4, 1)]
+    program = outboard.trace(network, [spec("x", None, 32, None, None)])
+    quantized = outboard.quantize(program, feeds)
+    (paddle := Paddle(tmp_path)).add("int8", quantized, feeds)
+    paddle.run(*LOADERS)
+    for loader in LOADERS:
+        for (got,), feed in zip(paddle.results("int8", loader), feeds, strict=True):
+            (own,), (plain,) = (outboard.interpret(each, feed) for each in (quantized, program))
+            assert np.linalg.norm(got - own) < 0.1 * np.linalg.norm(plain - own)
+
+
 def test_recorded_cases(tmp_path):
     paddle, cases = Paddle(tmp_path), {name: unpack(name, tmp_path / "cases") for name in CASES}
     for name, case in cases.items():

@@ -11,7 +11,7 @@ from outboard.cpu.microkernels import LARGEST_UNSATURATED, Microkernel
 from outboard.cpu.packed import PackedConv, PackedMatmul
 from outboard.cpu.select import scaled, winograd
 from outboard.cpu.select.microkernel import choose_tile, panels_of
-from outboard.cpu.select.quantized import grid_of, levels_of
+from outboard.cpu.select.quantized import Levels, grid_of, levels_of
 from outboard.cpu.target import Target
 from outboard.ir import Array, Value, dims
 from outboard.ir.types import FLOAT32, INT16, INT32
@@ -34,48 +34,38 @@ class _Layer:
     def is_faster_by_winograd(self, entry: Microkernel) -> bool:
         """Large cells save more than any unfused instruction, and small ones more than int16."""
         conv, (_, inputs, outputs) = self.conv, self.weights.shape
-        if (
-            not conv
-            or {*conv.strides, *conv.dilations} != {1}
-            or not winograd.has_blocks(self.window)
-        ):
+        is_plain = conv and {*conv.strides, *conv.dilations} == {1}
+        if not is_plain or not winograd.has_blocks(self.window):
             return False
         cell = winograd.cell_size(outputs, inputs)
         return cell is not None if entry.packing == 2 else cell == 4 and not entry.is_fused
 
     def emit(self, entry: Microkernel, x: Value, weights: Array, zero: int | None) -> Value:
         conv, (taps, inputs, outputs) = self.conv, weights.shape
-        padded = np.pad(weights, [(0, 0), (0, -inputs % entry.packing), (0, 0)]).reshape(
-            -1, outputs
-        )
+        spare = [(0, 0), (0, -inputs % entry.packing), (0, 0)]
+        matrix = np.pad(weights, spare).reshape(-1, outputs)
         if conv and taps == 1 and set(conv.padding) == {(0, 0)}:
             for axis, stride in enumerate(conv.strides, 1):
                 x = prims.narrow(x, axis, 0, dims.ceildiv(x.shape[axis], stride), stride)
             conv = None
-        filters = x.type.with_shape((outputs, inputs, *self.window))
-        shape = (
-            conv.infer(self.x.type, filters.with_dtype(FLOAT32)).shape
-            if conv
-            else (*x.shape[:-1], outputs)
-        )
-        tile = choose_tile(self.target, entry, dims.product(shape[bool(conv) : -1]), *padded.shape)
-        work, panels = dims.product(shape) * taps * inputs, panels_of(prims.constant(padded), tile)
+        shape = (*x.shape[:-1], outputs)
+        if conv:
+            filters = self.x.type.with_shape((outputs, inputs, *self.window))
+            shape = conv.infer(self.x.type, filters).shape
+        rows = dims.product(shape[1:-1] if conv else shape[:-1])
+        tile = choose_tile(self.target, entry, rows, *matrix.shape)
+        work, panels = dims.product(shape) * taps * inputs, panels_of(prims.constant(matrix), tile)
         if not conv:
             return prims.emit(PackedMatmul(shape, work, tile, zero=zero), x, panels)
         sliding = self.window, conv.strides, conv.dilations, tuple(pair[0] for pair in conv.padding)
-        packed = PackedConv(
-            shape, work, tile, *sliding, 1, conv.spacing, (0,) * len(self.window), (), zero=zero
-        )
+        one_phase = conv.spacing, (0,) * len(self.window), ()
+        packed = PackedConv(shape, work, tile, *sliding, 1, *one_phase, zero=zero)
         return prims.emit(packed, x, prims.reshape(panels, (1, 1, *panels.shape)))
 
 
-def _quantized(layer: _Layer) -> Value | None:
+def _quantized(layer: _Layer, levels: Levels) -> Value | None:
     taps, inputs, outputs = layer.weights.shape
-    if (
-        inputs < _FEWEST_LEVELS
-        or taps * inputs > _LONGEST_EXACT_SUM
-        or not (levels := levels_of(layer.x))
-    ):
+    if inputs < _FEWEST_LEVELS or taps * inputs > _LONGEST_EXACT_SUM:
         return None
     is_small = 0 <= levels.bounds[0] <= levels.bounds[1] <= LARGEST_UNSATURATED
     entries = (m for m in layer.target.microkernels if m.accumulator == INT32)
@@ -100,23 +90,15 @@ def _times_channels(x: Value, factors: Array) -> Value:
 
 
 def _scaled(layer: _Layer) -> Value | None:
-    target, (_, inputs, outputs) = layer.target, layer.weights.shape
-    if (
-        target.precision not in target.speeds_up
-        or not _FEWEST_SCALED <= inputs <= scaled.LARGEST_DEPTH
-    ):
+    _, inputs, outputs = layer.weights.shape
+    if not _FEWEST_SCALED <= inputs <= scaled.LARGEST_DEPTH or outputs < _FEWEST_COLUMNS:
         return None
-    entry = next(m for m in target.microkernels if m.input == INT16)
-    if (
-        outputs < _FEWEST_COLUMNS
-        or layer.is_faster_by_winograd(entry)
-        or not np.isfinite(layer.weights).all()
-    ):
+    entry = next(m for m in layer.target.microkernels if m.input == INT16)
+    if layer.is_faster_by_winograd(entry) or not np.isfinite(layer.weights).all():
         return None
     weights, channels, columns = scaled.scale_weights(layer.weights)
-    return layer.emit(entry, _times_channels(layer.x, channels), weights, None) * prims.constant(
-        columns
-    )
+    sums = layer.emit(entry, _times_channels(layer.x, channels), weights, None)
+    return sums * prims.constant(columns)
 
 
 def narrow_product(
@@ -125,16 +107,13 @@ def narrow_product(
     """None if it is better left in floating point."""
     if x.dtype != FLOAT32 or (array := prims.known(y)) is None or array.size == 0:
         return None
-    if target.precision == "exact" and not levels_of(x):
+    if not (levels := levels_of(x)) and target.precision not in target.speeds_up:
         return None
-    if isinstance(product, prims.Matmul):
-        if array.ndim != 2:
-            return None
+    if isinstance(product, prims.Matmul) and array.ndim == 2:
         layer = _Layer(target, None, (), x, array[None])
-    elif {product.groups, *product.spacing} == {1}:
+    elif isinstance(product, prims.Conv) and {product.groups, *product.spacing} == {1}:
         layer = _Layer(target, product, array.shape[2:], x, array.reshape(*array.shape[:2], -1).T)
     else:
         return None
-    exact = _quantized(layer)
     # A quantised layer that stays in floating point is not made any less exact.
-    return _scaled(layer) if exact is None and not levels_of(x) else exact
+    return _quantized(layer, levels) if levels else _scaled(layer)
