@@ -13,7 +13,7 @@ from outboard.errors import OperandError
 from outboard.export.convolution import TransposedConv
 from outboard.export.paddle import onednn
 from outboard.export.paddle.blocks import Blocks, declare, ints
-from outboard.ir import Primitive, TensorType
+from outboard.ir import Primitive, TensorType, dims
 from outboard.ir.listing import Argument, Attribute, Device, Operator, Variable
 from outboard.ir.types import FLOAT32, INT32, INT64
 
@@ -122,7 +122,9 @@ def _normalize(primitive: prims.Normalize, at: Site) -> Variable:
         "epsilon": np.float32(primitive.epsilon),
         "begin_norm_axis": np.int32(primitive.axes[0]),
     }
-    affine = (at.blocks.constant(np.full(x.shape[-1], n, FLOAT32)) for n in (1, 0))
+    affine = (
+        at.blocks.constant(np.full(dims.static(at.result.shape[-1]), n, FLOAT32)) for n in (1, 0)
+    )
     results = x, declare(moments), declare(moments)
     return at.blocks.add(Operator("layer_norm", (at.x, *affine), results, attrs))[0]
 
