@@ -15,6 +15,7 @@ import outboard
 from graphs import conv, normal, spec, weights
 from narrow_layers import float_layers, quantized_layers
 from outboard import ops
+from random_layers import attention, chained, pick, product, transposition
 from recordings import case_names, check_outputs, unpack
 
 pytestmark = [
@@ -43,6 +44,18 @@ def own_case(folder, program, feeds, tolerance=1e-5):
     results = outboard.interpret(program, feeds)
     np.savez(folder / "expected_0.npz", **{f"out{k}": x for k, x in enumerate(results)})
     return folder, program
+
+
+def random_case(folder, makers, seed=0):
+    choose, rng = random.Random(seed), np.random.default_rng(seed)
+    shapes, functions = zip(*(make(choose, rng) for make in makers), strict=True)
+    inputs = [
+        spec(f"x{k}", *(None if isinstance(n, range) else n for n in shape))
+        for k, shape in enumerate(shapes)
+    ]
+    program = outboard.trace(lambda *xs: [f(x) for f, x in zip(functions, xs, strict=True)], inputs)
+    arrays = (normal(rng, *pick(choose, shape)) for shape in shapes)
+    return own_case(folder, program, {port.name: x for port, x in zip(inputs, arrays, strict=True)})
 
 
 def check_on(python, cases, target, expected_target=None, precision="exact"):
@@ -79,6 +92,7 @@ def test_target(target, python, first, layers, tmp_path):
     cases = [
         own_case(tmp_path / "every", every_primitive.program(), every_primitive.feeds()),
         layers,
+        random_case(tmp_path / "random", [attention, chained, product, transposition] * 2),
         *((case, outboard.load(case / "model")) for case in recorded),
     ]
     check_on(python(), cases, target)
