@@ -26,6 +26,8 @@ from workloads import MAIN, zoo_workloads
 _BARRIER_SECONDS = 1e-6
 # A kernel with less of the time than this cannot hold the others back.
 _NOTABLE = 0.01
+# Stands for a size that depends on data, such as a count of boxes.
+_USUAL_COUNT = 32
 _RUNS = 5
 
 
@@ -40,9 +42,9 @@ def print_row(title: str, path: Path, inputs: Path, cores: int, *, is_detailed: 
     sizes = {THREADS: cores}
     for value, array in zip(schedule.body.graph.inputs, arrays, strict=True):
         sizes |= dict(zip(map(dims.as_symbol, value.shape), array.shape, strict=True))
-    # A count that depends on data is taken to be 1.
-    counts = (dims.Substitution(sizes)(kernel.task_count) for kernel in schedule.kernels)
-    tasks = np.array([max(count, 1) if isinstance(count, int) else 1 for count in counts])
+    counts = [dims.Substitution(sizes)(kernel.task_count) for kernel in schedule.kernels]
+    guessed = dims.Substitution({x: _USUAL_COUNT for count in counts for x in dims.symbols(count)})
+    tasks = np.maximum([guessed(count) for count in counts], 1)
     shared = seconds * np.ceil(tasks / cores) / tasks + _BARRIER_SECONDS * launches * (tasks > 1)
     whole = seconds.sum()
     fewest = tasks[seconds >= min(_NOTABLE * whole, seconds.max())].min()
