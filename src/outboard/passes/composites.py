@@ -14,7 +14,7 @@ import numpy as np
 from outboard import prims
 from outboard.ir import Value, dims
 from outboard.ir.types import FLOAT32, INT64
-from outboard.passes.patterns import unbroadcast, uniform_value
+from outboard.passes.patterns import operands_of, unbroadcast, uniform_value, unscaled, with_number
 from outboard.prims.composites import GELU_CUBIC, LOGIT_RANGE
 
 # A few steps of float32. Files round their constants, some to seven digits.
@@ -26,31 +26,11 @@ def _is_near(number: float | None, wanted: float) -> bool:
     return number is not None and math.isclose(number, wanted, rel_tol=_TOLERANCE)
 
 
-def _operands(value: Value, function: str) -> tuple[Value, ...]:
-    return value.operands if value.primitive == prims.Apply(function) else ()
-
-
-def _with_number(value: Value, function: str) -> tuple[Value, float] | None:
-    """(x, n), if `value` is function(x, n) or function(n, x)."""
-    operands = _operands(value, function)
-    for x, other in zip(operands, reversed(operands), strict=True):
-        if (number := uniform_value(other)) is not None:
-            return x, number
-    return None
-
-
-def _unscaled(value: Value) -> tuple[Value, float]:
-    """(x, n) such that `value` is x * n."""
-    if (quotient := _operands(value, "divide")) and (divisor := uniform_value(quotient[1])):
-        return quotient[0], 1 / divisor
-    return _with_number(value, "multiply") or (value, 1)
-
-
 def _is_cubic_term(value: Value, x: Value) -> bool:
     factors, waiting = list[Value](), [value]
     while waiting and len(factors) + len(waiting) <= 4:
         factor = waiting.pop()
-        parts = () if factor is x else _operands(factor, "multiply")
+        parts = () if factor is x else operands_of(factor, "multiply")
         waiting += parts
         factors += [] if parts else [factor]
     others = [factor for factor in factors if factor is not x]
@@ -60,12 +40,12 @@ def _is_cubic_term(value: Value, x: Value) -> bool:
 
 def _gelu_argument(curve: Value) -> tuple[Value, bool] | None:
     """x, and whether this is the approximate form, if `curve` is GELU's erf or tanh of it."""
-    for argument in _operands(curve, "erf"):
-        x, factor = _unscaled(argument)
+    for argument in operands_of(curve, "erf"):
+        x, factor = unscaled(argument)
         return (x, False) if _is_near(factor, math.sqrt(0.5)) else None
-    for argument in _operands(curve, "tanh"):
-        total, factor = _unscaled(argument)
-        terms = _operands(total, "add") if _is_near(factor, math.sqrt(2 / math.pi)) else ()
+    for argument in operands_of(curve, "tanh"):
+        total, factor = unscaled(argument)
+        terms = operands_of(total, "add") if _is_near(factor, math.sqrt(2 / math.pi)) else ()
         for x, other in zip(terms, reversed(terms), strict=True):
             if _is_cubic_term(other, x):
                 return x, True
@@ -74,23 +54,23 @@ def _gelu_argument(curve: Value) -> tuple[Value, bool] | None:
 
 def _gelu(value: Value) -> Value | None:
     """x * (curve(x) + 1) / 2, with the half anywhere. One that comes last is merged below."""
-    operands = _operands(value, "multiply")
+    operands = operands_of(value, "multiply")
     for linear, gate in zip(operands, reversed(operands), strict=True):
-        shifted, factor = _unscaled(gate)
-        curve, shift = _with_number(shifted, "add") or (shifted, 0)
+        shifted, factor = unscaled(gate)
+        curve, shift = with_number(shifted, "add") or (shifted, 0)
         if shift == 1 and (found := _gelu_argument(curve)):
             x, approximate = found
-            source, other = (x, 1) if linear is x else _unscaled(linear)
+            source, other = (x, 1) if linear is x else unscaled(linear)
             if source is x:
                 out = prims.gelu(x, approximate=approximate)
                 return out if factor * other == 0.5 else out * (2 * factor * other)
-    doubled, factor = _unscaled(value)
-    out, other = _unscaled(doubled)
+    doubled, factor = unscaled(value)
+    out, other = unscaled(doubled)
     return out if isinstance(out.primitive, prims.Gelu) and (factor, other) == (0.5, 2) else None
 
 
 def _mean_of(value: Value) -> tuple[Value, tuple[int, ...]] | None:
-    total, count = _operands(unbroadcast(value), "divide") or (value, value)
+    total, count = operands_of(unbroadcast(value), "divide") or (value, value)
     if not isinstance(sum_ := total.primitive, prims.Reduce) or sum_.combiner != "add":
         return None
     (x,) = total.operands
@@ -100,34 +80,34 @@ def _mean_of(value: Value) -> tuple[Value, tuple[int, ...]] | None:
 
 def _layer_norm(value: Value) -> Value | None:
     """(x - mean(x)) / sqrt(mean((x - mean(x)) ** 2) + epsilon)."""
-    centred, deviation = _operands(value, "divide") or (value, value)
-    for shifted in _operands(unbroadcast(deviation), "sqrt"):
-        variance, epsilon = _with_number(shifted, "add") or (shifted, 0)
-        x, mean = _operands(centred, "subtract") or (value, value)
+    centred, deviation = operands_of(value, "divide") or (value, value)
+    for shifted in operands_of(unbroadcast(deviation), "sqrt"):
+        variance, epsilon = with_number(shifted, "add") or (shifted, 0)
+        x, mean = operands_of(centred, "subtract") or (value, value)
         squares, axes = _mean_of(variance) or (value, ())
-        if _mean_of(mean) == (x, axes) and _operands(squares, "multiply") == (centred, centred):
+        if _mean_of(mean) == (x, axes) and operands_of(squares, "multiply") == (centred, centred):
             return prims.normalize(x, axes, epsilon)
     return None
 
 
 def _hard_swish(value: Value) -> Value | None:
     """x * clip(x + 3, 0, 6) / 6, without the division."""
-    product, factor = _unscaled(value)
-    operands = _operands(product, "multiply") if _is_near(factor, 1 / 6) else ()
+    product, factor = unscaled(value)
+    operands = operands_of(product, "multiply") if _is_near(factor, 1 / 6) else ()
     for x, gate in zip(operands, reversed(operands), strict=True):
-        raised, high = _with_number(gate, "minimum") or (gate, 0)
-        shifted, low = _with_number(raised, "maximum") or (gate, 1)
-        if (low, high) == (0, 6) and _with_number(shifted, "add") == (x, 3):
+        raised, high = with_number(gate, "minimum") or (gate, 0)
+        shifted, low = with_number(raised, "maximum") or (gate, 1)
+        if (low, high) == (0, 6) and with_number(shifted, "add") == (x, 3):
             return x * prims.clip(x * (1 / 6) + 0.5, 0, 1)
     return None
 
 
 def _floored_softmax(value: Value) -> Value | None:
     """`to_onnx` spells out the floor that the primitive has anyway."""
-    out, floor = _operands(value, "maximum") or (value, value)
+    out, floor = operands_of(value, "maximum") or (value, value)
     if not isinstance(softmax := out.primitive, prims.Softmax):
         return None
-    largest, factor = _unscaled(unbroadcast(floor))
+    largest, factor = unscaled(unbroadcast(floor))
     is_own = largest.primitive == prims.Reduce("maximum", (softmax.axis,))
     is_floor = is_own and largest.operands == (out,) and _is_near(factor, math.exp(-LOGIT_RANGE))
     return out if is_floor else None

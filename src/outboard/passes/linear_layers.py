@@ -8,6 +8,7 @@ import numpy as np
 
 from outboard import prims
 from outboard.ir import Array, Origin, Value, current_builder, dims
+from outboard.passes.patterns import channel_axis
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,7 @@ class Layer:
 
     @property
     def channel_axis(self) -> int:
-        first = isinstance(self.primitive, prims.Conv) and not self.primitive.channels_last
-        return 1 if first else self.x.rank - 1
+        return channel_axis(self.primitive, self.x)
 
     def emit(self) -> Value:
         weights = self.weights

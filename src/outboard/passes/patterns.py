@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from outboard import prims
-from outboard.ir import Array, Value
+from outboard.ir import Array, Primitive, Value
 
 
 def unbroadcast(value: Value) -> Value:
@@ -27,10 +27,36 @@ def uniform_value(value: Value) -> float | None:
     return number
 
 
+def operands_of(value: Value, function: str) -> tuple[Value, ...]:
+    """The operands, if `value` is that elementwise function of them."""
+    return value.operands if value.primitive == prims.Apply(function) else ()
+
+
+def with_number(value: Value, function: str) -> tuple[Value, float] | None:
+    """(x, n), if `value` is function(x, n) or function(n, x)."""
+    operands = operands_of(value, function)
+    for x, other in zip(operands, reversed(operands), strict=True):
+        if (number := uniform_value(other)) is not None:
+            return x, number
+    return None
+
+
+def unscaled(value: Value) -> tuple[Value, float]:
+    """(x, n) such that `value` is x * n."""
+    if (quotient := operands_of(value, "divide")) and (divisor := uniform_value(quotient[1])):
+        return quotient[0], 1 / divisor
+    return with_number(value, "multiply") or (value, 1)
+
+
 def repeats(value: Value) -> bool:
     """Whether `value` is a broadcast that is sure to add elements, not one that only might."""
     source = unbroadcast(value).shape
     return any(old == 1 != new for old, new in zip(source, value.shape, strict=True))
+
+
+def channel_axis(product: Primitive, x: Value) -> int:
+    """Where a convolution or a matrix product of `x` has its channels."""
+    return 1 if isinstance(product, prims.Conv) and not product.channels_last else x.rank - 1
 
 
 def rectified(value: Value) -> Value | None:

@@ -10,8 +10,9 @@ from outboard import prims
 from outboard.errors import InputError
 from outboard.ir import Array, Builder, Graph, Node, Primitive, TensorType, Value, dims
 from outboard.ir.types import BOOL, FLOAT64
+from outboard.passes.patterns import channel_axis
 from outboard.program import Program
-from outboard.quantization.layers import Quantized, Ranges, channel_axis
+from outboard.quantization.layers import Quantized, Ranges
 from outboard.runtime.model import Model
 from outboard.store.building import build
 from outboard.store.models import model_of
@@ -64,11 +65,7 @@ def measure_ranges(
 
     model, runs = _compiled(_extended(graph, statistics), threads), []
     for name, arrays in samples.items():
-        runs.append(
-            results := model(
-                *arrays,
-            )
-        )
+        runs.append(results := model(*arrays))
         if not all(np.isfinite(total).all() for total in results[2::4]):
             raise InputError(f"{name} leads to NaN or infinity in the model. Leave it out.")
     ranges = {}

@@ -9,6 +9,7 @@ import numpy as np
 from outboard import prims
 from outboard.ir import Array, Graph, Node, Primitive, Value
 from outboard.ir.types import FLOAT32, FLOAT64, INT8
+from outboard.passes.patterns import channel_axis
 
 _TOP = 127
 # A narrower layer gains less than its conversions cost.
@@ -37,10 +38,6 @@ def quantizable(graph: Graph) -> list[Node]:
         )
 
     return list(filter(suits, graph.nodes))
-
-
-def channel_axis(product: Primitive, x: Value) -> int:
-    return 1 if isinstance(product, prims.Conv) and not product.channels_last else x.rank - 1
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ def quantize(
     progress("Calibrating", 0)
     graph = passes.absorb_affine(passes.simplify(graph_of(program)))
     work = {node: _work(graph, node, samples) for node in quantizable(graph)}
-    candidates = [node for node in work if work[node] >= _LEAST_WORK * max(work.values())]
+    least, total = _LEAST_WORK * max(work.values(), default=0), sum(work.values())
+    candidates = [node for node in work if work[node] >= least]
     ranges = measure_ranges(graph, candidates, samples, threads) if candidates else {}
     if not (layers := {node: Quantized.of(node, own) for node, own in ranges.items()}):
         return Outcome(program, 0, [])
@@ -85,7 +86,7 @@ def quantize(
     reports = [
         LayerReport(
             node.origin.variable if node.origin else "",
-            work[node] / sum(work.values()),
+            work[node] / total,
             harms[node],
             node in chosen,
         )

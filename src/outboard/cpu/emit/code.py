@@ -100,7 +100,7 @@ class Code:
             for k in (k for k in range(side) if not k & step):
                 pair = block[k], block[k + step]
                 block[k], block[k + step] = (
-                    self.let(shuffle(*pair, [lane + extra for lane in low])) for extra in (0, step)
+                    self.let(shuffle(pair, [lane + extra for lane in low])) for extra in (0, step)
                 )
         return [column.pick(range(height)) for column in block[:width]]
 

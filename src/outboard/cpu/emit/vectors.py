@@ -115,9 +115,8 @@ class Vec:
     def pick(self, lanes: Sequence[int]) -> Vec:
         if list(lanes) == list(range(self.lanes)):
             return self
-        picks = [number(lane, INT32).raw for lane in lanes]
-        sources = [self.raw] * -(-len(lanes) // self.lanes)  # TVM wants as many lanes as picks.
-        return Vec(tirx.Shuffle(sources, picks), self.dtype, len(lanes))
+        copies = -(-len(lanes) // self.lanes)  # TVM wants as many lanes as picks.
+        return shuffle([self] * copies, lanes)
 
 
 VecLike: TypeAlias = Vec | float
@@ -169,8 +168,7 @@ def join(parts: Sequence[Vec]) -> Vec:
     """The lanes of scalars or vectors, end to end."""
     if len(parts) == 1:
         return parts[0]
-    picks = [number(lane, INT32).raw for lane in range(sum(x.lanes for x in parts))]
-    return Vec(tirx.Shuffle([x.raw for x in parts], picks), parts[0].dtype, len(picks))
+    return shuffle(parts, range(sum(x.lanes for x in parts)))
 
 
 @functools.cache
@@ -226,7 +224,7 @@ def external(name: str, dtype: DType, *operands: Vec) -> Vec:
     return Vec(tirx.call_extern(str(dtype), name, *(x.raw for x in operands)), dtype)
 
 
-def shuffle(x: Vec, y: Vec, picks: Sequence[int]) -> Vec:
-    """Lanes of `x` followed by `y`."""
+def shuffle(sources: Sequence[Vec], picks: Sequence[int]) -> Vec:
+    """Lanes of the sources, numbered end to end."""
     numbers = [number(lane, INT32).raw for lane in picks]
-    return Vec(tirx.Shuffle([x.raw, y.raw], numbers), x.dtype, len(picks))
+    return Vec(tirx.Shuffle([x.raw for x in sources], numbers), sources[0].dtype, len(picks))

@@ -13,20 +13,15 @@ from outboard.cpu.target import Target
 from outboard.ir import Node, Symbol, Value, dims
 from outboard.ir.types import FLOAT32
 from outboard.passes.gates import Users
-from outboard.passes.patterns import repeats, uniform_value
+from outboard.passes.patterns import repeats, unscaled
 
 _ANY_ROWS = Symbol("#keys").dim
 
 
 def _scaled(value: Value) -> tuple[Value, float] | None:
     """(x, factor), if `value` is x times a modest number."""
-    match value.primitive, value.operands:
-        case prims.Apply("multiply" | "divide" as function), (x, y):
-            if function == "multiply" and uniform_value(x):
-                x, y = y, x
-            if (number := uniform_value(y)) and abs(math.log2(abs(number))) < 16:
-                return x, number if function == "multiply" else 1 / number
-    return None
+    x, factor = unscaled(value)
+    return (x, factor) if x is not value and factor and abs(math.log2(abs(factor))) < 16 else None
 
 
 def _path(value: Value, users: Users) -> list[Value] | None:
