@@ -136,3 +136,13 @@ def test_unseeded_draws_are_fresh_and_well_distributed(engine):
 def test_refusals(engine, function, numbers, message):
     with pytest.raises(outboard.OutboardError, match=message):
         varying(engine, function, X, np.int64(numbers))(X, np.int64(numbers))
+
+
+def test_a_list_of_sizes_may_be_a_slice_of_a_vector_that_varies(engine):
+    def cropped(x, sizes):
+        return ops.slice(x, [0, 1], [0, 0], ops.slice(sizes, [0], [0], [2]))
+
+    run = varying(engine, cropped, X, sizes := np.array([1, 2, 9]))
+    np.testing.assert_array_equal(run(X, sizes)[0], X[:1, :2])
+    with pytest.raises(outboard.OutboardError, match="`ends`'s length is 1, but must be 2"):
+        run(X, sizes[:1])

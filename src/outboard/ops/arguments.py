@@ -93,7 +93,12 @@ def _elements(field: Field, tensor: Value) -> Sequence[Any]:
             f"`{field.name}` is computed as the model runs, and Outboard needs it in advance. "
             "Export the model with a constant there."
         )
-    if (count := dims.static(tensor.size, f"`{field.name}`'s length")) > _LONGEST_COMPUTED:
+    length = f"`{field.name}`'s length"
+    # A slice of a vector that varies, such as `sizes[:2]`, is meant to be whole.
+    if (most := dims.bounds(tensor.size)[1]) <= _LONGEST_COMPUTED:
+        prims.require_equal(tensor.size, int(most), length)
+        tensor = prims.reshape(tensor, (int(most),))
+    if (count := dims.static(tensor.size, length)) > _LONGEST_COMPUTED:
         raise OperandError(
             f"`{field.name}` has {count} computed values, but can have {_LONGEST_COMPUTED} at most."
         )
