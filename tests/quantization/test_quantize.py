@@ -6,7 +6,7 @@ import pytest
 
 import outboard
 from graphs import conv, normal, spec, weights
-from outboard import pipeline, prims
+from outboard import ops, pipeline, prims
 from outboard.program import graph_of
 
 
@@ -48,6 +48,33 @@ def test_a_layer_that_would_pass_the_limit_stays_in_float32(program):
     assert 0 < error(program, quantized, *images([9])) < 0.1
     assert integer_layers(outboard.quantize(program, images([0]), max_error=np.inf)) == 3
     assert outboard.quantize(program, [{"x": x} for x in images([0])], max_error=0) is program
+
+
+def detector(x):
+    """It ranks its rows, reads the best with another layer, and suppresses their boxes."""
+    rng = np.random.default_rng(1)
+    hidden = ops.tanh(x @ weights(rng, 32, 64) / 6)
+    _, best = ops.topk(ops.max(hidden @ weights(rng, 64, 16), [1]), 150)
+    heads = ops.sigmoid(ops.gather(hidden, best) @ weights(rng, 64, 20) / 8)
+    boxes = ops.concat([heads[:, :2], heads[:, :2] + heads[:, 2:4] / 9], 1)
+    scores = ops.transpose(heads[:, 4:], [1, 0])
+    limits = {"score_threshold": 0.6, "nms_top_k": 99, "keep_top_k": 200}
+    return ops.multiclass_nms3(boxes[None], scores[None], **limits)[0]
+
+
+def test_a_detectors_order_does_not_count_as_error():
+    program = outboard.trace(detector, [spec("x", None, 32)])
+    *samples, x = (normal(np.random.default_rng(seed), 300 + seed, 32) for seed in range(4))
+    quantized = outboard.quantize(program, samples)
+    assert integer_layers(quantized) == 3
+    (got,), (expected,) = (outboard.compile(p)(x) for p in (quantized, program))
+    assert np.mean(got[:, 0] != expected[:, 0]) > 0.05
+    assert np.mean(np.abs(got[:, None] - expected).max(2).min(0) < 0.03) > 0.9
+
+
+def test_the_scores_behind_a_choice_are_held_to_the_limit():
+    program = outboard.trace(lambda x: ops.topk(network(x)[1], 3)[1], [spec("x", None, 3, 16, 12)])
+    assert integer_layers(outboard.quantize(program, images([0]))) == 2
 
 
 @pytest.fixture

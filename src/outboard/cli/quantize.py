@@ -129,7 +129,9 @@ def quantize(
     require_no_calls(graph_of(program), "a quantised model's file", "Use outboard.quantize")
     given = _read_samples(program, as_path(samples, "the samples"))
     with terminal.progress_bar("Loading") as progress:
-        outcome = selection.quantize(program, given, max_error, threads, progress)
+        outcome = selection.quantize(
+            program, given, max_error, threads, progress, wants_harms=as_json
+        )
         if is_onnx:
             export_onnx(outcome.program, path, None, operators.metadata)
         else:

@@ -12,6 +12,7 @@ from outboard.ir import Array, Builder, Graph, Node, Primitive, TensorType, Valu
 from outboard.ir.types import BOOL, FLOAT64
 from outboard.passes.patterns import channel_axis
 from outboard.program import Program
+from outboard.quantization.choices import choices
 from outboard.quantization.layers import Quantized, Ranges
 from outboard.runtime.model import Model
 from outboard.store.building import build
@@ -20,17 +21,6 @@ from outboard.store.rebuilding import silent
 
 # By a name for messages: the inputs, in order.
 Samples = Mapping[str, Sequence[Array]]
-
-
-class LayerRewriter(prims.Rewriter):
-    def __init__(
-        self, layers: Collection[Node], rule: Callable[[Node, Primitive, list[Value]], Value | None]
-    ) -> None:
-        super().__init__()
-        self._layers, self._rule = set(layers), rule
-
-    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
-        return self._rule(node, primitive, operands) if node in self._layers else None
 
 
 def _compiled(graph: Graph, threads: int | None) -> Model:
@@ -78,39 +68,68 @@ def measure_ranges(
     return ranges
 
 
+class _Switchable(prims.Rewriter):
+    """Adds inputs: a switch for each layer, then a stand-in for each operand of a choice."""
+
+    def __init__(self, builder: Builder, graph: Graph, layers: Mapping[Node, Quantized]) -> None:
+        super().__init__()
+        self._builder, self._layers, self._choices = builder, layers, choices(graph, layers)
+        self._switches = builder.input(TensorType(BOOL, (len(layers),)))
+        # For each such operand, what the choices read.
+        self.held: dict[Value, Value] = {}
+
+    def _hold(self, x: Value) -> Value:
+        """The stand-in is flat, as its shape may depend on data. One of another size is ignored."""
+        if x not in self.held:
+            given = self._builder.input(x.type.with_shape([self._builder.symbol("held").dim]))
+            fits = prims.equal(prims.from_sizes(given.size), prims.from_sizes(x.size))
+            (self.held[x],) = prims.cond(fits, lambda: [prims.reshape(given, x.shape)], lambda: [x])
+        return self.held[x]
+
+    def visit(self, node: Node, operands: list[Value]) -> Sequence[Value]:
+        floats, pairs = self._choices.get(node, ()), zip(node.operands, operands, strict=True)
+        return super().visit(node, [self._hold(x) if old in floats else x for old, x in pairs])
+
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        if not (layer := self._layers.get(node)):
+            return None
+        switch = self._switches[list(self._layers).index(node)]
+        return prims.cond(
+            switch,
+            lambda: [layer.emit(primitive, operands[0])],
+            lambda: [prims.emit(primitive, *operands)],
+        )[0]
+
+
 class Trial:
-    """One compile of the model, with a switch for each layer."""
+    """One compile of the model, with a switch for each layer. Its choices are the float model's."""
 
     def __init__(
         self, graph: Graph, layers: Mapping[Node, Quantized], samples: Samples, threads: int | None
     ) -> None:
-        self._layers, self.samples = list(layers), list(samples.values())
-
         def switchable(builder: Builder, inputs: list[Value]) -> list[Value]:
-            switches = builder.input(TensorType(BOOL, (len(layers),)))
+            rewriter = _Switchable(builder, graph, layers)
+            return [*rewriter.inline(graph, inputs), *rewriter.held]
 
-            def both(node: Node, product: Primitive, operands: list[Value]) -> Value:
-                narrow, plain = (
-                    layers[node].emit(product, operands[0]),
-                    prims.emit(product, *operands),
-                )
-                return prims.select(switches[self._layers.index(node)], narrow, plain)
-
-            return LayerRewriter(layers, both).inline(graph, inputs)
-
+        self._layers, self.samples = list(layers), list(samples.values())
         self._model = _compiled(_extended(graph, switchable), threads)
-        self._expected = [self._run((), arrays) for arrays in self.samples]
+        self._own_outputs = len(graph.outputs)
+        nothing = [np.empty(0, spec.dtype) for spec in self._model.outputs]
+        self._expected = [self._run((), arrays, nothing) for arrays in self.samples]
 
-    def _run(self, chosen: Collection[Node], arrays: Sequence[Array]) -> list[Array]:
+    def _run(
+        self, chosen: Collection[Node], arrays: Sequence[Array], expected: Sequence[Array]
+    ) -> list[Array]:
         switches = np.array([node in chosen for node in self._layers])
+        feeds = [*arrays, switches, *map(np.ravel, expected[self._own_outputs :])]
         names = (spec.name for spec in self._model.inputs)
-        return self._model.run(dict(zip(names, [*arrays, switches], strict=True)), seed=0)
+        return self._model.run(dict(zip(names, feeds, strict=True)), seed=0)
 
     def error(self, chosen: Collection[Node], step: int = 1) -> float:
         """With those layers in int8, on every `step`-th sample: the worst output's error."""
         totals = np.zeros((len(self._model.outputs), 2))
         for arrays, expected in zip(self.samples[::step], self._expected[::step], strict=True):
-            totals += list(map(_squares, self._run(chosen, arrays), expected))
+            totals += list(map(_squares, self._run(chosen, arrays, expected), expected))
         lost, whole = totals.T
         return float(
             np.sqrt(

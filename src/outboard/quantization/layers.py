@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,6 +97,14 @@ class Quantized:
         weights = prims.cast(stored, FLOAT32) * along(self.steps, 0 if is_conv else 1, stored.rank)
         sums = prims.emit(product, prims.clip(prims.apply("rint", ratios), -_TOP, _TOP), weights)
         return sums + along(self.bias, axis, x.rank)
+
+
+def with_layers(graph: Graph, layers: Mapping[Node, Quantized]) -> Graph:
+    class Replacing(prims.Rewriter):
+        def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+            return layers[node].emit(primitive, operands[0]) if node in layers else None
+
+    return Replacing().run(graph)
 
 
 def _balanced(reach: Array, weights: Array) -> Array:

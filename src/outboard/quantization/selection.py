@@ -11,8 +11,8 @@ from outboard.errors import InputError
 from outboard.ir import Graph, Node, dims
 from outboard.pipeline import Progress
 from outboard.program import Program, graph_of, with_graph
-from outboard.quantization.calibration import LayerRewriter, Samples, Trial, measure_ranges
-from outboard.quantization.layers import Quantized, quantizable
+from outboard.quantization.calibration import Samples, Trial, measure_ranges
+from outboard.quantization.layers import Quantized, quantizable, with_layers
 
 DEFAULT_ERROR = 0.1
 # Each layer's harm is measured on about this many samples. The result is checked on all.
@@ -26,7 +26,7 @@ class LayerReport:
     name: str
     # Of the multiply-adds of all the dense layers.
     share: float
-    # The error with this layer alone in int8.
+    # The error with this layer alone in int8, or NaN if that was not measured.
     harm: float
     is_quantized: bool
 
@@ -49,9 +49,31 @@ def _work(graph: Graph, node: Node, samples: Samples) -> float:
     return max(dims.static(dims.Substitution(sizes)(work)), 1)
 
 
+def _longest_fitting(
+    trial: Trial, order: list[Node], max_error: float, progress: Progress
+) -> tuple[list[Node], float]:
+    """The first layers of `order`, and their error. All of them are too many."""
+    fitting, too_many, error = 0, len(order), 0.0
+    while too_many - fitting > 1:
+        progress("Choosing layers", 1 - 0.25 * math.log(too_many - fitting, len(order)))
+        count = (fitting + too_many) // 2
+        if (found := trial.error(order[:count])) <= max_error:
+            fitting, error = count, found
+        else:
+            too_many = count
+    return order[:fitting], error
+
+
 def quantize(
-    program: Program, samples: Samples, max_error: float, threads: int | None, progress: Progress
+    program: Program,
+    samples: Samples,
+    max_error: float,
+    threads: int | None,
+    progress: Progress,
+    *,
+    wants_harms: bool = False,
 ) -> Outcome:
+    """Measuring each layer's harm takes most of the time. It is needless if all the layers fit."""
     if not isinstance(max_error, int | float) or not 0 <= max_error <= math.inf:
         raise InputError(
             f"the largest error is {max_error!r}, but must be a number, such as {DEFAULT_ERROR}."
@@ -68,28 +90,23 @@ def quantize(
         return Outcome(program, 0, [])
     progress("Compiling", 0.1)
     trial, harms = Trial(graph, layers, samples, threads), dict[Node, float]()
-    for node in layers:
+    chosen, error = list(layers), trial.error(layers)
+    for node in layers if error > max_error or wants_harms else ():
         progress("Measuring layers", 0.25 + 0.5 * len(harms) / len(layers))
         harms[node] = trial.error([node], max(len(samples) // _HARM_SAMPLES, 1))
-    # The layers' errors are unrelated, so their squares add up.
-    order = sorted(layers, key=lambda node: harms[node] ** 2 / work[node])
-    fitting, too_many, error, count = 0, len(order) + 1, 0.0, len(order)
-    while too_many - fitting > 1:
-        progress("Choosing layers", 1 - 0.25 * math.log(too_many - fitting, len(order) + 1))
-        if (found := trial.error(order[:count])) <= max_error:
-            fitting, error = count, found
-        else:
-            too_many = count
-        count = (fitting + too_many) // 2
-    chosen = order[:fitting]
-    rewriter = LayerRewriter(chosen, lambda node, product, xs: layers[node].emit(product, xs[0]))
+    if error > max_error:
+        # The layers' errors are unrelated, so their squares add up.
+        order = sorted(layers, key=lambda node: harms[node] ** 2 / work[node])
+        chosen, error = _longest_fitting(trial, order, max_error, progress)
+    if chosen:
+        program = with_graph(program, with_layers(graph, {node: layers[node] for node in chosen}))
     reports = [
         LayerReport(
             node.origin.variable if node.origin else "",
             work[node] / total,
-            harms[node],
+            harms.get(node, math.nan),
             node in chosen,
         )
         for node in layers
     ]
-    return Outcome(with_graph(program, rewriter.run(graph)) if chosen else program, error, reports)
+    return Outcome(program, error, reports)
