@@ -9,7 +9,7 @@ import pytest
 
 import outboard
 from graphs import conv, normal, spec
-from narrow_layers import SPELLINGS, float_layers, quantized_layers
+from narrow_layers import SPELLINGS, float_layers, quantized_layers, quantized_stems
 from outboard import ops, pipeline, prims
 from outboard.cpu.select.quantized import grid_of
 from outboard.cpu.target import ALL_TARGETS, find_target
@@ -50,6 +50,13 @@ def test_quantized_layers_are_exact_at_the_extremes(target, seed):
         results = outboard.compile(program, target=target.name).run(feeds)
         for got, expected in zip(results, outboard.interpret(program, feeds), strict=True):
             np.testing.assert_array_equal(got, expected)
+
+
+@pytest.mark.parametrize("target", WITH_INTEGERS, ids=lambda target: target.name)
+def test_a_large_window_over_few_channels_takes_integers_if_a_step_is_one_instruction(target):
+    program, _ = quantized_stems(random.Random(0), np.random.default_rng(0))
+    expected = np.int32 if target.level.endswith(("vnni", "dot")) else np.float32
+    assert [tile.accumulator for tile in tiles(program, target.name)] == [expected] * 3
 
 
 def test_of_narrow_layers_only_those_with_seven_bits_take_the_instruction_that_can_saturate():

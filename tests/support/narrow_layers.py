@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphs import spec
+from graphs import conv, spec
 from outboard import prims, trace
 
 # Each spells levels in its own way, and gives those of the highest and the lowest input.
@@ -56,6 +56,19 @@ def quantized_layers(choose, rng):
         return lambda x: product(spelling(x) * 0.5, prims.constant(levels * 4)), x
 
     return _traced(*zip(*map(layer, SPELLINGS.values()), strict=True))
+
+
+def quantized_stems(choose, rng):
+    """A network's first layers: large windows over a few channels, which come in planes."""
+
+    def layer(spelling, channels, size):
+        levels = rng.integers(-128, 128, (choose.choice([16, 40]), channels, size, size))
+        x = rng.choice([-1e9, 1e9, 0.5, -2.5, 77.2], (2, channels, 13, 21)).astype("f")
+        stride, filters = choose.choice([1, 2]), levels.astype("f")
+        return lambda x: conv(SPELLINGS[spelling](x), prims.constant(filters), stride, 3), x
+
+    layers = layer("rounded", 3, 7), layer("unsigned", 1, 8), layer("signed", 9, 3)
+    return _traced(*zip(*layers, strict=True))
 
 
 def float_layers(choose, rng, count=4):

@@ -18,7 +18,9 @@ from outboard.ir.types import FLOAT32, INT16, INT32, UINT8
 
 # With fewer channels, converting inputs and results costs more than the products gain.
 _FEWEST_LEVELS, _FEWEST_SCALED, _FEWEST_COLUMNS = 16, 48, 48
-# With fewer on either side, so does looking for outliers.
+# Unless the window is large, as in a network's first layer, and a step takes one instruction.
+_SHORTEST_STEM = 64
+# With fewer channels on either side, so does looking for outliers.
 _FEWEST_WITH_OUTLIERS = 32
 # Levels of 255 times weights of 255 cannot overflow int32 in a sum this long.
 _LONGEST_EXACT_SUM = 1 << 15
@@ -46,8 +48,11 @@ class _Layer:
 
     def takes(self, entry: Microkernel, levels: Levels) -> bool:
         """Whether the microkernel is exact for these levels, and worth its staging."""
+        taps, inputs, outputs = self.weights.shape
+        if inputs < _FEWEST_LEVELS:
+            return entry.is_fused and taps * inputs >= _SHORTEST_STEM
         if entry.has_outliers:
-            return self.is_pointwise and min(self.weights.shape[1:]) >= _FEWEST_WITH_OUTLIERS
+            return self.is_pointwise and min(inputs, outputs) >= _FEWEST_WITH_OUTLIERS
         low, high = levels.bounds
         return not entry.widening or 0 <= low <= high <= LARGEST_UNSATURATED
 
@@ -85,7 +90,7 @@ class _Layer:
 
 def _quantized(layer: _Layer, levels: Levels) -> Value | None:
     taps, inputs, outputs = layer.weights.shape
-    if inputs < _FEWEST_LEVELS or taps * inputs > _LONGEST_EXACT_SUM:
+    if taps * inputs > _LONGEST_EXACT_SUM:
         return None
     for entry in layer.target.microkernels:
         if entry.accumulator != INT32 or not layer.takes(entry, levels):

@@ -90,9 +90,10 @@ def _for_anchor(group: Group, node: Node, target: Target) -> Algorithm:
             is_ready = x.dtype == tile.input and x.shape[-1] % tile.packing == 0
             is_ready &= tile.instruction != PAIRED and not tile.has_outliers
             return Matmul(group, not (is_ready and group.is_view(x)), is_light)
-        case packed.PackedConv():
+        case packed.PackedConv(microkernel=tile):
             by_rows = dims.proven(node.operands[1].shape[-2] <= _SHALLOW)
-            return DirectConv(group, by_rows, by_rows and _comes_in_planes(group, x, target))
+            in_planes = by_rows and tile.packing == 1 and _comes_in_planes(group, x, target)
+            return DirectConv(group, by_rows, in_planes)
         case packed.WinogradConv():
             return Winograd(group)
         case packed.DepthwiseConv() | prims.Pool():
