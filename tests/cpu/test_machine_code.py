@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import outboard
-from narrow_layers import float_layers, quantized_layers
+from narrow_layers import float_layers, quantized_layers, rounded_at_every_step
 from outboard.cpu.target import ALL_TARGETS, TARGETS
 from recordings import case_names, unpack
 
@@ -34,7 +34,7 @@ def test_the_kernels_of_the_recorded_cases(number, target, tmp_path):
 @pytest.mark.integration
 @pytest.mark.parametrize("target", [x.name for x in ALL_TARGETS if len(x.microkernels) > 1])
 def test_the_integer_kernels(target, tmp_path):
-    for make in quantized_layers, float_layers:
+    for make in quantized_layers, float_layers, rounded_at_every_step:
         program, _ = make(random.Random(0), np.random.default_rng(0))
         outboard.to_onnx(program, tmp_path / f"{make.__name__}.onnx")
     script = Path(__file__).with_name("verify_machine_code.py")

@@ -9,7 +9,13 @@ import pytest
 
 import outboard
 from graphs import conv, normal, spec
-from narrow_layers import SPELLINGS, float_layers, quantized_layers, quantized_stems
+from narrow_layers import (
+    SPELLINGS,
+    float_layers,
+    quantized_layers,
+    quantized_stems,
+    rounded_at_every_step,
+)
 from outboard import ops, pipeline, prims
 from outboard.cpu.select.quantized import grid_of
 from outboard.cpu.target import ALL_TARGETS, find_target
@@ -131,11 +137,39 @@ def test_a_depthwise_layer_reads_levels_as_bytes(spelling):
         [spec("x", None, 19, None, None)],
     )
     first = pipeline.schedule_for(graph_of(program), find_target("avx2")).kernels[0]
-    # Padding is not the byte 0 if another level stands for zero.
-    assert first.algorithm.group.root.dtype.itemsize == (4 if spelling.endswith("signed") else 1)
+    assert first.algorithm.group.root.dtype.itemsize == 1
     x = rng.choice([-np.inf, -1e20, 1e20, np.inf, 0.5, 1.5, -2.5, 77.2], (2, 19, 5, 11)).astype("f")
     (expected,) = outboard.interpret(program, {"x": x})
     np.testing.assert_array_equal(outboard.compile(program)(x)[0], expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("target", ["native", "x86-64"])
+def test_chains_of_roundings_are_exact(target, seed):
+    program, feeds = rounded_at_every_step(random.Random(seed), np.random.default_rng(seed))
+    if find_target(target).runs_here:
+        results = outboard.compile(program, target=target).run(feeds)
+        for got, expected in zip(results, outboard.interpret(program, feeds), strict=True):
+            np.testing.assert_array_equal(got, expected)
+            assert len(np.unique(got)) > 9
+
+
+def test_a_chain_of_roundings_is_one_table():
+    program, _ = rounded_at_every_step(random.Random(0), np.random.default_rng(0))
+    graph = pipeline.graph_at("packed", graph_of(program), find_target("avx2"))
+    names = [node.primitive.name for node in graph.nodes]
+    assert [names.count(name) for name in ("lookup", "round_to_byte", "rint")] == [3, 4, 0]
+
+
+def test_a_table_is_not_made_of_a_division_that_may_fail():
+    def function(x):
+        quotient = prims.apply("floor_divide", prims.constant(100, x.dtype), x)
+        return prims.cast(prims.cast(quotient, np.dtype("f")) * 1.5, x.dtype)
+
+    model = outboard.compile(outboard.trace(function, [spec("x", None, dtype="int8")]))
+    assert model(np.array([9, -50], "int8"))[0].tolist() == [16, -3]
+    with pytest.raises(outboard.OutboardError, match="zero"):
+        model(np.array([0], "int8"))
 
 
 def test_a_grid_is_found_whatever_each_columns_largest_level():

@@ -14,7 +14,7 @@ import emulators
 import every_primitive
 import outboard
 from graphs import conv, normal, spec, weights
-from narrow_layers import float_layers, quantized_layers, quantized_stems
+from narrow_layers import float_layers, quantized_layers, quantized_stems, rounded_at_every_step
 from outboard import ops
 from outboard.cpu.target import find_target
 from outboard.store import building
@@ -112,7 +112,9 @@ def test_target(target, python, first, layers, tmp_path):
 def test_integer_products(target, python, tmp_path):
     cases = [
         own_case(tmp_path / str(seed), *make(random.Random(seed), np.random.default_rng(seed)), 0)
-        for seed, make in enumerate([quantized_layers, quantized_layers, quantized_stems])
+        for seed, make in enumerate(
+            [quantized_layers, quantized_layers, quantized_stems, rounded_at_every_step]
+        )
     ]
     if target == "avx512-vnni":
         cases.append(

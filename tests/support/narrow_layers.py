@@ -71,6 +71,32 @@ def quantized_stems(choose, rng):
     return _traced(*zip(*layers, strict=True))
 
 
+def rounded_at_every_step(choose, rng):
+    """As ONNX Runtime's quantiser writes them. With few bits in each step, nothing is inexact."""
+
+    def pair(x, step):
+        limits = np.iinfo(choose.choice(["int8", "uint8"]))
+        zero = choose.choice([limits.min, choose.randint(limits.min, limits.max)])
+        levels = prims.clip(prims.apply("rint", x / step) + zero, limits.min, limits.max)
+        return from_bytes(levels, limits.dtype, zero) * step
+
+    def chain(x):
+        x = pair(x, 1 / 16)
+        gate = pair(prims.clip(x / 4 + 0.5, 0, 1), 1 / 256)
+        x = pair(prims.transpose(x * gate, range(x.rank)[::-1]), 3 / 64)
+        return pair(prims.transpose(x * -1.5 + 2, range(x.rank)[::-1]), 5 / 64)
+
+    def layers(x):
+        shapes = (channels, 32, 1, 1), (channels, 1, 3, 3)
+        dense, taps = (rng.integers(-128, 128, shape).astype("f") for shape in shapes)
+        x = chain(conv(pair(prims.maximum(x, 0), 1 / 4), prims.constant(dense / 2**12)))
+        return chain(conv(x, prims.constant(taps / 256), 1, 1, groups=channels))
+
+    channels = choose.choice([35, 48])
+    ramp, image = np.arange(-600, 600).reshape(-1, 75) / 32, 20 * rng.standard_normal((2, 32, 5, 9))
+    return _traced([chain, layers], [ramp.astype("f"), image.astype("f")])
+
+
 def float_layers(choose, rng, count=4):
     """Their channels differ in scale, in the inputs and against that in the weights."""
 

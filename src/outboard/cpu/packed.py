@@ -76,6 +76,20 @@ class RoundToByte(prims.Elementwise):
 
 
 @dataclass(frozen=True)
+class Lookup(prims.Elementwise):
+    """Any function from bytes to bytes. The table is in the order of the input's bits."""
+
+    table: bytes
+    dtype: DType
+
+    def infer(self, x: TensorType) -> TensorType:
+        return x.with_dtype(self.dtype)
+
+    def evaluate(self, x: Array) -> Array:
+        return np.asarray(np.frombuffer(self.table, self.dtype)[x.view(np.uint8)])
+
+
+@dataclass(frozen=True)
 class Packed(Primitive):
     """The second operand holds the weights as the kernel wants them."""
 
@@ -166,9 +180,10 @@ class DepthwiseConv(Packed):
     strides: tuple[int, ...]
     dilations: tuple[int, ...]
     before: Shape
+    # The input may be a quantised tensor's levels, of which this one stands for zero.
+    zero: int
 
     def infer(self, x: TensorType, weights: TensorType) -> TensorType:
-        """The input may be a quantised tensor's levels."""
         return weights.with_shape(self.shape)
 
 

@@ -32,6 +32,11 @@ class Target(InstructionSet):
         return self.vector_bytes // max(dtype.itemsize, 4)
 
     @property
+    def shuffles_bytes(self) -> bool:
+        """Whether it has AVX2's `vpshufb`."""
+        return self.architecture == "x86_64" and self.vector_bytes >= 32
+
+    @property
     def triple(self) -> str:
         """The linker reads ELF, whatever the system and its calling convention."""
         return f"{self.architecture}-unknown-{self.system}-elf"

@@ -31,6 +31,8 @@ class ValueNames(dict[Value, str]):
 def _show(parameter: Any) -> str:
     if isinstance(parameter, np.ndarray):
         return str(parameter.tolist()) if parameter.size <= _SHOWN_ELEMENTS else "…"
+    if isinstance(parameter, bytes):
+        return "…"
     if isinstance(parameter, tuple):
         return f"[{', '.join(map(_show, parameter))}]"
     return repr(parameter) if type(parameter) is str else str(parameter)

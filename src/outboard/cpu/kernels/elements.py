@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
 
-import numpy as np
-
 from outboard import prims
 from outboard.cpu.emit.code import Register
 from outboard.cpu.emit.kernel import Failure, KernelCode
@@ -17,17 +15,14 @@ from outboard.cpu.emit.vectors import (
     Vec,
     fenced,
     join,
-    larger,
-    nearest_integer,
     number,
     opaque,
     select,
-    smaller,
 )
 from outboard.cpu.group import Group, immediate, operand_index
-from outboard.cpu.kernels import functions
+from outboard.cpu.kernels import functions, levels
 from outboard.cpu.lanes import lane_in, lanes
-from outboard.cpu.packed import RoundToByte
+from outboard.cpu.packed import Lookup, RoundToByte
 from outboard.ir import Dim, Node, Shape, Value, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import ravel, reshape_index
@@ -159,12 +154,10 @@ class Elements:
 
     def _apply(self, node: Node, operands: list[Vec]) -> Vec:
         match node.primitive:
-            case RoundToByte(dtype, (low, high), offset):
-                level = nearest_integer(smaller(high, operands[0]))
-                level = level if low == np.iinfo(dtype).min and not offset else larger(level, low)
-                level = level + offset if offset else level
-                # These bounds cost nothing: the instructions that narrow a vector saturate.
-                return smaller(larger(level, np.iinfo(dtype).min), np.iinfo(dtype).max).cast(dtype)
+            case RoundToByte() as rounding:
+                return levels.round_to_byte(rounding, operands[0])
+            case Lookup() as lookup:
+                return levels.look_up(self.code, lookup, operands[0])
             case prims.Sigmoid():
                 return sigmoid(self.code, operands[0])
             case prims.Gelu():

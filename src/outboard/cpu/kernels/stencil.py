@@ -16,11 +16,12 @@ from outboard.cpu.kernels.elements import Elements, Scratch
 from outboard.cpu.kernels.functions import combine
 from outboard.cpu.kernels.loops import overlapping_vectors, row_runs
 from outboard.cpu.lanes import lane_count, lane_in
+from outboard.cpu.packed import DepthwiseConv
 from outboard.cpu.select.algorithms import Box, Stencil
 from outboard.ir import Dim, Shape, dims
 from outboard.ir.dims import UNBOUNDED
 from outboard.ir.shapes import ravel
-from outboard.ir.types import FLOAT64
+from outboard.ir.types import FLOAT64, INT32
 
 _WIDEST_UNROLLED = 12
 _LONGEST_PREFETCHED_STRIDE = 3
@@ -36,6 +37,7 @@ class _Stencil:
         self.strides, self.dilations = stencil.strides, stencil.dilations
         pool = node.primitive if isinstance(node.primitive, prims.Pool) else None
         self.combiner = pool.combiner if pool else None
+        self.zero = node.primitive.zero if isinstance(node.primitive, DepthwiseConv) else 0
         is_long = self.combiner != "maximum" and math.prod(self.window) > _LARGEST_NARROW_WINDOW
         self.dtype = node.result.dtype
         self.fill = number(pool.fill(self.dtype) if pool else 0, FLOAT64 if is_long else self.dtype)
@@ -69,9 +71,9 @@ class _Stencil:
             for offset in sorted(users):
                 column = left + first * step + offset
                 with code.when(inside or self._exists(column)):
-                    value = self.elements.read(self.x, (*row, column, channel)).cast(
-                        self.fill.dtype
-                    )
+                    value = self.elements.read(self.x, (*row, column, channel))
+                    value = value.cast(INT32) - self.zero if self.zero else value
+                    value = value.cast(self.fill.dtype)
                     for total, k in users[offset]:
                         if self.combiner is None:
                             total.set(multiply_add(value, weights[k].cast(value.dtype), total.live))

@@ -15,6 +15,7 @@ from outboard.cpu.packed import (
     TopK,
 )
 from outboard.cpu.select.attention import attention
+from outboard.cpu.select.lookups import requantize
 from outboard.cpu.select.microkernel import choose_microkernel, panels_of
 from outboard.cpu.select.narrow import depthwise_operands, narrow_product
 from outboard.cpu.select.paired import Pairer
@@ -28,7 +29,7 @@ from outboard.prims.convolution import without_spacing
 
 
 def legalize(graph: Graph, target: Target) -> Graph:
-    return _Legalizer(target).run(widen_halves(graph))
+    return _Legalizer(target).run(requantize(widen_halves(graph), target))
 
 
 class _Legalizer(prims.Rewriter):
@@ -105,8 +106,9 @@ class _Legalizer(prims.Rewriter):
                 x = prims.broadcast_to(prims.unsqueeze(x, -1), (*x.shape, copies))
                 x = prims.reshape(x, (*x.shape[:-2], outputs))
             taps = prims.move_axis(prims.reshape(filters, (outputs, *window)), 0, -1)
-            depthwise = DepthwiseConv(shape, work, conv.strides, conv.dilations, before)
-            return prims.emit(depthwise, *depthwise_operands(self._target, x, taps))
+            x, taps, zero = depthwise_operands(self._target, x, taps)
+            depthwise = DepthwiseConv(shape, work, conv.strides, conv.dilations, before, zero)
+            return prims.emit(depthwise, x, taps)
         is_pointwise = {*window, *conv.strides, *conv.spacing, conv.groups} == {1}
         if is_pointwise and set(conv.padding) == {(0, 0)}:
             return self._matmul(

@@ -137,12 +137,13 @@ def _scaled(layer: _Layer) -> Value | None:
     return sums * prims.constant(columns)
 
 
-def depthwise_operands(target: Target, x: Value, taps: Value) -> tuple[Value, Value]:
-    """Levels come as bytes. They are multiplied as floats, as no instruction sums across pixels."""
+def depthwise_operands(target: Target, x: Value, taps: Value) -> tuple[Value, Value, int]:
+    """Levels come as bytes, with their zero. No instruction sums across pixels, so floats do."""
     has_integers = any(m.accumulator == INT32 for m in target.microkernels)
-    if not has_integers or x.dtype != FLOAT32 or not (levels := levels_of(x)) or levels.zero:
-        return x, taps
-    return levels.as_bytes(INT16)[0], taps if levels.step is None else taps * levels.step
+    if not has_integers or x.dtype != FLOAT32 or not (levels := levels_of(x)):
+        return x, taps, 0
+    x, zero = levels.as_bytes(INT16)
+    return x, taps if levels.step is None else taps * levels.step, zero
 
 
 def narrow_product(

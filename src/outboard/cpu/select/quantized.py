@@ -12,11 +12,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outboard import prims
-from outboard.cpu.packed import RoundToByte
+from outboard.cpu.packed import Lookup, RoundToByte
 from outboard.ir import Array, Dim, DType, Node, Primitive, Value
 from outboard.ir.types import FLOAT32, FLOAT64, INT8, INT16, INT32, UINT8
 from outboard.passes.patterns import constant_of, rectified, unbroadcast, uniform_value, unscaled
 
+BYTES = INT8, UINT8
 _ROUNDINGS = prims.Apply("rint"), prims.Apply("trunc")
 # In steps. Folding has rounded each weight a few times.
 _OFF_GRID = 2e-4
@@ -26,7 +27,7 @@ _FURTHEST_RELU, _FURTHEST_CONCAT = 6, 4
 
 
 def may_make_levels(node: Node) -> bool:
-    return node.primitive in _ROUNDINGS or any(x.dtype in (INT8, UINT8) for x in node.operands)
+    return node.primitive in _ROUNDINGS or any(x.dtype in BYTES for x in node.operands)
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,7 @@ class Levels:
         dtype = wanted if wanted.itemsize == 1 else INT8 if low < 0 else UINT8
         offset = 128 * ((low < np.iinfo(dtype).min) - (high > np.iinfo(dtype).max))
         if self.source.dtype == FLOAT32:
-            source = _without_relu(self.source) if low == 0 else self.source
-            rounding = RoundToByte(dtype, self.bounds, offset)
-            x = prims.concat([prims.emit(rounding, part) for part in _parts(source)], -1)
+            x = _rounded(self.source, RoundToByte(dtype, self.bounds, offset))
         else:
             x = (
                 prims.cast(prims.cast(self.source, INT16) + offset, dtype)
@@ -58,6 +57,36 @@ class Levels:
         for view in self.views:
             x = prims.emit(view, x)
         return x, self.zero + offset
+
+
+def _rounded(x: Value, rounding: RoundToByte) -> Value:
+    x = _without_relu(x) if rounding.bounds[0] == 0 else x
+    return prims.concat([prims.emit(rounding, part) for part in _parts(x)], -1)
+
+
+def rounded_to_bytes(x: Value, dtype: DType) -> Value | None:
+    """`x` as `dtype`, if it is clip(rint(y) + zero) within that type's range."""
+    raised, high = _bounded(x, "minimum") or (x, 256)
+    shifted, low = _bounded(raised, "maximum") or (x, -256)
+    rounded, zero = _bounded(shifted, "add") or (shifted, 0)
+    is_inside = np.iinfo(dtype).min <= low <= zero <= high <= np.iinfo(dtype).max
+    if not (is_inside and x.dtype == FLOAT32 and rounded.primitive == _ROUNDINGS[0]):
+        return None
+    (source,) = rounded.operands
+    bounds = 0 if _is_never_negative(source) else low - zero, high - zero
+    return _rounded(source, RoundToByte(dtype, bounds, zero))
+
+
+def _bounds(levels: Value) -> tuple[int, int]:
+    match levels.primitive:
+        case RoundToByte(_, (low, high), offset):
+            return low + offset, high + offset
+        case Lookup(table, dtype):
+            return int(min(entries := np.frombuffer(table, dtype))), int(max(entries))
+        case prims.Concat() | prims.Transpose() | prims.Reshape() | prims.Slice():
+            lows, highs = zip(*map(_bounds, levels.operands), strict=True)
+            return min(lows), max(highs)
+    return np.iinfo(levels.dtype).min, np.iinfo(levels.dtype).max
 
 
 def _parts(x: Value, depth: int = _FURTHEST_CONCAT) -> list[Value]:
@@ -90,8 +119,10 @@ def _parts(x: Value, depth: int = _FURTHEST_CONCAT) -> list[Value]:
 def _without_relu(x: Value) -> Value:
     """What gives the same as `x` once negative numbers are clipped to zero."""
     inner, factor = unscaled(x)
-    source = rectified(inner) if factor > 0 and x.primitive == prims.Apply("multiply") else None
-    return x if source is None else source * factor
+    if inner is x or factor <= 0 or (source := rectified(inner)) is None:
+        return x
+    assert x.primitive
+    return prims.emit(x.primitive, *(source if y is inner else y for y in x.operands))
 
 
 def _bounded(value: Value, function: str) -> tuple[Value, int] | None:
@@ -126,17 +157,19 @@ def _is_never_negative(x: Value, depth: int = _FURTHEST_RELU) -> bool:
 
 def _whole(x: Value) -> Levels | None:
     if (shifted := _bounded(x, "subtract")) and (inner := _whole(shifted[0])):
-        low, high = inner.bounds
-        zero = inner.zero + shifted[1]
-        return (
-            replace(inner, zero=zero)
-            if low <= zero <= high and x.dtype in (INT32, FLOAT32)
-            else None
-        )
+        # Padding is that level too, so the bounds must take it in.
+        low, _, high = sorted([*inner.bounds, zero := inner.zero + shifted[1]])
+        if inner.source.dtype in BYTES:
+            limits = np.iinfo(inner.source.dtype)
+            is_level = limits.min <= zero <= limits.max
+        else:
+            is_level = (low, high) == inner.bounds
+        is_level &= x.dtype in (INT32, FLOAT32)
+        return replace(inner, zero=zero, bounds=(low, high)) if is_level else None
     if isinstance(x.primitive, prims.Cast) and x.dtype in (INT32, FLOAT32):
         (source,) = x.operands
-        if source.dtype in (INT8, UINT8):
-            return Levels(source, (np.iinfo(source.dtype).min, np.iinfo(source.dtype).max))
+        if source.dtype in BYTES:
+            return Levels(source, _bounds(source))
         return _whole(source)
     raised, high = _bounded(x, "minimum") or (x, 256)
     rounded, low = _bounded(raised, "maximum") or (x, -256)

@@ -100,4 +100,4 @@
 - op: DequantizeLinear
   family: Quantization
   doc: (x - zero_point) * scale.
-  notes: The layers between such pairs are computed in floating point.
+  notes: Most layers between such pairs [run as integers](precision.md#quantised-models).
