@@ -12,7 +12,7 @@ from outboard.cpu.schedule.printer import format_schedule
 from outboard.cpu.schedule.steps import Schedule
 from outboard.cpu.select.legalize import legalize
 from outboard.cpu.select.paired import may_be_paired
-from outboard.cpu.select.quantized import may_make_levels
+from outboard.cpu.select.roundings import may_make_levels
 from outboard.cpu.target import Target, find_target
 from outboard.ir import Graph
 from outboard.ir.printer import format_graph

@@ -68,7 +68,7 @@ def test_a_large_window_over_few_channels_takes_integers_if_a_step_is_one_instru
 def test_of_narrow_layers_only_those_with_seven_bits_take_the_instruction_that_can_saturate():
     program, _ = quantized_layers(random.Random(0), np.random.default_rng(0))
     pairs = zip(SPELLINGS, tiles(program, "avx2"), strict=True)
-    assert [name for name, tile in pairs if tile.widening] == ["rectified"]
+    assert [name for name, tile in pairs if tile.widening] == ["rectified", "away rectified"]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,17 @@ def test_a_chain_of_roundings_is_one_table():
     program, _ = rounded_at_every_step(random.Random(0), np.random.default_rng(0))
     graph = pipeline.graph_at("packed", graph_of(program), find_target("avx2"))
     names = [node.primitive.name for node in graph.nodes]
-    assert [names.count(name) for name in ("lookup", "round_to_byte", "rint")] == [3, 4, 0]
+    assert [names.count(name) for name in ("lookup", "round_to_byte", "rint")] == [4, 5, 0]
+
+
+def test_rounding_that_no_quantiser_writes_keeps_a_nan():
+    def function(x):
+        for _ in range(4):
+            x = prims.clip(prims.apply("rint", prims.gelu(x) * 1.5), 0, 100)
+        return x
+
+    model = outboard.compile(outboard.trace(function, [spec("x", None)]))
+    np.testing.assert_array_equal(model(np.array([np.nan, 16], "f"))[0], [np.nan, 81])
 
 
 def test_a_table_is_not_made_of_a_division_that_may_fail():

@@ -4,15 +4,25 @@ import numpy as np
 
 from graphs import conv, spec
 from outboard import prims, trace
+from outboard.lowering.numeric import round_half_away
 
 # Each spells levels in its own way, and gives those of the highest and the lowest input.
 SPELLINGS = {
     "rounded": lambda x: prims.clip(prims.apply("rint", x), -128, 127),
     "rectified": lambda x: prims.clip(prims.apply("rint", prims.maximum(x, 0) * 2), -128, 127),
     "truncated": lambda x: prims.clip(prims.apply("trunc", x), -7, 7),
+    "away": lambda x: ties_away(x, 31.75),
+    "away rectified": lambda x: ties_away(prims.maximum(x, 0), 127),
+    "away, clipped early": lambda x: ties_away(x, 127, 100),
     "unsigned": lambda x: from_bytes(prims.clip(x + 3, 0, 255), "uint8", 3),
     "signed": lambda x: from_bytes(prims.clip(x, -128, 127), "int8", -128),
 }
+
+
+def ties_away(x, scale, limit=None):
+    """As the `fake_quantize_*` family rounds."""
+    limit = limit or scale
+    return prims.clip(round_half_away(prims.clip(x, -limit, limit) * (127 / scale)), -127, 127)
 
 
 def from_bytes(x, dtype, zero):
@@ -72,7 +82,7 @@ def quantized_stems(choose, rng):
 
 
 def rounded_at_every_step(choose, rng):
-    """As ONNX Runtime's quantiser writes them. With few bits in each step, nothing is inexact."""
+    """As ONNX Runtime's quantiser and Paddle's write them. With few bits, no step is inexact."""
 
     def pair(x, step):
         limits = np.iinfo(choose.choice(["int8", "uint8"]))
@@ -80,7 +90,10 @@ def rounded_at_every_step(choose, rng):
         levels = prims.clip(prims.apply("rint", x / step) + zero, limits.min, limits.max)
         return from_bytes(levels, limits.dtype, zero) * step
 
-    def chain(x):
+    def held_as_floats(x, step):
+        return ties_away(x, 127 * step) * step
+
+    def chain(x, pair=pair):
         x = pair(x, 1 / 16)
         gate = pair(prims.clip(x / 4 + 0.5, 0, 1), 1 / 256)
         x = pair(prims.transpose(x * gate, range(x.rank)[::-1]), 3 / 64)
@@ -94,7 +107,10 @@ def rounded_at_every_step(choose, rng):
 
     channels = choose.choice([35, 48])
     ramp, image = np.arange(-600, 600).reshape(-1, 75) / 32, 20 * rng.standard_normal((2, 32, 5, 9))
-    return _traced([chain, layers], [ramp.astype("f"), image.astype("f")])
+    return _traced(
+        [chain, lambda x: chain(x, held_as_floats), layers],
+        [x.astype("f") for x in (ramp, ramp, image)],
+    )
 
 
 def float_layers(choose, rng, count=4):

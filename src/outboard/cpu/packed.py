@@ -16,6 +16,8 @@ _LONGEST_SUM = 10_000
 # A paired product's panel starts with each column's factor, and the negated sum of its paired
 # weights' products. Each row has a factor too, such a sum for either vector, and a largest input.
 HEADER_ROWS, ROW_TERMS = 2, 4
+# The float32 below 0.5. Adding it and truncating rounds ties away from zero.
+ALMOST_HALF = 0.5 - 2.0**-25
 
 
 def is_deep(depth: Dim, accumulator: DType) -> bool:
@@ -62,17 +64,20 @@ class TopK(prims.Argsort):
 
 @dataclass(frozen=True)
 class RoundToByte(prims.Elementwise):
-    """clip(rint(x), *bounds) + offset, which must fit `dtype`. NaN gives any of those levels."""
+    """clip(round(x), *bounds) + offset, which must fit `dtype`. NaN gives any of those levels."""
 
     dtype: DType
     bounds: tuple[int, int]
     offset: int
+    # Or else to even.
+    ties_away: bool
 
     def infer(self, x: TensorType) -> TensorType:
         return x.with_dtype(self.dtype)
 
     def evaluate(self, x: Array) -> Array:
-        return np.asarray(np.clip(np.rint(x), *self.bounds) + self.offset).astype(self.dtype)
+        whole = np.trunc(x + np.copysign(ALMOST_HALF, x)) if self.ties_away else np.rint(x)
+        return np.asarray(np.clip(whole, *self.bounds) + self.offset).astype(self.dtype)
 
 
 @dataclass(frozen=True)

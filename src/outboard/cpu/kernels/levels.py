@@ -18,8 +18,8 @@ from outboard.cpu.emit.vectors import (
     number,
     smaller,
 )
-from outboard.cpu.packed import Lookup, RoundToByte
-from outboard.ir.types import INT8
+from outboard.cpu.packed import ALMOST_HALF, Lookup, RoundToByte
+from outboard.ir.types import INT8, INT32
 
 # `vpshufb` looks up this many bytes, in a table of half as many.
 _LANES, _ROW = 32, 16
@@ -27,8 +27,12 @@ _LANES, _ROW = 32, 16
 
 def round_to_byte(rounding: RoundToByte, x: Vec) -> Vec:
     (low, high), offset, limits = rounding.bounds, rounding.offset, np.iinfo(rounding.dtype)
-    level = nearest_integer(smaller(high, x))
-    level = level if low == limits.min and not offset else larger(level, low)
+    if rounding.ties_away:
+        x = larger(smaller(high, x), low)
+        level = (x + (intrinsic("copysign", ALMOST_HALF, x) if low else ALMOST_HALF)).cast(INT32)
+    else:
+        level = nearest_integer(smaller(high, x))
+        level = level if low == limits.min and not offset else larger(level, low)
     level = level + offset if offset else level
     # These bounds cost nothing: the instructions that narrow a vector saturate.
     return smaller(larger(level, limits.min), limits.max).cast(rounding.dtype)
