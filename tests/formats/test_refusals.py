@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import onnx
 import pytest
 
 import outboard
@@ -30,6 +31,14 @@ def test_operators_of_one_kind_share_their_advice(tmp_path):
 def test_an_unknown_operator_keeps_the_general_advice(tmp_path):
     tokens, general = refusal(tmp_path, "faster_tokenizer", "warp")
     assert "with the ids as its input" in tokens and "custom operator" in general
+
+
+def test_an_onnx_model_is_told_how_to_quantise(tmp_path):
+    text = """<ir_version: 8, opset_import: ["" : 13]> g (float[2] x) => (uint8[2] y) {
+        y, step, zero = DynamicQuantizeLinear (x) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
+    with pytest.raises(outboard.OutboardError, match=r"dynamic quantisation\. Use the float model"):
+        outboard.load(tmp_path / "m.onnx")
 
 
 def test_no_refusal_names_an_operator_that_runs():

@@ -61,7 +61,7 @@ class Unsupported:
 
     @property
     def refusal(self) -> Refusal | None:
-        """Why the operator stays out, if it is one of Paddle's that does."""
+        """Why the operator stays out, if it is one that does."""
         return None if self.reason or self.is_custom else refusal_of(self.origin.operator)
 
 
@@ -181,8 +181,6 @@ class OperatorGraph:
 
     def advice(self) -> str:
         """What to do about the unsupported operators."""
-        if self.is_onnx:
-            return "Export the model without them. docs/onnx-operators.md lists what is supported."
         steps = [step for step in walk(self.steps) if isinstance(step, Unsupported)]
         refused: dict[Refusal, dict[str, None]] = {}
         for step in steps:
@@ -192,8 +190,9 @@ class OperatorGraph:
         kinds = {step.is_custom for step in steps if not step.refusal}
         return "\n".join([*lines, self._general_advice(kinds)] if kinds else lines)
 
-    @staticmethod
-    def _general_advice(kinds: set[bool | None]) -> str:
+    def _general_advice(self, kinds: set[bool | None]) -> str:
+        if self.is_onnx:
+            return "Export the model without them. docs/onnx-operators.md lists what is supported."
         supply = "with --custom-op ops.cc, or custom_ops=['ops.cc'] in Python."
         if kinds == {True}:
             return f"They are custom operators. Give their C++ source {supply}"

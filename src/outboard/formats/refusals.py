@@ -1,4 +1,4 @@
-"""Paddle's operators that stay out, each with the reason and the way out."""
+"""Operators that stay out, each with the reason and the way out."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 @dataclass(frozen=True)
 class Refusal:
-    # Names in either format, in which * stands for anything.
+    # Names in any format, in which * stands for anything.
     patterns: str
     reason: str
     way_out: str
@@ -59,6 +59,16 @@ REFUSALS = (
         "gru_unit lstm_unit lookup_table_dequant",
         "it belongs to Paddle 1's fluid layers",
         "Use paddle.nn.GRUCell, paddle.nn.LSTMCell or paddle.nn.Embedding",
+    ),
+    Refusal(
+        "QLinear* com.microsoft.QLinear* com.microsoft.QGemm",
+        "it is a quantised layer in ONNX Runtime's operator format",
+        "Quantise with QuantFormat.QDQ, or with outboard quantize",
+    ),
+    Refusal(
+        "DynamicQuantizeLinear MatMulInteger ConvInteger",
+        "it belongs to dynamic quantisation",
+        "Use the float model, with the precision fast or with outboard quantize",
     ),
     Refusal(
         "py_func",
