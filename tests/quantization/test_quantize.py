@@ -50,6 +50,11 @@ def test_a_layer_that_would_pass_the_limit_stays_in_float32(program):
     assert outboard.quantize(program, [{"x": x} for x in images([0])], max_error=0) is program
 
 
+def test_a_layer_is_not_quantised_twice(program):
+    once = outboard.quantize(program, images([0]), max_error=np.inf)
+    assert outboard.quantize(once, images([1]), max_error=np.inf) is once
+
+
 def detector(x):
     """It ranks its rows, reads the best with another layer, and suppresses their boxes."""
     rng = np.random.default_rng(1)
@@ -106,6 +111,7 @@ def test_an_onnx_model_keeps_its_metadata(program, folders, tmp_path, cli):
     text = cli("quantize", source, "--samples", folders[1], "-o", out := tmp_path / "int8.onnx")
     assert "2 of 3 layers" in text and "Left in float32" in text
     assert integer_layers(outboard.load(out)) == 2
+    assert out.stat().st_size < 0.6 * source.stat().st_size
     assert [entry.value for entry in onnx.load(out).metadata_props] == ["a\nb"]
     before = source.read_bytes()
     assert "float.onnx" in cli("quantize", source, "--samples", folders[1], "-o", source, status=1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from outboard import prims
 from outboard.ir import Array, Primitive, Value
+from outboard.ir.types import INT8
 
 
 def unbroadcast(value: Value) -> Value:
@@ -25,6 +26,11 @@ def uniform_value(value: Value) -> float | None:
         return None
     number: float = array.flat[0].item()
     return number
+
+
+def holds_levels(value: Value) -> bool:
+    """Whether it is a quantised layer's weights."""
+    return isinstance(value.primitive, prims.Constant) and value.dtype == INT8 and value.rank > 1
 
 
 def operands_of(value: Value, function: str) -> tuple[Value, ...]:

@@ -9,7 +9,7 @@ from outboard.errors import OperandError
 from outboard.interpreter import evaluate_primitive
 from outboard.ir import Graph, Node, Primitive, TensorType, Value, dims
 from outboard.ir.shapes import keeps_order, reshape_groups
-from outboard.passes.patterns import unbroadcast, uniform_value
+from outboard.passes.patterns import holds_levels, unbroadcast, uniform_value
 from outboard.prims.core import is_foldable
 from outboard.prims.rewriter import copy
 
@@ -19,12 +19,19 @@ _NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1, "floor_divide":
 _GROWTH = 1 << 20
 
 
-def simplify(graph: Graph) -> Graph:
-    return _Simplifier().run(graph)
+def simplify(graph: Graph, *, keeps_levels: bool = False) -> Graph:
+    """`keeps_levels` leaves int8 weights as they are, so that a file stays small."""
+    return _Simplifier(keeps_levels).run(graph)
 
 
 class _Simplifier(prims.Rewriter):
-    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value:
+    def __init__(self, keeps_levels: bool) -> None:
+        super().__init__()
+        self._keeps_levels = keeps_levels
+
+    def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
+        if self._keeps_levels and isinstance(primitive, prims.Cast) and holds_levels(operands[0]):
+            return None
         return simplified(primitive, *operands)
 
 

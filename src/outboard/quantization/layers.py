@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outboard import prims
+from outboard.cpu.select.quantized import levels_of
 from outboard.ir import Array, Graph, Node, Primitive, Value
 from outboard.ir.types import FLOAT32, FLOAT64, INT8
 from outboard.passes.patterns import channel_axis
@@ -20,7 +21,7 @@ _MARGIN, _QUIETEST = 1.25, 1 / 64
 
 
 def quantizable(graph: Graph) -> list[Node]:
-    """Dense products with known weights. Those in branches and loops stay as they are."""
+    """Dense products with known weights. Those in regions or already quantised are left out."""
 
     def suits(node: Node) -> bool:
         product = node.primitive
@@ -36,6 +37,7 @@ def quantizable(graph: Graph) -> list[Node]:
             inputs >= _FEWEST_INPUTS
             and outputs >= _FEWEST_OUTPUTS
             and bool(np.isfinite(weights).all())
+            and not levels_of(node.operands[0])
         )
 
     return list(filter(suits, graph.nodes))

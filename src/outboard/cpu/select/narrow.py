@@ -113,8 +113,7 @@ def _on_grid(
         excess += weights[1::2].sum(0, np.int64)
     sums = layer.emit(entry, x, weights.reshape(layer.weights.shape), zero)
     exact = sums - prims.constant(excess, INT32) if excess.any() else sums
-    factors = prims.constant(steps, FLOAT32)
-    return prims.cast(exact, FLOAT32) * (factors if levels.step is None else factors * levels.step)
+    return prims.cast(exact, FLOAT32) * levels.times_step(prims.constant(steps, FLOAT32))
 
 
 def times_channels(x: Value, factors: Array) -> Value:
@@ -143,7 +142,7 @@ def depthwise_operands(target: Target, x: Value, taps: Value) -> tuple[Value, Va
     if not has_integers or x.dtype != FLOAT32 or not (levels := levels_of(x)):
         return x, taps, 0
     x, zero = levels.as_bytes(INT16)
-    return x, taps if levels.step is None else taps * levels.step, zero
+    return x, levels.times_step(taps), zero
 
 
 def narrow_product(

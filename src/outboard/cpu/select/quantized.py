@@ -6,7 +6,9 @@ that is left after folding, so every spelling is found.
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -30,8 +32,13 @@ class Levels:
     source: Value | Rounding
     bounds: tuple[int, int]
     zero: int = 0
-    step: Value | None = None
+    # Each has one element. The step is their product.
+    factors: tuple[Value, ...] = ()
     views: tuple[Primitive, ...] = ()
+
+    def times_step(self, x: Value) -> Value:
+        scalars = [prims.reshape(factor, ()) for factor in self.factors]
+        return x * reduce(operator.mul, scalars) if scalars else x
 
     def as_bytes(self, wanted: DType) -> tuple[Value, int]:
         """The levels, in `wanted` if that has 8 bits, and the one that stands for zero."""
@@ -69,8 +76,7 @@ def levels_of(x: Value) -> Levels | None:
     if x.primitive == prims.Apply("multiply"):
         for levels, factor in (x.operands, x.operands[::-1]):
             if unbroadcast(factor).size == 1 and (inner := levels_of(levels)):
-                step = prims.reshape(unbroadcast(factor), ())
-                return replace(inner, step=step if inner.step is None else step * inner.step)
+                return replace(inner, factors=(*inner.factors, unbroadcast(factor)))
     return _whole(x)
 
 

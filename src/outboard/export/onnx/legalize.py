@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from outboard import passes, prims
@@ -25,14 +27,15 @@ _ARITHMETIC = (
 
 
 def legalize(graph: Graph, opset: int) -> Graph:
+    simplify = functools.partial(passes.simplify, keeps_levels=True)
     graph = raise_macro_ops(use_native_suppression(graph), raised.accepts)
-    graph = passes.simplify(passes.drop_dead_results(graph))
+    graph = simplify(passes.drop_dead_results(graph))
     primitives = (node.primitive for node in graph.walk())
     if any(isinstance(p, prims.Windowed) and p.channels_last for p in primitives):
-        graph = passes.simplify(passes.put_channels_first(graph))
+        graph = simplify(passes.put_channels_first(graph))
     # Activations go first, or the weights would absorb the slope of a hard sigmoid.
     graph = express_layers(passes.absorb_affine(name_activations(graph)), opset)
-    return passes.simplify(_Legalizer().run(graph))
+    return simplify(_Legalizer().run(graph))
 
 
 def _working_dtype(primitive: Primitive, dtype: DType) -> DType:

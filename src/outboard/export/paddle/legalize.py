@@ -12,8 +12,9 @@ from outboard.export.hoist_random import hoist_random
 from outboard.export.paddle.onednn import MOST_AXES
 from outboard.export.paddle.regions import NeverEmpty
 from outboard.ir import Graph, Node, Primitive, Value, dims
-from outboard.ir.types import BOOL, FLOAT32, FLOAT64, INT8, INT32, replaced
+from outboard.ir.types import BOOL, FLOAT32, FLOAT64, INT32, replaced
 from outboard.passes.padding import without_padding
+from outboard.passes.patterns import holds_levels
 from outboard.passes.simplify import simplified
 from outboard.prims.reduction import identity
 
@@ -36,11 +37,6 @@ def is_quantized(graph: Graph) -> bool:
     nodes = list(graph.walk())
     has_levels = any(holds_levels(x) for node in nodes for x in node.results)
     return has_levels and any(node.primitive == prims.Apply("rint") for node in nodes)
-
-
-def holds_levels(value: Value) -> bool:
-    """Whether it is a quantised layer's weights."""
-    return isinstance(value.primitive, prims.Constant) and value.dtype == INT8 and value.rank > 1
 
 
 class _Simplifier(prims.Rewriter):

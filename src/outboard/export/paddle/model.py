@@ -13,12 +13,12 @@ from outboard import prims
 from outboard.errors import OperandError, UnsupportedError
 from outboard.export.paddle import onednn
 from outboard.export.paddle.blocks import Blocks, declare, read_in
-from outboard.export.paddle.legalize import holds_levels, is_quantized, legalize
+from outboard.export.paddle.legalize import is_quantized, legalize
 from outboard.export.paddle.operators import Site, write
 from outboard.ir import Graph, Node, Primitive, TensorType, Value, dims
 from outboard.ir.listing import Block, Listing, Operator, Parameter, Variable
 from outboard.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64
-from outboard.passes.patterns import unbroadcast
+from outboard.passes.patterns import holds_levels, unbroadcast
 from outboard.prims.calls import require_no_calls
 from outboard.prims.control import varying_sizes
 
