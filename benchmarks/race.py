@@ -92,7 +92,7 @@ def measure(section: str, options: argparse.Namespace) -> str | None:
         peak_gflops(threads),
     )
     if section == "dynamic" and options.write:
-        report.draw_chart(results, ROOT / "docs" / "performance.svg")
+        report.draw_chart(results, describe_machine(threads), ROOT / "docs" / "performance.svg")
     table = report.latency_table(groups, {w: operations(w) / peak / 1e9 for w in results})
     return f"The measured peak is {peak:.0f} GFLOP/s.\n\n{table}"
 

@@ -83,7 +83,7 @@ def compile_table(results: Mapping[Workload, tuple[float, float]]) -> str:
     return _table(["", "Seconds", "CPU seconds"], rows)
 
 
-def draw_chart(results: Results, path: Path) -> None:
+def draw_chart(results: Results, machine: str, path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -103,6 +103,7 @@ def draw_chart(results: Results, path: Path) -> None:
             axes.bar_label(bars, fmt="%.1f", fontsize=8)
     axes.set_xticks(range(len(results)), [w.title for w in results], rotation=30, ha="right")
     axes.set_ylabel("Speed, with the best peer as 1")
+    axes.set_title(machine.replace("`", ""), loc="right", fontsize=8)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=len(NAMES), frameon=False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "outboard"}):
@@ -110,7 +111,12 @@ def draw_chart(results: Results, path: Path) -> None:
 
 
 def update_page(path: Path, section: str, figures: str) -> None:
-    """A section that the page does not show is left out."""
-    marks = re.compile(f"(<!-- race.py --section {section} -->\n).*?(<!-- to here -->)", re.DOTALL)
-    text = marks.sub(lambda found: f"{found[1]}\n{figures}\n\n{found[2]}", path.read_text("utf-8"))
-    path.write_text(text, "utf-8")
+    """A section has a table for each CPU, after a line that names it. The page need not show it."""
+
+    def updated(found: re.Match[str]) -> str:
+        tables = [*re.split(r"\n\n(?=.*, target `)", found[2].strip()), figures]
+        by_machine = {table.partition("\n")[0]: table for table in tables if table}
+        return "\n\n".join([found[1], *by_machine.values(), found[3]])
+
+    marks = re.compile(f"(<!-- race.py --section {section} -->)(.*?)(<!-- to here -->)", re.DOTALL)
+    path.write_text(marks.sub(updated, path.read_text("utf-8")), "utf-8")
