@@ -161,6 +161,19 @@ def test_a_chain_of_roundings_is_one_table():
     assert [names.count(name) for name in ("lookup", "round_to_byte", "rint")] == [4, 5, 0]
 
 
+@pytest.mark.parametrize("shape", [(), (0,), (1,), (3, 0)])
+@pytest.mark.parametrize("spelling", ["away", "rounded"])
+def test_a_table_takes_any_shape(spelling, shape):
+    def function(x):
+        levels = SPELLINGS[spelling](prims.sigmoid(SPELLINGS[spelling](x) / 50) * 30)
+        return levels, prims.cast(SPELLINGS["rounded"](x), np.dtype("int8"))
+
+    program, x = outboard.trace(function, [spec("x", *shape)]), np.full(shape, 7.3, "f")
+    pairs = zip(outboard.compile(program)(x), outboard.interpret(program, {"x": x}), strict=True)
+    for got, expected in pairs:
+        np.testing.assert_array_equal(got, expected, strict=True)
+
+
 def test_rounding_that_no_quantiser_writes_keeps_a_nan():
     def function(x):
         for _ in range(4):

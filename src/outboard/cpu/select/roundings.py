@@ -41,7 +41,8 @@ class Rounding:
     def emit(self, dtype: DType, offset: int = 0) -> Value:
         primitive = RoundToByte(dtype, self.bounds, self.zero + offset, self.ties_away)
         x = _without_relu(self.source) if self.bounds[0] == 0 else self.source
-        return prims.concat([prims.emit(primitive, part) for part in _parts(x)], -1)
+        parts = [prims.emit(primitive, part) for part in _parts(x)]
+        return prims.concat(parts, -1) if x.rank else parts[0]
 
 
 def rounding_of(x: Value, cast_to: DType | None = None) -> Rounding | None:
