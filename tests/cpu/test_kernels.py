@@ -1,6 +1,7 @@
 """Seeded random layers: the generated kernels agree with the interpreter at every size."""
 
 import itertools
+import os
 import random
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from outboard.cpu.target import TARGETS, find_target
 from outboard.program import graph_of
 from outboard.runtime.profile import profile
 from outboard.store import building
+from random_graphs import random_graph
 from random_layers import LAYERS, along_axes, attention, convolution, movement, pick
 
 
@@ -167,3 +169,21 @@ def test_a_softmax_down_columns_takes_whole_blocks_and_a_ragged_one():
         x = np.random.default_rng(columns).standard_normal((2, 19, columns), "f")
         powers = np.exp(x.astype("d"))
         np.testing.assert_allclose(model(x)[0], powers / powers.sum(1, keepdims=True), rtol=2e-6)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_GRAPHS", 20))))
+def test_random_graphs(seed):
+    program, feeds = random_graph(random.Random(seed), np.random.default_rng(seed))
+    assert_engines_agree(program, *feeds, tolerance=1e-4)
+
+
+def test_a_product_reads_a_mask():
+    rng = np.random.default_rng(0)
+
+    def function(x, mask):
+        return prims.select(mask, x, 0) @ weights(rng, 9, 5), prims.cast(mask, x.dtype) @ weights(
+            rng, 9, 5
+        )
+
+    program = outboard.trace(function, [spec("x", None, 9), spec("mask", None, 9, dtype="bool")])
+    assert_engines_agree(program, (normal(rng, 20, 9), rng.random((20, 9)) < 0.5))

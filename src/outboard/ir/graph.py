@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeAlias
 
-from outboard.errors import OperandError, printable
+from outboard.errors import printable
 from outboard.ir.dead_code import live_steps
 from outboard.ir.dims import Condition, Dim, Expr, Predicate, Shape, Symbol, as_symbol
 from outboard.ir.types import DType, TensorType
@@ -106,7 +106,10 @@ def _operator(name: str, *, swap: bool = False) -> Callable[[Value, Operand], Va
 
 
 class Value:
-    """A tensor in a graph. `==` is identity; the other operators add nodes to the open graph."""
+    """A tensor in a graph. `==` is identity; the other operators add nodes to the open graph.
+
+    It is always true, whatever its dtype, so that `if` tells it from None.
+    """
 
     # Supplied by `prims`, which sits above this layer.
     arithmetic: ClassVar[Callable[..., Value]]
@@ -153,14 +156,6 @@ class Value:
 
     def __neg__(self) -> Value:
         return Value.arithmetic("negative", self)
-
-    def __bool__(self) -> bool:
-        if self.dtype.kind == "b":
-            raise OperandError(
-                f"{self} has no value while it is traced, so `if`, `and` and `or` cannot test it. "
-                "Use ops.where, & and |."
-            )
-        return True
 
     def __getitem__(self, index: object) -> Value:
         return Value.subscript(self, index)
