@@ -123,3 +123,9 @@ def test_a_sequence_between_convolutions_needs_no_transposition():
         return conv(image, weights(rng, 8, 8, 1, 1))
 
     assert census(staged(function, "layout"))["transpose"] == 2
+
+
+@pytest.mark.parametrize(("middle", "casts"), [("float64", 0), ("float16", 2), ("int64", 2)])
+def test_a_cast_there_and_back_goes_if_it_loses_nothing(middle, casts):
+    graph = staged(lambda x: prims.cast(prims.cast(x, np.dtype(middle)), x.dtype), "simplified")
+    assert census(graph)["cast"] == casts

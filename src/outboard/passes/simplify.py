@@ -72,6 +72,10 @@ def _fold(primitive: Primitive, operands: tuple[Value, ...]) -> Value | None:
 def _neutral(primitive: Primitive, operands: tuple[Value, ...]) -> Value | None:
     if isinstance(primitive, prims.Select) and (choice := uniform_value(operands[0])) is not None:
         return operands[1] if choice else operands[2]
+    if isinstance(primitive, prims.Cast) and isinstance(operands[0].primitive, prims.Cast):
+        wide, (x,) = operands[0].dtype, operands[0].operands
+        is_exact = wide.kind == x.dtype.kind and wide.itemsize > x.dtype.itemsize
+        return x if is_exact and x.dtype == primitive.dtype else None
     if not isinstance(primitive, prims.Apply) or primitive.function not in _NEUTRAL:
         return None
     (x, y), neutral = operands, _NEUTRAL[primitive.function]
