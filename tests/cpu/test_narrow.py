@@ -311,3 +311,14 @@ def test_the_commands_and_the_predictor_take_a_precision(linear, tmp_path, cli, 
     monkeypatch.setenv("OUTBOARD_PRECISION", "bf16")
     with pytest.raises(outboard.OutboardError, match="OUTBOARD_PRECISION is 'bf16'"):
         create_predictor(plain)
+
+
+def test_bytes_that_are_cut_and_joined_again_and_again_compile():
+    def function(x):
+        for _ in range(60):
+            x = prims.concat([prims.narrow(x, 0, 1, 6), prims.narrow(x, 0, 0, 1)], 0)
+        return x
+
+    model = outboard.compile(outboard.trace(function, [spec("x", 7, dtype="uint8")]))
+    x = np.arange(7, dtype="uint8")
+    np.testing.assert_array_equal(model(x)[0], np.roll(x, -60))

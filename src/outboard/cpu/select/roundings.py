@@ -64,17 +64,20 @@ def rounding_of(x: Value, cast_to: DType | None = None) -> Rounding | None:
 
 
 def bounds_of(levels: Value) -> tuple[int, int]:
-    """Of a tensor of bytes."""
-    match levels.primitive:
-        case RoundToByte(_, (low, high), offset):
-            return low + offset, high + offset
-        case Lookup(table, dtype):
-            entries = np.frombuffer(table, dtype)
-            return int(entries.min()), int(entries.max())
-        case prims.Concat() | prims.Transpose() | prims.Reshape() | prims.Slice():
-            lows, highs = zip(*map(bounds_of, levels.operands), strict=True)
-            return min(lows), max(highs)
-    return np.iinfo(levels.dtype).min, np.iinfo(levels.dtype).max
+    """Of a tensor of bytes. Its parts may share their sources, so each is visited once."""
+    reached, seen, ends = [levels], {levels}, list[int]()
+    for x in reached:
+        match x.primitive:
+            case RoundToByte(_, (low, high), offset):
+                ends += low + offset, high + offset
+            case Lookup(table, dtype):
+                ends += np.frombuffer(table, dtype).tolist()
+            case prims.Concat() | prims.Transpose() | prims.Reshape() | prims.Slice():
+                reached += set(x.operands) - seen
+                seen.update(x.operands)
+            case _:
+                return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+    return min(ends), max(ends)
 
 
 def with_integer(value: Value, function: str) -> tuple[Value, int] | None:
