@@ -21,10 +21,10 @@ _GROWTH = 1 << 20
 
 def simplify(graph: Graph, *, keeps_levels: bool = False) -> Graph:
     """`keeps_levels` leaves int8 weights as they are, so that a file stays small."""
-    return _Simplifier(keeps_levels).run(graph)
+    return Simplifier(keeps_levels).run(graph)
 
 
-class _Simplifier(prims.Rewriter):
+class Simplifier(prims.Rewriter):
     def __init__(self, keeps_levels: bool) -> None:
         super().__init__()
         self._keeps_levels = keeps_levels

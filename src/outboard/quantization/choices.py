@@ -12,10 +12,6 @@ from outboard import prims
 from outboard.ir import Graph, Node, Value
 
 
-def _within(node: Node) -> list[Node]:
-    return [node, *(inner for region in node.primitive.regions for inner in region.walk())]
-
-
 def _is_discrete(x: Value) -> bool:
     """Floats that a threshold has masked jump as integers do."""
     if isinstance(x.primitive, prims.Reshape | prims.Transpose):
@@ -31,7 +27,7 @@ def choices(graph: Graph, layers: Collection[Node]) -> dict[Node, list[Value]]:
             affected.update(node.results)
     found, deciding = dict[Node, list[Value]](), set[Value]()
     for node in reversed(graph.nodes):
-        primitives = [inner.primitive for inner in _within(node)]
+        primitives = [inner.primitive for inner in Graph((), (node,), ()).walk()]
         # A decoder's loop is a network in itself, whose results are what must be measured.
         if any(isinstance(p, prims.Conv | prims.Matmul) for p in primitives):
             continue

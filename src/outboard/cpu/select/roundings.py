@@ -56,11 +56,13 @@ def rounding_of(x: Value, cast_to: DType | None = None) -> Rounding | None:
     if low < limits.min or high > limits.max or not (cast_to or low < zero == 0 < high):
         return None
     (source,), low, high = rounded.operands, low - zero, high - zero
-    halved = None
-    if rounded.primitive == prims.Apply("trunc"):
-        source = _unclipped(halved, low, high) if (halved := _before_half(source)) else rounded
+    unmoved = _before_half(source) if operands_of(rounded, "trunc") else None
+    if unmoved:
+        source = _unclipped(unmoved, low, high)
+    elif operands_of(rounded, "trunc"):
+        source = rounded
     bounds = 0 if _is_never_negative(source) else low, high
-    return Rounding(source, bounds, zero, halved is not None)
+    return Rounding(source, bounds, zero, ties_away=unmoved is not None)
 
 
 def bounds_of(levels: Value) -> tuple[int, int]:
@@ -82,12 +84,9 @@ def bounds_of(levels: Value) -> tuple[int, int]:
 
 def with_integer(value: Value, function: str) -> tuple[Value, int] | None:
     """(x, n), if `value` is function(x, n) for a whole number."""
-    number = uniform_value(value.operands[1]) if value.primitive == prims.Apply(function) else None
-    return (
-        (value.operands[0], int(number))
-        if number is not None and float(number).is_integer()
-        else None
-    )
+    operands = operands_of(value, function)
+    number = uniform_value(operands[1]) if operands else None
+    return (operands[0], int(number)) if number is not None and float(number).is_integer() else None
 
 
 def _before_half(x: Value) -> Value | None:

@@ -15,7 +15,7 @@ from outboard.ir import Graph, Node, Primitive, Value, dims
 from outboard.ir.types import BOOL, FLOAT32, FLOAT64, INT32, replaced
 from outboard.passes.padding import without_padding
 from outboard.passes.patterns import holds_levels
-from outboard.passes.simplify import simplified
+from outboard.passes.simplify import Simplifier
 from outboard.prims.reduction import identity
 
 # Not softmax: oneDNN's loses NaN, and has no floor.
@@ -39,14 +39,15 @@ def is_quantized(graph: Graph) -> bool:
     return has_levels and any(node.primitive == prims.Apply("rint") for node in nodes)
 
 
-class _Simplifier(prims.Rewriter):
+class _Simplifier(Simplifier):
     """Weights are left out of the folding, so that they keep their names, and int8 its size."""
 
+    def __init__(self) -> None:
+        super().__init__(keeps_levels=True)
+
     def rewrite(self, node: Node, primitive: Primitive, operands: list[Value]) -> Value | None:
-        is_kept = isinstance(primitive, prims.Weight) or (
-            isinstance(primitive, prims.Cast) and holds_levels(operands[0])
-        )
-        return None if is_kept else simplified(primitive, *operands)
+        is_weight = isinstance(primitive, prims.Weight)
+        return None if is_weight else super().rewrite(node, primitive, operands)
 
 
 class _Decomposer(prims.Rewriter):
